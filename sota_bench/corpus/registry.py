@@ -1,0 +1,68 @@
+"""Finding slices by name: those registered in a workspace, then those that ship with us."""
+
+import datetime
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from sota_bench._files import StrPath
+from sota_bench._toml import Settings, read_toml
+
+_PACKAGE = Path(__file__).parent.parent
+#: Holds datasets/, notebooks/ and baselines/: inside the wheel, or the checkout itself.
+EMBEDDED = _PACKAGE / "embedded" if (_PACKAGE / "embedded").is_dir() else _PACKAGE.parent
+SUFFIX = ".slice.toml"
+
+
+class Registration(Settings):
+    """What is fixed about a slice before anything is run on it."""
+
+    format_version: Literal[1]
+    registered: datetime.date
+    primary_metric: str
+    description: str = ""
+    credit: str = ""
+    #: Report on this split alone, because the others were seen while systems were developed.
+    headline_split: str | None = None
+    #: The answers existed before the metric was chosen.
+    after_the_fact: bool = False
+
+
+@dataclass(frozen=True)
+class Slice:
+    name: str
+    path: Path
+    registration: Registration | None
+
+
+def _slice_at(path: Path) -> Slice:
+    file = path.with_name(path.stem + SUFFIX)
+    return Slice(path.stem, path, read_toml(file, Registration) if file.is_file() else None)
+
+
+def registered_slices(workspace: Path) -> dict[str, Slice]:
+    found = {}
+    for root in (EMBEDDED, workspace):
+        for pattern in (f"*{SUFFIX}", f"imported/*{SUFFIX}"):
+            for file in sorted((root / "datasets").glob(pattern)):
+                name = file.name.removesuffix(SUFFIX)
+                found[name] = _slice_at(file.with_name(f"{name}.jsonl"))
+    return found
+
+
+def find_slice(dataset: StrPath, workspace: Path = Path()) -> Slice:
+    """The slice at a path, or with a registered name."""
+    if (workspace / dataset).is_file():
+        return _slice_at(workspace / dataset)
+    registered = registered_slices(workspace)
+    if str(dataset) not in registered:
+        known = ", ".join(registered)
+        raise ValueError(f"{dataset} is neither a file nor a registered slice ({known})")
+    return registered[str(dataset)]
+
+
+def app_folder(name: str, beside: Path) -> Path:
+    for datasets in (beside, EMBEDDED / "datasets"):
+        if name.isidentifier() and (datasets / "apps" / name).is_dir():
+            return datasets / "apps" / name
+    raise ValueError(f"no app named {name} in {beside / 'apps'} or among the embedded ones")

@@ -1,0 +1,62 @@
+"""Turning a row's inline source into code that runs."""
+
+import ast
+import importlib.util
+import secrets
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import ModuleType
+
+Source = Mapping[str, str]
+
+
+def write_source(source: Source, folder: Path) -> None:
+    for name, text in source.items():
+        path = (folder / name).resolve()
+        if not path.is_relative_to(folder.resolve()):
+            raise ValueError(f"the source path {name!r} leads out of its tree")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+
+
+def functions(text: str) -> list[ast.FunctionDef | ast.AsyncFunctionDef]:
+    nodes = ast.walk(ast.parse(text))
+    return [node for node in nodes if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)]
+
+
+def function_at(text: str, line: int) -> ast.FunctionDef | ast.AsyncFunctionDef:
+    for function in functions(text):
+        if function.lineno == line:
+            return function
+    raise ValueError(f"no function starts at line {line}")
+
+
+@contextmanager
+def imported(path: Path) -> Iterator[ModuleType]:
+    """Import a file under a name of its own, so that variants of one app never share state."""
+    name = f"_sota_bench_{secrets.token_hex(6)}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    if spec is None or spec.loader is None:
+        raise ValueError(f"{path} is not a Python file")
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+        yield module
+    finally:
+        for loaded in [each for each in sys.modules if each.startswith(name)]:
+            del sys.modules[loaded]
+
+
+@contextmanager
+def main_module(source: Source) -> Iterator[ModuleType]:
+    """The `main` module of the one package in `source`."""
+    with TemporaryDirectory() as folder:
+        write_source(source, Path(folder))
+        mains = list(Path(folder).glob("*/main.py"))
+        if len(mains) != 1:
+            raise ValueError("the source must hold one package with a main.py")
+        with imported(mains[0].with_name("__init__.py")) as package:
+            yield importlib.import_module(".main", package.__name__)

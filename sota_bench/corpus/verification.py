@@ -1,0 +1,98 @@
+"""Proving labels: each row runs in a worker process, under a time limit."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import httpx2
+from pebble import ProcessPool
+from tqdm.auto import tqdm
+
+from sota_bench._files import StrPath
+from sota_bench.corpus import oracle
+from sota_bench.corpus.probe import Probe
+from sota_bench.corpus.proof import Proof
+from sota_bench.corpus.registry import app_folder
+from sota_bench.corpus.sources import function_at, imported
+from sota_bench.schema import BenchEntry
+
+_LOOPBACK = ("127.0.0.1", "::1", "localhost")
+
+
+def _probes_in(module: ModuleType) -> dict[str, list[Any]]:
+    by_handler: dict[str, list[Any]] = {}
+    for each in vars(module).values():
+        if isinstance(each, type) and issubclass(each, Probe) and hasattr(each, "handler"):
+            by_handler.setdefault(each.handler, []).append(each())
+    return by_handler
+
+
+async def _prove_row(row: BenchEntry, beside: Path) -> Proof:
+    if not row.source:
+        raise ValueError("the row has no source to run")
+    handler = function_at(row.source[row.file], row.line).name
+    with imported(app_folder(row.repo, beside) / "probes.py") as module:
+        probes = _probes_in(module).get(handler)
+        if not probes:
+            raise ValueError(f"no probe names the handler {handler}")
+        async with oracle.running(row.source, module.PRINCIPALS) as users:
+            return await oracle.prove(probes, module.PRINCIPALS, users)
+
+
+async def _prove_served(handler: str, probe_file: Path, url: str) -> Proof:
+    with imported(probe_file) as module:
+        transport = httpx2.AsyncHTTPTransport()
+        async with oracle.connected(url, module.PRINCIPALS, transport) as users:
+            return await oracle.prove(_probes_in(module)[handler], module.PRINCIPALS, users)
+
+
+def _in_worker(prove: Callable[..., Any], *arguments: Any) -> Proof:
+    logging.disable(logging.CRITICAL)  # the apps log every request
+    try:
+        proof: Proof = asyncio.run(prove(*arguments))
+    except Exception as error:
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
+        return Proof("inconclusive", f"{type(error).__name__}: {error}")
+    return proof
+
+
+def _collect(future: Future[Proof], timeout: float) -> Proof:
+    try:
+        return future.result()
+    except TimeoutError:
+        return Proof("inconclusive", f"no answer within {timeout:g} s")
+    except Exception as error:
+        return Proof("inconclusive", f"the worker died: {error}")
+
+
+def _prove_all(jobs: Sequence[tuple[Any, ...]], workers: int, timeout: float) -> list[Proof]:
+    with ProcessPool(max(1, min(workers, len(jobs)))) as pool:
+        try:
+            futures = [pool.schedule(_in_worker, list(job), timeout=timeout) for job in jobs]
+            shown = tqdm(futures, desc="Proving", unit="label", disable=None, leave=False)
+            return [_collect(future, timeout) for future in shown]
+        finally:
+            pool.stop()
+
+
+def prove_rows(rows: Sequence[BenchEntry], beside: Path, timeout: float = 30) -> list[Proof]:
+    """Run each row's source against its app's probes, found in `beside/apps` or among ours."""
+    return _prove_all([(_prove_row, row, beside) for row in rows], os.cpu_count() or 1, timeout)
+
+
+def probe_app(probe_file: StrPath, url: str, *, timeout: float = 30) -> dict[str, Proof]:
+    """Try a probe file against your own app on loopback. Gives a proof for each handler."""
+    if httpx2.URL(url).host not in _LOOPBACK:
+        raise ValueError(f"the oracle only probes loopback (http://127.0.0.1:PORT), not {url}")
+    with imported(Path(probe_file)) as module:
+        handlers = list(_probes_in(module))
+        if not handlers or not hasattr(module, "PRINCIPALS"):
+            raise ValueError(f"{probe_file} needs PRINCIPALS and a Probe subclass with a handler")
+    jobs = [(_prove_served, handler, Path(probe_file), url) for handler in handlers]
+    return dict(zip(handlers, _prove_all(jobs, 1, timeout), strict=True))
