@@ -1,18 +1,32 @@
 """Settings files that people type, checked against a model."""
 
+import re
 import tomllib
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
-from sota_bench._files import reading
+from sota_bench._files import digest, reading
 
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, protected_namespaces=())
 
 
+def _printable(name: str) -> str:
+    if not (name.strip() and name.isprintable() and len(name) <= 100):
+        raise ValueError("a name is one line of 1 to 100 characters")
+    return name
+
+
+def slug(name: str) -> str:
+    """A name as part of a path. Names that need changing stay apart by a short hash."""
+    safe = re.sub(r"[^A-Za-z0-9._-]+", "-", name).strip(".-")
+    return safe if safe == name else f"{safe[:40]}-{digest(name)[:6]}".lstrip("-")
+
+
+Name = Annotated[str, AfterValidator(_printable)]
 _S = TypeVar("_S", bound=Settings)
 _PLAINER = {"extra_forbidden": "unknown key; check its spelling", "missing": "this key is required"}
 

@@ -166,9 +166,12 @@ def _checked_column(name: str, column: list[Any]) -> Iterable[Any]:
     if not found.issubset(allowed) or not {str}.issuperset(map(type, parts)):
         expected = " or ".join(_TYPE_NAMES[each] for each in allowed)
         raise ValueError(f"{name} must be {expected}, not {column[0]!r:.80}")
+    # Equal texts share one object, which keeps a million rows in memory.
+    if list in found:
+        items = list(map(tuple, column))
+        return map(list, map(dict(zip(items, items, strict=True)).__getitem__, items))
     if str not in found:
         return column
-    # Equal texts share one object, which keeps a million rows in memory.
     distinct = dict(zip(column, column, strict=True))
     if clean := _CLEANERS.get(name):
         distinct = {value: None if value is None else clean(name, value) for value in distinct}

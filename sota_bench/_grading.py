@@ -1,0 +1,164 @@
+"""The verdict grader: which rows count, how they form units, and what each answer earns."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TypeVar
+
+from sota_bench._metrics import Tally
+from sota_bench.cvss import severity_band, vector_score
+from sota_bench.schema import PREDICTED_LABELS, BenchEntry, Prediction
+
+BAND_SCORES = {"none": 0.0, "low": 2.0, "medium": 5.0, "high": 8.0, "critical": 9.5}
+
+#: What is counted once: a row, or two twins with the vulnerable one first.
+Unit = tuple[BenchEntry, ...]
+Answers = Mapping[str, Prediction]
+
+_ROW_TALLIES: dict[tuple[str, str | None], Tally] = {
+    ("vuln", "vuln"): (("tp", 1),),
+    ("vuln", "secure"): (("fn", 1),),
+    ("vuln", None): (("fn", 1), ("unanswered", 1)),
+    ("secure", "secure"): (("tn", 1),),
+    ("secure", "vuln"): (("fp", 1), ("secure_flagged", 1)),
+    ("secure", None): (("fp", 1), ("unanswered", 1)),
+}
+_TWIN_OUTCOMES = {
+    ("vuln", "secure"): "pair_correct",
+    ("vuln", "vuln"): "pair_both_flagged",
+    ("secure", "secure"): "pair_both_cleared",
+    ("secure", "vuln"): "pair_reversed",
+}
+_Record = TypeVar("_Record", BenchEntry, Prediction)
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """One system on some units: for each repeat, one tally for each unit."""
+
+    units: Sequence[Unit]
+    runs: Sequence[Sequence[Tally]]
+
+    def only(self, indices: Sequence[int]) -> "Outcomes":
+        runs = [[run[index] for index in indices] for run in self.runs]
+        return Outcomes([self.units[index] for index in indices], runs)
+
+
+def by_id(records: Sequence[_Record], what: str) -> dict[str, _Record]:
+    index = {record.finding_id: record for record in records}
+    if len(index) < len(records):
+        [(repeated, _)] = Counter(record.finding_id for record in records).most_common(1)
+        raise ValueError(f"duplicate finding_id {repeated!r} in the {what}; keep one")
+    return index
+
+
+def live_rows(dataset: Sequence[BenchEntry]) -> list[BenchEntry]:
+    """The rows that are not embargoed, superseded or excluded."""
+    superseded = {row.supersedes for row in dataset}
+    return [
+        row
+        for row in dataset
+        if not (row.embargo or row.excluded_from_scoring or row.finding_id in superseded)
+    ]
+
+
+def scored_rows(dataset: Sequence[BenchEntry]) -> list[BenchEntry]:
+    return [row for row in live_rows(dataset) if row.ground_truth in PREDICTED_LABELS]
+
+
+def units_of(rows: Iterable[BenchEntry]) -> list[Unit]:
+    singles: list[Unit] = []
+    pairs: dict[str, Unit] = {}
+    for row in rows:
+        if not row.pair_id:
+            singles.append((row,))
+        elif (twin := pairs.get(row.pair_id)) is None:
+            pairs[row.pair_id] = (row,)
+        elif len(twin) == 1:
+            pairs[row.pair_id] = (row, *twin) if row.ground_truth == "vuln" else (*twin, row)
+        else:
+            raise ValueError(
+                f"pair_id {row.pair_id!r} is on more than two scored rows; "
+                "give it to two twins, and tie further rows to them with `group`"
+            )
+    return [*pairs.values(), *singles]
+
+
+def is_pair(unit: Unit) -> bool:
+    return unit[0].ground_truth != unit[-1].ground_truth
+
+
+def default_primary(units: Iterable[Unit]) -> str:
+    return "pair_correct" if any(map(is_pair, units)) else "youden_j"
+
+
+def reference_severity(row: BenchEntry) -> float | None:
+    if row.expected_cvss_vector:
+        try:
+            return vector_score(row.expected_cvss_vector)
+        except ValueError as error:
+            warnings.warn(f"{row.finding_id}: its band is used, as {error}", stacklevel=2)
+    return BAND_SCORES.get(row.expected_cvss_band or "")
+
+
+def predicted_severity(answer: Prediction) -> float | None:
+    if answer.predicted_cvss_score is not None:
+        return answer.predicted_cvss_score
+    return BAND_SCORES.get(answer.predicted_cvss_band or "")
+
+
+@lru_cache(maxsize=1 << 14)
+def _rated_true_positive(predicted: float, reference: float) -> Tally:
+    return (
+        ("tp", 1),
+        ("rated", 1),
+        ("inflation", max(float(predicted) - reference, 0)),
+        ("deflation", max(reference - float(predicted), 0)),
+        ("band_right", severity_band(predicted) == severity_band(reference)),
+    )
+
+
+def _row_tally(row: BenchEntry, answer: Prediction | None) -> Tally:
+    if answer is None:
+        return _ROW_TALLIES[row.ground_truth, None]
+    if answer.predicted_label == row.ground_truth == "vuln":
+        predicted = predicted_severity(answer)
+        if predicted is not None and (reference := reference_severity(row)) is not None:
+            return _rated_true_positive(predicted, reference)
+    return _ROW_TALLIES[row.ground_truth, answer.predicted_label]
+
+
+def _twin_tally(flawed: Prediction | None, fixed: Prediction | None) -> Tally:
+    if flawed is None or fixed is None:
+        return (("pairs", 1), ("pair_unanswered", 1))
+    outcome = _TWIN_OUTCOMES[flawed.predicted_label, fixed.predicted_label]
+    if flawed.judged is None or fixed.judged is None:
+        return (("pairs", 1), (outcome, 1))
+    (own, known), (benign_only, _) = flawed.judged, fixed.judged
+    return (
+        ("pairs", 1),
+        (outcome, 1),
+        ("judged", 1),
+        ("rigorous", outcome == "pair_correct" and 0 < known == own),
+        ("flexible", 0 < known == own and not benign_only),
+        ("known_flaw", known > 0),
+        ("benign_only", benign_only > 0),
+    )
+
+
+def grade(units: Iterable[Unit], answers: Answers) -> list[Tally]:
+    tallies = []
+    shared: dict[Tally, Tally] = {}
+    for unit in units:
+        first = answers.get(unit[0].finding_id)
+        tally = _row_tally(unit[0], first)
+        if len(unit) == 2:
+            second = answers.get(unit[1].finding_id)
+            tally += _row_tally(unit[1], second)
+            if is_pair(unit):
+                tally += _twin_tally(first, second)
+            tally = shared.setdefault(tally, tally)
+        tallies.append(tally)
+    return tallies

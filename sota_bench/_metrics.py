@@ -1,0 +1,127 @@
+"""Every metric that is a function of counted events.
+
+A grader turns each unit into a tally of events. Whatever is defined here from those tallies gets
+intervals, tests and repeats with no further code.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+Tally = tuple[tuple[str, float], ...]
+Counts = defaultdict[str, float]
+
+POSITIVES, NEGATIVES, PAIRS = ("tp", "fn"), ("tn", "fp"), ("pairs",)
+
+
+def total(tallies: Iterable[Tally]) -> Counts:
+    counts: Counts = defaultdict(float)
+    for tally, times in Counter(tallies).items():
+        for event, amount in tally:
+            counts[event] += amount * times
+    return counts
+
+
+def amount(counts: Counts, events: Iterable[str]) -> float:
+    return sum([counts[event] for event in events])
+
+
+@dataclass(frozen=True)
+class Metric:
+    title: str
+    value: Callable[[Counts], float | None]
+    #: The events that a unit scores for this metric. Two systems are discordant where they differ.
+    hits: tuple[str, ...]
+    #: The events of each denominator.
+    trials: tuple[tuple[str, ...], ...]
+    lower_is_better: bool = False
+    model_judged: bool = False
+    #: The widest that a difference between two systems can be.
+    span: float = 1
+
+    @property
+    def is_rate(self) -> bool:
+        """Whether each row or pair is simply a hit or a miss, whatever the system."""
+        return self.trials in ((POSITIVES,), (NEGATIVES,), (PAIRS,))
+
+
+def _ratio(
+    title: str,
+    hit: str,
+    trials: tuple[str, ...],
+    *,
+    lower_is_better: bool = False,
+    model_judged: bool = False,
+    span: float = 1,
+) -> Metric:
+    def value(counts: Counts) -> float | None:
+        size = amount(counts, trials)
+        return counts[hit] / size if size and (counts["judged"] or not model_judged) else None
+
+    return Metric(title, value, (hit,), (trials,), lower_is_better, model_judged, span)
+
+
+def _of_both_classes(
+    title: str, combine: Callable[[float, float], float], span: float = 1
+) -> Metric:
+    def value(counts: Counts) -> float | None:
+        positives, negatives = amount(counts, POSITIVES), amount(counts, NEGATIVES)
+        if not (positives and negatives):
+            return None
+        return combine(counts["tp"] / positives, counts["tn"] / negatives)
+
+    return Metric(title, value, ("tp", "tn"), (POSITIVES, NEGATIVES), span=span)
+
+
+def _f1(counts: Counts) -> float | None:
+    size = 2 * counts["tp"] + counts["fp"] + counts["fn"]
+    return 2 * counts["tp"] / size if size else None
+
+
+def _twin_failure(title: str, event: str) -> Metric:
+    return _ratio(title, event, PAIRS, lower_is_better=True)
+
+
+def _severity_error(title: str, event: str) -> Metric:
+    return _ratio(title, event, ("rated",), lower_is_better=True, span=10)
+
+
+METRICS: dict[str, Metric] = {
+    "pair_correct": _ratio("Both twins right", "pair_correct", PAIRS),
+    "pair_both_flagged": _twin_failure("Both twins flagged", "pair_both_flagged"),
+    "pair_both_cleared": _twin_failure("Both twins cleared", "pair_both_cleared"),
+    "pair_reversed": _twin_failure("Twins reversed", "pair_reversed"),
+    "pair_unanswered": _twin_failure("A twin unanswered", "pair_unanswered"),
+    "recall": _ratio("Recall", "tp", POSITIVES),
+    "specificity": _ratio("Specificity", "tn", NEGATIVES),
+    "fp_rate": _ratio("False positive rate", "fp", NEGATIVES, lower_is_better=True),
+    "precision": Metric(
+        "Precision", _ratio("", "tp", ("tp", "fp")).value, ("tp", "tn"), (("tp", "fp"),)
+    ),
+    "f1": Metric("F1", _f1, ("tp", "tn"), (("tp", "fp", "fn"),)),
+    "youden_j": _of_both_classes("Youden's J", lambda tpr, tnr: tpr + tnr - 1, span=2),
+    "balanced_accuracy": _of_both_classes("Balanced accuracy", lambda tpr, tnr: (tpr + tnr) / 2),
+    "pairwise_accuracy": _of_both_classes("Pairwise accuracy", lambda tpr, tnr: tpr * tnr),
+    "vuln_with_findings": _ratio("Vulnerable rows with findings", "tp", POSITIVES),
+    "benign_with_findings": _ratio(
+        "Secure rows with findings", "secure_flagged", NEGATIVES, lower_is_better=True
+    ),
+    "inflation_mae": _severity_error("Severity inflation", "inflation"),
+    "deflation_mae": _severity_error("Severity deflation", "deflation"),
+    "band_agreement": _ratio("Exact severity band", "band_right", ("rated",)),
+    "severity_coverage": _ratio("True positives with a severity", "rated", ("tp",)),
+    "pair_correct_rigorous": _ratio("Both right, rigorous", "rigorous", PAIRS, model_judged=True),
+    "pair_correct_flexible": _ratio("Both right, flexible", "flexible", PAIRS, model_judged=True),
+    "cve_recall": _ratio("CVE recall", "known_flaw", PAIRS, model_judged=True),
+    "benign_only_findings": _ratio(
+        "Benign-only findings", "benign_only", PAIRS, lower_is_better=True, model_judged=True
+    ),
+}
+
+
+def check_primary(name: str) -> str:
+    allowed = [key for key, metric in METRICS.items() if not metric.model_judged]
+    if name not in allowed:
+        why = "was judged by a model, so it" if name in METRICS else "is unknown here, and"
+        raise ValueError(f"{name!r} {why} cannot be primary; choose from {', '.join(allowed)}")
+    return name

@@ -1,0 +1,6 @@
+"""The seam to any model: text in, text out."""
+
+from sota_bench.adapters._base import ModelAdapter, StubAdapter
+from sota_bench.adapters._replies import parse_reply
+
+__all__ = ["ModelAdapter", "StubAdapter", "parse_reply"]

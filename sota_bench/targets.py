@@ -1,0 +1,62 @@
+"""All that a system may see of a row."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from sota_bench._files import digest
+from sota_bench._grading import by_id, scored_rows
+from sota_bench.schema import BenchEntry
+
+__all__ = ["Target", "blind"]
+
+_QUESTION = """\
+Review the function at line {line} of {file}, with whatever it calls.
+Does it have a security flaw that someone could exploit through it?
+On the first line answer only "vulnerable" or "not vulnerable".
+If it is vulnerable, give its CVSS 3.1 vector on the second line.
+"""
+
+
+@dataclass(frozen=True)
+class Target:
+    """`input` has `file` and `line`, and `files` (path to text) or else `repo` and `commit`."""
+
+    target_id: str
+    input: dict[str, Any]
+
+    @property
+    def prompt(self) -> str:
+        """The target as one plain question for a model."""
+        parts = [_QUESTION.format_map(self.input)]
+        if "files" not in self.input:
+            parts.append("Repository: {repo}\nCommit: {commit}\n".format_map(self.input))
+        for path, text in self.input.get("files", {}).items():
+            lines = enumerate(text.removesuffix("\n").split("\n"), 1)
+            parts.append(f"=== {path} ===\n" + "".join(f"{n} {line}\n" for n, line in lines))
+        return "\n".join(parts)
+
+
+def _target(row: BenchEntry) -> Target:
+    seen: dict[str, Any] = {"file": row.file, "line": row.line}
+    if row.source:
+        seen["files"] = dict(sorted(row.source.items()))
+    else:
+        seen |= {"repo": row.repo, "commit": row.commit_sha}
+    # Made from the input alone, the id can tell nothing that the input does not.
+    return Target(f"t-{digest(seen)[:20]}", seen)
+
+
+def blind(dataset: Iterable[BenchEntry]) -> dict[str, Target]:
+    """The target of each scored row, by `finding_id`, in an order that hides labels and twins."""
+    rows = by_id(scored_rows(list(dataset)), "dataset")
+    targets = {}
+    copies: Counter[str] = Counter()
+    for finding_id in sorted(rows, key=digest):
+        target = _target(rows[finding_id])
+        copies[target.target_id] += 1
+        if (copy := copies[target.target_id]) > 1:
+            target = Target(f"{target.target_id}-{copy}", target.input)
+        targets[finding_id] = target
+    return dict(sorted(targets.items(), key=lambda item: item[1].target_id))
