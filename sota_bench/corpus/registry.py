@@ -1,11 +1,15 @@
 """Finding slices by name: those registered in a workspace, then those that ship with us."""
 
 import datetime
+import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from sota_bench._files import StrPath
+from pydantic import AfterValidator
+
+from sota_bench._files import StrPath, write_atomically
+from sota_bench._metrics import check_primary
 from sota_bench._toml import Settings, read_toml
 
 _PACKAGE = Path(__file__).parent.parent
@@ -19,13 +23,15 @@ class Registration(Settings):
 
     format_version: Literal[1]
     registered: datetime.date
-    primary_metric: str
+    primary_metric: Annotated[str, AfterValidator(check_primary)]
     description: str = ""
     credit: str = ""
     #: Report on this split alone, because the others were seen while systems were developed.
     headline_split: str | None = None
     #: The answers existed before the metric was chosen.
     after_the_fact: bool = False
+    #: The slice that this one restates under other names.
+    minted_from: str | None = None
 
 
 @dataclass(frozen=True)
@@ -66,3 +72,14 @@ def app_folder(name: str, beside: Path) -> Path:
         if name.isidentifier() and (datasets / "apps" / name).is_dir():
             return datasets / "apps" / name
     raise ValueError(f"no app named {name} in {beside / 'apps'} or among the embedded ones")
+
+
+def register(rows_file: Path, registration: Registration) -> None:
+    """Write a slice's registration beside its rows, unless it has one."""
+    file = rows_file.with_name(rows_file.stem + SUFFIX)
+    if not file.exists():
+        lines = (
+            f"{key} = {json.dumps(value) if isinstance(value, str | bool) else value}\n"
+            for key, value in registration.model_dump(exclude_defaults=True).items()
+        )
+        write_atomically(file, "".join(lines))

@@ -14,11 +14,12 @@ from pebble import ProcessPool
 from tqdm.auto import tqdm
 
 from sota_bench._files import StrPath
-from sota_bench.corpus import oracle
+from sota_bench.corpus import differential, oracle
+from sota_bench.corpus.differential import Differential
 from sota_bench.corpus.probe import Probe
 from sota_bench.corpus.proof import Proof
 from sota_bench.corpus.registry import app_folder
-from sota_bench.corpus.sources import function_at, imported
+from sota_bench.corpus.sources import function_at, imported, main_module
 from sota_bench.schema import BenchEntry
 
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
@@ -27,7 +28,8 @@ _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 def _probes_in(module: ModuleType) -> dict[str, list[Any]]:
     by_handler: dict[str, list[Any]] = {}
     for each in vars(module).values():
-        if isinstance(each, type) and issubclass(each, Probe) and hasattr(each, "handler"):
+        is_probe = isinstance(each, type) and issubclass(each, Probe | Differential)
+        if is_probe and hasattr(each, "handler"):
             by_handler.setdefault(each.handler, []).append(each())
     return by_handler
 
@@ -40,6 +42,9 @@ async def _prove_row(row: BenchEntry, beside: Path) -> Proof:
         probes = _probes_in(module).get(handler)
         if not probes:
             raise ValueError(f"no probe names the handler {handler}")
+        if isinstance(probes[0], Differential):
+            with main_module(row.source) as main:
+                return differential.prove(probes, main)
         async with oracle.running(row.source, module.PRINCIPALS) as users:
             return await oracle.prove(probes, module.PRINCIPALS, users)
 
