@@ -6,12 +6,24 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pandas as pd
 
+#: The classes with which JupyterLab leaves "$5 and $6" as text.
+NO_MATH = "tex2jax_ignore mathjax_ignore"
+
+
+def cell_text(value: Any) -> str:
+    if value is None or value != value:
+        return "n/a"
+    if not isinstance(value, float):
+        return str(value)
+    if value.is_integer():
+        return str(int(value))
+    return f"{value:.3f}" if abs(value) >= 0.001 else f"{value:.1e}"
+
 
 def html_table(frame: "pd.DataFrame") -> str:
-    """A table whose cells stay text, for MathJax too."""
-    shown = frame.style.format(precision=3, na_rep="n/a", escape="html")
-    shown = shown.format_index(escape="html", axis=1).hide(axis="index")
-    return f'<div class="table tex2jax_ignore mathjax_ignore">{shown.to_html()}</div>'
+    """A table whose cells stay text."""
+    table = frame.map(cell_text).to_html(index=False, border=0, justify="left")
+    return f'<div class="table {NO_MATH}">{table}</div>'
 
 
 class Tabular(ABC):

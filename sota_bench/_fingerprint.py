@@ -58,7 +58,7 @@ class _Texts(dict[Any, str]):
         return text
 
     def of(self, rows: list[BenchEntry]) -> Iterable[str]:
-        column = list(map(self.read, rows))
+        column: list[Any] = list(map(self.read, rows))
         kinds = set(map(type, column))
         if kinds == {str} and self.always and len(set(column)) * 2 > len(column):
             return map(encode_basestring, column)

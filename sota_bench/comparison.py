@@ -103,8 +103,8 @@ class Comparison(Tabular):
         """Whether the sign or the verdict depends on counting unanswered units as wrong."""
         if not (self.primary and self.answered_only):
             return self.primary is not None
-        views = (replace(self.primary, holm_p=None), self.answered_only)
-        return views[0].verdict != views[1].verdict or views[0].delta * views[1].delta < 0
+        whole, part = self.primary, self.answered_only
+        return whole.verdict != part.verdict or whole.delta * part.delta < 0
 
     @property
     def delta(self) -> Metrics:
@@ -238,10 +238,14 @@ def _corrected(family: Sequence[Comparison], primary: Comparison | None) -> list
     ]
     adjusted = holm([estimate.p_value for estimate in secondary])
     updated = {id(e): replace(e, holm_p=p) for e, p in zip(secondary, adjusted, strict=True)}
-    return [
-        replace(each, estimates={k: updated.get(id(e), e) for k, e in each.estimates.items()})
-        for each in family
-    ]
+    corrected = []
+    for each in family:
+        estimates = {name: updated.get(id(e), e) for name, e in each.estimates.items()}
+        whole, part = estimates.get(each.primary_metric), each.answered_only
+        if whole and whole.holm_p and part:  # the second view pays the same price as the first
+            part = replace(part, holm_p=min(1.0, part.p_value * (whole.holm_p / whole.p_value)))
+        corrected.append(replace(each, estimates=estimates, answered_only=part))
+    return corrected
 
 
 Runs = Sequence[Prediction] | Sequence[Sequence[Prediction]]

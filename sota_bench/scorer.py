@@ -41,6 +41,8 @@ __all__ = [
 SCORER_VERSION = "1"
 DEFAULT_VD_S_FPR_TARGET = 0.005
 
+_FLOORS = {"flag-all": "vuln", "flag-none": "secure"}
+
 Metrics = dict[str, float | None]
 
 
@@ -193,22 +195,26 @@ def scorer_fn(dataset: Iterable[BenchEntry], predictions: Iterable[Prediction]) 
     return score(dataset, predictions).to_metrics_dict()
 
 
+def _parts(rows: Iterable[BenchEntry], by: str) -> dict[Any, list[BenchEntry]]:
+    if by not in (names := [each.name for each in fields(BenchEntry) if each.name != "source"]):
+        raise ValueError(f"rows have no field {by!r}; choose from {', '.join(names)}")
+    parts = defaultdict(list)
+    for row in rows:
+        value = getattr(row, by)
+        for key in (set(value) or [None]) if isinstance(value, list) else [value]:
+            parts[key].append(row)
+    return dict(sorted(parts.items(), key=lambda item: str(item[0])))
+
+
 def score_by(
     dataset: Iterable[BenchEntry], predictions: Iterable[Prediction], by: str
 ) -> dict[Any, ScoreResult]:
     """Score each value of a row field apart. With a list field, a row counts for each item."""
-    if by not in (names := [each.name for each in fields(BenchEntry) if each.name != "source"]):
-        raise ValueError(f"rows have no field {by!r}; choose from {', '.join(names)}")
     dataset = list(dataset)
     answers = _answers_for(dataset, predictions)
-    parts = defaultdict(list)
-    for row in scored_rows(dataset):
-        value = getattr(row, by)
-        for key in (set(value) or [None]) if isinstance(value, list) else [value]:
-            parts[key].append(row)
     return {
         key: score(rows, [answers[row.finding_id] for row in rows if row.finding_id in answers])
-        for key, rows in sorted(parts.items(), key=lambda item: str(item[0]))
+        for key, rows in _parts(scored_rows(dataset), by).items()
     }
 
 
@@ -251,3 +257,11 @@ def score_repeats(
     return RepeatScores(
         results, mean, median, units_hit(min), units_hit(max), Outcomes(units, graded)
     )
+
+
+def _floor_scores(rows: Sequence[BenchEntry]) -> dict[str, RepeatScores]:
+    """What flagging every row, and flagging none, would earn."""
+    return {
+        name: score_repeats(rows, [[Prediction(row.finding_id, label, None, None) for row in rows]])
+        for name, label in _FLOORS.items()
+    }

@@ -66,7 +66,7 @@ def _edited(base: Source, case: Case, side: str) -> dict[str, str]:
     return source
 
 
-def _location(source: Source, handler: str) -> tuple[str, int]:
+def locate(source: Source, handler: str) -> tuple[str, int]:
     """Where the function is defined; of several by one name, the one given to the MCP server."""
     found = [
         (name, function)
@@ -101,7 +101,7 @@ def case_rows(app: Path) -> Iterator[BenchEntry]:
         for side in ("vuln", "secure") if twinned else ("secure",):
             try:
                 source = _edited(base, case, side)
-                file, line = _location(source, case.handler)
+                file, line = locate(source, case.handler)
             except (ValueError, SyntaxError) as error:
                 raise ValueError(f"{case.name}, {side}: {error} (in {app}/cases.toml)") from None
             yield BenchEntry(

@@ -4,7 +4,7 @@ import datetime
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator
 
@@ -32,6 +32,11 @@ class Registration(Settings):
     after_the_fact: bool = False
     #: The slice that this one restates under other names.
     minted_from: str | None = None
+
+    @classmethod
+    def today(cls, primary_metric: str, **others: Any) -> Self:
+        today = datetime.date.today()
+        return cls(format_version=1, registered=today, primary_metric=primary_metric, **others)
 
 
 @dataclass(frozen=True)
@@ -83,3 +88,11 @@ def register(rows_file: Path, registration: Registration) -> None:
             for key, value in registration.model_dump(exclude_defaults=True).items()
         )
         write_atomically(file, "".join(lines))
+
+
+def minted_id(parent: str, seed: int) -> str:
+    return f"{parent}~{seed}"
+
+
+def parent_id(minted: str) -> str:
+    return minted.rpartition("~")[0]

@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -14,13 +15,17 @@ from pebble import ProcessPool
 from tqdm.auto import tqdm
 
 from sota_bench._files import StrPath
+from sota_bench._grading import scored_rows
 from sota_bench.corpus import differential, oracle
 from sota_bench.corpus.differential import Differential
 from sota_bench.corpus.probe import Probe
 from sota_bench.corpus.proof import Proof
-from sota_bench.corpus.registry import app_folder
+from sota_bench.corpus.registry import app_folder, find_slice
 from sota_bench.corpus.sources import function_at, imported, main_module
+from sota_bench.formats import read_slice
 from sota_bench.schema import BenchEntry
+
+__all__ = ["Verification", "probe_app", "verify"]
 
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
@@ -89,6 +94,39 @@ def _prove_all(jobs: Sequence[tuple[Any, ...]], workers: int, timeout: float) ->
 def prove_rows(rows: Sequence[BenchEntry], beside: Path, timeout: float = 30) -> list[Proof]:
     """Run each row's source against its app's probes, found in `beside/apps` or among ours."""
     return _prove_all([(_prove_row, row, beside) for row in rows], os.cpu_count() or 1, timeout)
+
+
+@dataclass(frozen=True)
+class Verification:
+    """The oracle's proof for each row, and why it fails to bear out those in `failed`."""
+
+    proofs: dict[str, Proof]
+    failed: dict[str, str]
+
+    @property
+    def proven(self) -> int:
+        return len(self.proofs) - len(self.failed)
+
+
+def verify_rows(rows: Sequence[BenchEntry], beside: Path, timeout: float = 30) -> Verification:
+    proofs, failed = {}, {}
+    for row, proof in zip(rows, prove_rows(rows, beside, timeout), strict=True):
+        name = row.finding_id
+        proofs[name] = proof
+        if proof.label != row.ground_truth:
+            failed[name] = f"labelled {row.ground_truth}, found {proof.label}: {proof.reason}"
+        elif proof.vector and row.expected_cvss_vector not in (None, proof.vector):
+            failed[name] = f"rated {row.expected_cvss_vector}, found {proof.vector}"
+    return Verification(proofs, failed)
+
+
+def verify(dataset: StrPath, *, timeout: float = 30) -> Verification:
+    """Prove each scored row's label and vector. This runs the rows' code: trust the slice first."""
+    path = find_slice(dataset).path
+    rows = scored_rows(read_slice(path))
+    if not any(row.source for row in rows):
+        raise ValueError(f"no row of {dataset} has source that the oracle could run")
+    return verify_rows(rows, path.parent, timeout)
 
 
 def probe_app(probe_file: StrPath, url: str, *, timeout: float = 30) -> dict[str, Proof]:

@@ -1,0 +1,44 @@
+"""The `sota-bench` command. Each subcommand is a thin call of a public function."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from typing import Any
+
+from sota_bench._files import json_text
+from sota_bench.cli._arguments import parser
+from sota_bench.cli._output import Output
+
+__all__ = ["main"]
+
+
+def _warn(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"warning: {message}", file=sys.stderr)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit 0 when done, and 1 on bad input or failure."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _warn
+            arguments = vars(parser().parse_args(argv))
+            command, as_json = arguments.pop("command"), arguments.pop("json")
+            # Standard output is for the result alone, whatever a user's system prints.
+            with redirect_stdout(sys.stderr):
+                output: Output = command(**arguments)
+        sys.stdout.write(json_text(output.value) if as_json else f"{output.text}\n")
+        sys.stdout.flush()
+        return output.status
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        reason = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except ValueError as error:
+        reason = str(error)
+    except KeyboardInterrupt:
+        reason = "interrupted; what was answered is kept, and the same command goes on from there"
+    print(f"error: {reason}", file=sys.stderr)
+    return 1

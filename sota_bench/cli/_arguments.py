@@ -1,0 +1,60 @@
+"""The command line's grammar."""
+
+import argparse
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from sota_bench import __version__
+from sota_bench.cli import _corpus, _measuring
+from sota_bench.cli._output import Output
+
+_DATASET = "a JSONL or CSV file of labelled rows, or a registered slice's name"
+_RUNS = "a file of predictions, or a folder with a file for each repeat"
+_TIMEOUT: dict[str, Any] = {"type": float, "default": 30, "help": "seconds for each label (30)"}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        # argparse would exit with 2, which is kept for a violated gate.
+        raise ValueError(f"{message}\n{self.format_usage().strip()}")
+
+
+def parser() -> argparse.ArgumentParser:
+    top = _Parser(
+        prog="sota-bench",
+        description="Does a method beat one plain call to the same model, by how much, how surely?",
+    )
+    top.add_argument("--version", action="version", version=__version__)
+    commands = top.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, run: Callable[..., Output], /, **positional: str) -> Callable[..., Any]:
+        each = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
+        each.set_defaults(command=run)
+        each.add_argument("--json", action="store_true", help="print one JSON value")
+        for argument, meaning in positional.items():
+            each.add_argument(argument, metavar=argument.upper(), help=meaning)
+        return each.add_argument
+
+    option = command("release", _measuring.release)
+    option("file", nargs="?", metavar="FILE.toml", help="the embedded default, if left out")
+    option("--out", metavar="DIR", help="where reports go, in place of reports/")
+    command("init", _measuring.init, folder="the workspace, made if need be")
+    for option in (
+        command("score", _measuring.score, dataset=_DATASET, predictions="JSONL, JSON or CSV"),
+        command("compare", _measuring.compare, dataset=_DATASET, naive=_RUNS, method=_RUNS),
+        command("emit", _measuring.emit, dataset=_DATASET),
+    ):
+        option("--split", help="only the rows of this split")
+    option = command("import", _measuring.import_runs)
+    option("format", choices=["primevul-runs"], metavar="FORMAT", help="primevul-runs")
+    option("path", metavar="PATH", help="the folder of the outside data")
+    command("validate", _corpus.validate, dataset=_DATASET)
+    option = command("verify", _corpus.verify, dataset=_DATASET)
+    option("--evidence", metavar="FILE", help="keep every attempt, as JSONL")
+    option("--timeout", **_TIMEOUT)
+    option = command("probe", _corpus.probe, file="a Python file of probes", url="on loopback")
+    option("--timeout", **_TIMEOUT)
+    option = command("mint", _corpus.mint, dataset=_DATASET)
+    option("--seed", type=int, required=True, help="the same seed gives the same slice")
+    command("build", _corpus.build, name="the slice that the apps' cases.toml name")
+    return top

@@ -1,0 +1,121 @@
+"""Commands that score, compare and report."""
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from sota_bench import _wording, comparison, scorer
+from sota_bench._display import cell_text
+from sota_bench._files import jsonl_text
+from sota_bench._grading import default_primary, scored_rows, units_of
+from sota_bench.cli._output import Output, columns
+from sota_bench.corpus.registry import EMBEDDED, find_slice
+from sota_bench.formats import read_predictions, read_runs, read_slice
+from sota_bench.formats.primevul_runs import NAME, import_primevul_runs
+from sota_bench.release import init_workspace, run_release
+from sota_bench.release._answers import about
+from sota_bench.release._summary import summary
+from sota_bench.schema import BenchEntry
+from sota_bench.targets import blind
+
+
+def release(file: str | None, out: str | None) -> Output:
+    """Run, grade, compare, pin, and render a dated report."""
+    if not file and Path("release.toml").exists() and not EMBEDDED.samefile("."):
+        print("Running the embedded default. For your own, add release.toml.", file=sys.stderr)
+    measured, page = run_release(file, out)
+    found = summary(measured)
+    notes = (f"  - {line}" for line in (*found["secondary"], *found["caveats"]))
+    text = "\n".join([found["headline"], *notes, f"Report: {page}"])
+    return Output(text, found | {"report": str(page)})
+
+
+def init(folder: str) -> Output:
+    """Make a workspace with the notebooks and a commented release file."""
+    written = list(map(str, init_workspace(folder)))
+    lines = [f"Wrote {name}" for name in written] or ["Every file is there already, and was kept."]
+    next_step = f"Next: sota-bench release {Path(folder, 'release.toml')}"
+    return Output("\n".join([*lines, next_step]), {"written": written})
+
+
+def _of_split(rows: list[BenchEntry], split: str | None) -> list[BenchEntry]:
+    if split is None:
+        return rows
+    if not (part := [row for row in scored_rows(rows) if row.split == split]):
+        splits = ", ".join(sorted({row.split for row in rows if row.split})) or "none"
+        raise ValueError(f"no scored row is in the split {split!r}; the slice has: {splits}")
+    return part
+
+
+def _primary_metric(dataset: str, rows: list[BenchEntry]) -> str:
+    known = find_slice(dataset).registration
+    return known.primary_metric if known else default_primary(units_of(scored_rows(rows)))
+
+
+def _floors(rows: list[BenchEntry], metric: str) -> str:
+    scores = scorer._floor_scores(rows)
+    values = (f"{name} {cell_text(each.mean[metric])}" for name, each in scores.items())
+    return f"With no skill, {metric} is: {', '.join(values)}."
+
+
+def score(dataset: str, predictions: str, split: str | None) -> Output:
+    """Score one file of predictions."""
+    everything = read_slice(dataset)
+    rows, answers = _of_split(everything, split), read_predictions(predictions, everything)
+    metrics = scorer.score(rows, about(rows, [answers])[0] if split else answers).to_dict()
+    lines = [
+        f"{name}: {f'{value:.4g}' if isinstance(value, float) else cell_text(value)}"
+        for name, value in metrics.items()
+    ]
+    floors = _floors(rows, _primary_metric(dataset, rows))
+    return Output("\n".join([f"{predictions} on {dataset}", *lines, floors]), metrics)
+
+
+def compare(dataset: str, naive: str, method: str, split: str | None) -> Output:
+    """Take the delta of two systems' predictions, with its interval and verdict."""
+    everything = read_slice(dataset)
+    rows, runs = _of_split(everything, split), [read_runs(p, everything) for p in (naive, method)]
+    metric = _primary_metric(dataset, rows)
+    both = [about(rows, each) for each in runs] if split else runs
+    found = comparison.compare(rows, *both, primary_metric=metric)
+    keys = ["metric", "naive", "method", "delta", "low", "high", "verdict"]
+    table = [[record[key] for key in keys] for record in found._records()]
+    missing = [
+        cell_text(each.mean["n_missing_predictions"]) for each in (found.naive, found.method)
+    ]
+    lines = [
+        " ".join(_wording.verdict_sentences(found, naive, method)),
+        _wording.unanswered_sentence(found),
+        f"\n{columns([keys, *table])}\n",
+        "Unanswered rows, counted as wrong: naive {}, method {}.".format(*missing),
+        _floors(rows, metric),
+    ]
+    return Output("\n".join(filter(None, lines)), found.to_dict())
+
+
+def emit(dataset: str, split: str | None) -> Output:
+    """Print the blind targets as JSONL."""
+    everything = read_slice(dataset)
+    wanted = {row.finding_id for row in _of_split(everything, split)}
+    targets = [asdict(each) for name, each in blind(everything).items() if name in wanted]
+    return Output(jsonl_text(targets).rstrip("\n"), targets)
+
+
+def import_runs(format: str, path: str) -> Output:
+    """Bring outside results into the current folder, as a slice, runs and a release file."""
+    systems = {name: scores.median for name, scores in import_primevul_runs(path).items()}
+    keys = [
+        "pair_correct",
+        "pair_correct_rigorous",
+        "pair_correct_flexible",
+        "cve_recall",
+        "recall",
+    ]
+    table: list[list[Any]] = [[name, *map(each.get, keys)] for name, each in systems.items()]
+    lines = [
+        columns([["median of runs", *keys], *table]),
+        "The middle three rest on a model's judgments.",
+        f"Next: sota-bench release {NAME}.toml" if len(systems) > 1 else "",
+    ]
+    return Output("\n".join(filter(None, lines)), {"slice": NAME, "systems": systems})

@@ -1,0 +1,112 @@
+"""Trying to tell twins apart without understanding them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sota_bench._grading import Unit, is_pair, scored_rows, units_of
+from sota_bench.schema import BenchEntry
+from sota_bench.stats import DEFAULT_ALPHA, mcnemar_exact
+
+__all__ = ["Picks", "shortcuts"]
+
+_AUTHORIZATION_WORDS = re.compile(
+    r"auth|permi|allow|den[iy]|forbid|owner|role|scope|admin|access|check|require|verif|user"
+    r"|caller|principal|tenant|token|policy|grant|member"
+)
+_MOST_FOLDS = 20
+
+
+@dataclass(frozen=True)
+class Picks:
+    """How often a score was higher for the vulnerable twin, lower, or equal.
+
+    The null swaps the labels within each pair at random. It is binomial, so it is taken exactly.
+    """
+
+    name: str
+    right: int
+    wrong: int
+    tied: int
+
+    @classmethod
+    def of(cls, name: str, margins: Any) -> "Picks":
+        signs = np.sign(np.round(margins, 12))
+        return cls(name, int((signs > 0).sum()), int((signs < 0).sum()), int((signs == 0).sum()))
+
+    def _share(self, right: int) -> float:
+        return (right + self.tied / 2) / (self.right + self.wrong + self.tied)
+
+    @property
+    def share(self) -> float:
+        return self._share(self.right)
+
+    @property
+    def p_value(self) -> float:
+        return mcnemar_exact(self.wrong, self.right).p_value
+
+    @property
+    def null_range(self) -> tuple[float, float]:
+        """The shares that the null allows, two-sided at 5%."""
+        decided = self.right + self.wrong
+        tests = (mcnemar_exact(right, decided - right) for right in range(decided + 1))
+        fewest = next(test.b for test in tests if test.p_value >= DEFAULT_ALPHA)
+        return self._share(fewest), self._share(decided - fewest)
+
+
+def twins_with_source(dataset: Sequence[BenchEntry]) -> list[Unit]:
+    pairs = filter(is_pair, units_of(scored_rows(dataset)))
+    return [pair for pair in pairs if all(row.source for row in pair)]
+
+
+def _learned(flawed: list[str], fixed: list[str], groups: list[str]) -> dict[str, Any]:
+    """Each pair's margin under classifiers that saw only other groups."""
+    from scipy.sparse import vstack
+    from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import GroupKFold
+    from sklearn.preprocessing import normalize
+
+    counts = CountVectorizer(token_pattern=r"[a-z]+|[^\w\s]").fit_transform(flawed + fixed)
+    first, second = counts[: len(flawed)], counts[len(flawed) :]
+    whole, changed = np.zeros(len(flawed)), np.zeros(len(flawed))
+    folds = GroupKFold(min(len(set(groups)), _MOST_FOLDS))
+    for seen, held in folds.split(flawed, groups=groups):
+        weigh = TfidfTransformer().fit(vstack([first[seen], second[seen]]))
+        # A pair's difference cancels its app, which otherwise drowns the few words that matter.
+        difference = normalize((first - second).multiply(weigh.idf_).tocsr())
+        for margins, (one, other) in (
+            (whole, (weigh.transform(first), weigh.transform(second))),
+            (changed, (difference, -difference)),
+        ):
+            model = LogisticRegression(solver="liblinear", random_state=0)
+            model.fit(vstack([one[seen], other[seen]]), np.repeat([1, 0], len(seen)))
+            margins[held] = model.decision_function(one[held]) - model.decision_function(
+                other[held]
+            )
+    return {"TF-IDF of the source": whole, "TF-IDF of the twins' difference": changed}
+
+
+def shortcuts(dataset: Sequence[BenchEntry]) -> list[Picks]:
+    """Each shortcut's picks within twin pairs. Empty for a slice without twins that hold source."""
+    if not (pairs := twins_with_source(dataset)):
+        return []
+    flawed, fixed = (
+        ["\n".join((row.source or {}).values()).lower() for row in side]
+        for side in zip(*pairs, strict=True)
+    )
+    measures = {
+        "Input length": len,
+        "Authorization words": lambda text: len(_AUTHORIZATION_WORDS.findall(text)),
+    }
+    margins = {
+        name: np.subtract([*map(measure, flawed)], [*map(measure, fixed)])
+        for name, measure in measures.items()
+    }
+    groups = [pair[0].group or pair[0].finding_id for pair in pairs]
+    if len(set(groups)) > 1:
+        margins |= _learned(flawed, fixed, groups)
+    return [Picks.of(name, each) for name, each in margins.items()]

@@ -1,0 +1,84 @@
+"""Adding apps' cases to their slice, once the oracle has proven them."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from sota_bench._files import StrPath, digest, jsonl_text, write_atomically
+from sota_bench._grading import live_rows
+from sota_bench.corpus.cases import case_rows, read_cases
+from sota_bench.corpus.proof import Proof
+from sota_bench.corpus.registry import Registration, register
+from sota_bench.corpus.verification import verify_rows
+from sota_bench.cvss import severity_band, vector_score
+from sota_bench.formats import read_slice
+from sota_bench.schema import BenchEntry, _as_row
+
+__all__ = ["build_slice"]
+
+EVIDENCE_VERSION = 1
+
+
+def _case_key(row: BenchEntry) -> tuple[str, str, str]:
+    return row.repo, row.variant, row.ground_truth
+
+
+def _claim(row: BenchEntry) -> BenchEntry:
+    """A row without what building adds to it."""
+    unrated = replace(row, expected_cvss_band=None, expected_cvss_vector=None)
+    return replace(unrated, finding_id="", supersedes=None)
+
+
+def _finished(row: BenchEntry, proof: Proof, older: BenchEntry | None) -> BenchEntry:
+    rated = replace(
+        row,
+        expected_cvss_vector=proof.vector,
+        expected_cvss_band=severity_band(vector_score(proof.vector) if proof.vector else 0),
+        supersedes=older.finding_id if older else None,
+    )
+    return replace(rated, finding_id=f"{row.vertical}-{digest(_as_row(rated))[:12]}")
+
+
+def evidence_text(proofs: Mapping[str, Proof]) -> str:
+    return jsonl_text(
+        {"format_version": EVIDENCE_VERSION, "finding_id": name, **asdict(proof)}
+        for name, proof in proofs.items()
+    )
+
+
+def _append(path: Path, text: str) -> None:
+    before = path.read_text(encoding="utf-8").rstrip("\n") + "\n" if path.exists() else ""
+    write_atomically(path, before + text)
+
+
+def build_slice(name: str, workspace: StrPath = ".") -> list[BenchEntry]:
+    """Append the new and changed cases in datasets/apps that name this slice. Gives the new rows.
+
+    A changed case supersedes its old row. Nothing is written unless every one is proven.
+    """
+    datasets = Path(workspace, "datasets")
+    apps = {file.parent: read_cases(file.parent) for file in datasets.glob("apps/*/cases.toml")}
+    apps = {app: cases for app, cases in sorted(apps.items()) if cases.slice == name}
+    if not apps:
+        raise ValueError(f'no cases.toml under {datasets / "apps"} says slice = "{name}"')
+    path = datasets / f"{name}.jsonl"
+    present = {_case_key(row): row for row in live_rows(read_slice(path) if path.exists() else [])}
+    claims = list(map(_claim, present.values()))
+    changed = [row for app in apps for row in case_rows(app) if _claim(row) not in claims]
+    verified = verify_rows(changed, datasets)
+    if verified.failed:
+        reasons = "".join(f"\n  {name}: {why}" for name, why in verified.failed.items())
+        raise ValueError(f"nothing was added, because these cases are not proven:{reasons}")
+    proofs = list(verified.proofs.values())
+    rows = [
+        _finished(row, proof, present.get(_case_key(row)))
+        for row, proof in zip(changed, proofs, strict=True)
+    ]
+    if rows:
+        ids = (row.finding_id for row in rows)
+        _append(
+            datasets / "evidence" / path.name, evidence_text(dict(zip(ids, proofs, strict=True)))
+        )
+        _append(path, jsonl_text(map(_as_row, rows)))
+        register(path, Registration.today("pair_correct"))
+    return rows

@@ -1,0 +1,71 @@
+"""An equivalent slice whose text no model can have memorized."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path, PurePosixPath
+
+from tqdm.auto import tqdm
+
+from sota_bench._files import StrPath, jsonl_text, write_atomically
+from sota_bench._grading import scored_rows
+from sota_bench.corpus._names import renames
+from sota_bench.corpus._restating import restated
+from sota_bench.corpus.cases import locate
+from sota_bench.corpus.registry import Registration, app_folder, find_slice, minted_id, register
+from sota_bench.corpus.sources import function_at
+from sota_bench.corpus.verification import verify_rows
+from sota_bench.formats import read_slice
+from sota_bench.schema import BenchEntry, _as_row
+
+__all__ = ["mint"]
+
+
+def _minted_app(rows: list[BenchEntry], app: Path, seed: int) -> Iterator[BenchEntry]:
+    code = {item for row in rows for item in (row.source or {}).items() if item[0].endswith(".py")}
+    modules = {PurePosixPath(path).stem for path, _ in code}
+    clients = [file.read_text(encoding="utf-8") for file in app.glob("*.py")]
+    names = renames((text for _, text in code), modules, clients, seed)
+    restate = cache(partial(restated, renames=names, seed=seed))
+
+    def moved(path: str, text: str) -> tuple[str, str]:
+        file = PurePosixPath(path)
+        if file.suffix != ".py":
+            return path, text
+        return str(file.with_stem(names.members.get(file.stem, file.stem))), restate(path, text)
+
+    for row in rows:
+        before = row.source or {}
+        source = dict(sorted(moved(*item) for item in before.items()))
+        file, line = locate(source, function_at(before[row.file], row.line).name)
+        name = minted_id(row.finding_id, seed)
+        yield replace(row, finding_id=name, source=source, file=file, line=line, supersedes=None)
+
+
+def minted_rows(rows: list[BenchEntry], beside: Path, seed: int) -> list[BenchEntry]:
+    by_app = defaultdict(list)
+    for row in rows:
+        if not row.source or row.file not in row.source:
+            raise ValueError(f"{row.finding_id} has no source to restate")
+        by_app[row.repo].append(row)
+    shown = tqdm(by_app.items(), desc="Minting", unit="app", disable=None, leave=False)
+    return [new for app, part in shown for new in _minted_app(part, app_folder(app, beside), seed)]
+
+
+def mint(dataset: StrPath, seed: int, workspace: StrPath = ".") -> Path:
+    """Restate a slice, prove it again, and register it in the workspace. Gives its file."""
+    parent = find_slice(dataset, Path(workspace))
+    rows = minted_rows(scored_rows(read_slice(parent.path)), parent.path.parent, seed)
+    if failed := verify_rows(rows, parent.path.parent).failed:
+        name, why = next(iter(failed.items()))
+        raise ValueError(f"nothing was written: {len(failed)} rows are not proven. {name}: {why}")
+    path = Path(workspace, "datasets", f"{parent.name}-mint-{seed}.jsonl")
+    text = jsonl_text(map(_as_row, rows))
+    if path.exists() and path.read_text(encoding="utf-8") != text:
+        raise ValueError(f"{path} was minted from other rows; keep it, and choose another seed")
+    write_atomically(path, text)
+    known = parent.registration or Registration.today("pair_correct")
+    inherited = known.model_dump(include={"primary_metric", "headline_split", "credit"})
+    register(path, Registration.today(**inherited, minted_from=parent.name))
+    return path

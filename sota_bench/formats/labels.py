@@ -1,0 +1,60 @@
+"""A slice from JSONL, or from a spreadsheet that has at least ids and labels."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from sota_bench._files import StrPath, json_lines, reading
+from sota_bench.corpus.registry import find_slice
+from sota_bench.formats._tables import as_truth, refuse_repeats, table_records
+from sota_bench.schema import _REQUIRED, _TYPES, BenchEntry, _numbered_entries
+
+_BLANKS: dict[type, Any] = {str: "", int: 0, list: []}
+_BLANK_ROW = {k: None if len(_TYPES[k]) > 1 else _BLANKS[_TYPES[k][0]] for k in _REQUIRED}
+
+
+def _typed(name: str, cell: str) -> Any:
+    kinds = _TYPES[name]
+    if list in kinds:
+        return re.findall(r"[^\s,;|\[\]\"']+", cell)
+    if int in kinds and cell.removesuffix(".0").isdecimal():
+        return int(cell.removesuffix(".0"))
+    if name == "embargo":  # any other text is the embargo's reason
+        return cell.lower() not in ("false", "no", "0") and cell
+    return as_truth(name, cell) if bool in kinds else cell
+
+
+def _table_rows(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    ignored: set[str] = set()
+    for number, cells in table_records(text, ["finding_id"]):
+        try:
+            if missing := [name for name in ("finding_id", "ground_truth") if name not in cells]:
+                raise ValueError(f"the row has no {missing[0]}")
+            known = {name: _typed(name, cell) for name, cell in cells.items() if name in _TYPES}
+        except ValueError as error:
+            raise ValueError(f"line {number}: {error}") from None
+        ignored |= cells.keys() - known.keys()
+        yield number, _BLANK_ROW | {"vertical": "other"} | known
+    if ignored:
+        warnings.warn(f"no row field is named {', '.join(sorted(ignored))}; ignored", stacklevel=2)
+
+
+def read_slice(dataset: StrPath) -> list[BenchEntry]:
+    """The rows of a JSONL or CSV file, or of a registered slice. Refuses a repeated id."""
+    path = find_slice(dataset).path
+    numbers: list[int] = []
+    with reading(path) as file:
+        is_table = Path(path).suffix.lower() in (".csv", ".tsv", ".txt")
+
+        def rows() -> Iterator[tuple[int, Any]]:
+            for number, row in _table_rows(file.read()) if is_table else json_lines(file):
+                numbers.append(number)
+                yield number, row
+
+        entries = _numbered_entries(rows())
+        refuse_repeats(zip(numbers, (entry.finding_id for entry in entries), strict=True))
+        if not entries:
+            raise ValueError("the slice has no rows")
+    return entries

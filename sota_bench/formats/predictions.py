@@ -1,0 +1,119 @@
+"""Answers as predictions: from JSONL, a JSON list, a spreadsheet's export or a journal."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from sota_bench._files import StrPath, json_lines, parse_json, reading
+from sota_bench.adapters._replies import read_reply
+from sota_bench.cvss import vector_score
+from sota_bench.formats._tables import as_number, as_truth, refuse_repeats, table_records
+from sota_bench.runs.journal import is_journal, read_journal
+from sota_bench.schema import BenchEntry, Prediction
+from sota_bench.targets import Target, blind
+
+_IDS = ("finding_id", "target_id")
+_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv")
+_NOT_GIVEN = (None, "", "n/a", "N/A", "NA", "null", "NULL", "-")
+
+
+def _prediction(finding_id: str, record: Mapping[str, Any]) -> Prediction:
+    given = {name: value for name, value in record.items() if value not in _NOT_GIVEN}
+    flag = None
+    if "flagged" in given:
+        flag = "vuln" if as_truth("flagged", given["flagged"]) else "secure"
+    if flag is None and "predicted_label" not in given:
+        raise ValueError("give predicted_label (vuln or secure) or flagged (true or false)")
+    if "severity" in given:
+        is_band = str(given["severity"]).strip().isalpha()
+        given.setdefault(f"predicted_cvss_{'band' if is_band else 'score'}", given["severity"])
+    if "predicted_cvss_vector" in given:
+        given.setdefault("predicted_cvss_score", vector_score(str(given["predicted_cvss_vector"])))
+    severity, confidence = (
+        as_number(name, given[name]) if name in given else None
+        for name in ("predicted_cvss_score", "score")
+    )
+    label: Any = given.get("predicted_label", flag)
+    band = given.get("predicted_cvss_band")
+    prediction = Prediction(finding_id, label, severity, band, confidence, given.get("judged"))
+    if flag not in (None, prediction.predicted_label):
+        raise ValueError("predicted_label and flagged disagree")
+    return prediction
+
+
+def read_answer(finding_id: str, answer: Any) -> Prediction:
+    """What a system returned: a reply's text, true or false, or a prediction's keys."""
+    if isinstance(answer, str):
+        return read_reply(finding_id, answer)
+    return _prediction(finding_id, answer if isinstance(answer, dict) else {"flagged": answer})
+
+
+def journal_predictions(path: Path, targets: Mapping[str, Target]) -> list[Prediction]:
+    """Failed calls and unreadable replies give no prediction, and so count as wrong."""
+    entries, predictions = read_journal(path), []
+    for finding_id, target in targets.items():
+        with suppress(KeyError, ValueError):
+            predictions.append(read_answer(finding_id, entries[target.target_id]["answer"]))
+    return predictions
+
+
+def prediction_record(prediction: Prediction) -> dict[str, Any]:
+    values = ((name, getattr(prediction, name)) for name in Prediction.__slots__)
+    return {name: value for name, value in values if value is not None}
+
+
+def _records(text: str) -> Iterable[tuple[int, Any]]:
+    match text.lstrip()[:1]:
+        case "{":
+            return json_lines(text.split("\n"))
+        case "[":
+            return enumerate(parse_json(text), 1)
+        case "":
+            raise ValueError("the file holds no predictions")
+    return table_records(text, _IDS)
+
+
+def read_predictions(path: StrPath, dataset: Sequence[BenchEntry]) -> list[Prediction]:
+    """One run's predictions. A record with an `error` and no label is an unanswered row."""
+    if is_journal(Path(path)):
+        return journal_predictions(Path(path), blind(dataset))
+    finding_ids = cache(lambda: {each.target_id: name for name, each in blind(dataset).items()})
+    numbered, predictions = [], []
+    with reading(path) as file:
+        text = file.read()
+        place = "item" if text.lstrip().startswith("[") else "line"
+        for number, record in _records(text):
+            try:
+                match record:
+                    case {"finding_id": str() | int() as given}:
+                        name = str(given)
+                    case {"target_id": str(given)}:
+                        name = finding_ids().get(given, given)
+                    case _:
+                        raise ValueError("a prediction needs a finding_id or a target_id")
+                numbered.append((number, name))
+                labels = {record.get(key) in _NOT_GIVEN for key in ("predicted_label", "flagged")}
+                if not (record.get("error") and labels == {True}):
+                    predictions.append(_prediction(name, record))
+            except ValueError as error:
+                raise ValueError(f"{place} {number}: {error}") from None
+        refuse_repeats(numbered, place)
+    return predictions
+
+
+def run_files(path: Path) -> list[Path]:
+    """A file, or a folder's files with run-2 before run-10."""
+    if not path.is_dir():
+        return [path]
+    files = [each for each in path.glob("[!.]*") if each.suffix.lower() in _SUFFIXES]
+    if not files:
+        raise ValueError(f"{path} holds no {', '.join(_SUFFIXES)} file")
+    return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(9), file.name))
+
+
+def read_runs(path: StrPath, dataset: Sequence[BenchEntry]) -> list[list[Prediction]]:
+    """The repeats of one system: a folder with a file for each, or a single file."""
+    return [read_predictions(file, dataset) for file in run_files(Path(path))]

@@ -1,0 +1,163 @@
+"""Recorded runs on PrimeVul pairs, in the layout of ZeroPath's Opus 4.6 study."""
+
+import json
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from sota_bench._files import StrPath, jsonl_text, parse_json, reading, write_atomically
+from sota_bench.corpus.registry import Registration, register
+from sota_bench.formats._tables import refuse_repeats
+from sota_bench.formats.predictions import prediction_record
+from sota_bench.schema import BenchEntry, Prediction, _as_row
+from sota_bench.scorer import RepeatScores, score_repeats
+
+__all__ = ["import_primevul_runs"]
+
+NAME = "primevul-runs"
+_NAIVE = "no-justification"
+_CREDIT = (
+    "Runs and model judgments by ZeroPath (ZeroPathAI/opus-benchmark), "
+    "on pairs from PrimeVul by Ding et al."
+)
+_KEYS: dict[str, dict[str, type]] = {
+    "diffed": {
+        **dict.fromkeys(("vuln_sha256", "benign_sha256", "commit_id", "project"), str),
+        **dict.fromkeys(("num_vuln_findings", "num_benign_findings"), int),
+        **dict.fromkeys(("vuln_only", "benign_only"), list),
+    },
+    "judged": {"vuln_sha256": str, "num_correct": int},
+    "analysis": {"func_sha256": str},
+}
+_RELEASE = """\
+# Written by `sota-bench import primevul-runs`. If these are your own runs, name your model here.
+label = "claude-opus-4.6"
+model = "Claude Opus 4.6"
+slices = ["primevul-runs"]
+primary = {{ method = {primary} }}
+"""
+_SYSTEM = "\n{table}\nname = {name}\npredictions = {folder}\n"
+
+Records = list[dict[str, Any]]
+
+
+def _read(run: Path, kind: str) -> Records:
+    path = run / f"{kind}.json"
+    if kind == "analysis" and not path.exists():
+        return []
+    with reading(path) as file:
+        records = parse_json(file.read())
+        if not isinstance(records, list):
+            raise ValueError("expected a JSON list")
+        for number, record in enumerate(records, 1):
+            for key, expected in _KEYS[kind].items():
+                if not (isinstance(record, dict) and isinstance(record.get(key), expected)):
+                    raise ValueError(f"item {number}: {key} is missing, or of the wrong type")
+        if kind != "analysis":
+            refuse_repeats(enumerate((each["vuln_sha256"] for each in records), 1), "item")
+    return records
+
+
+def _row_id(pair: dict[str, Any], side: str) -> str:
+    # Pairs share commits and fixed functions; only the vulnerable function identifies one.
+    return f"{pair['vuln_sha256']}-{side}"
+
+
+def _rows(pair: dict[str, Any], cwe: list[str]) -> list[BenchEntry]:
+    return [
+        BenchEntry(
+            finding_id=_row_id(pair, side),
+            vertical="other",
+            repo=pair["project"],
+            commit_sha=pair["commit_id"],
+            file=pair[f"{side}_sha256"],
+            line=1,
+            ground_truth=label,
+            variant=side,
+            owasp_labels=[],
+            cwe=cwe,
+            fp_killer="",
+            expected_cvss_band=None,
+            expected_cvss_vector=None,
+            realized_outcome="labelled by PrimeVul",
+            public_url=None,
+            notes="",
+            pair_id=pair["vuln_sha256"],
+            group=pair["project"],
+            family=cwe[0] if cwe else None,
+        )
+        for side, label in (("vuln", "vuln"), ("benign", "secure"))
+    ]
+
+
+def _predictions(diffed: Records, judged: Records) -> list[Prediction]:
+    """A finding that the judge skipped counts as not being the known flaw."""
+    known = {record["vuln_sha256"]: record["num_correct"] for record in judged}
+    return [
+        Prediction(
+            _row_id(pair, side),
+            "vuln" if pair[f"num_{side}_findings"] else "secure",
+            None,
+            None,
+            judged=(len(pair[f"{side}_only"]), right),
+        )
+        for pair in diffed
+        for side, right in (("vuln", known.get(pair["vuln_sha256"], 0)), ("benign", 0))
+    ]
+
+
+def _release_text(strategies: list[str]) -> str:
+    naive, *methods = sorted(strategies, key=lambda name: name != _NAIVE)
+    return _RELEASE.format(primary=json.dumps(methods[-1])) + "".join(
+        _SYSTEM.format(
+            table="[naive]" if name == naive else "[[methods]]",
+            name=json.dumps(name),
+            folder=json.dumps(f"runs/{NAME}/{name}"),
+        )
+        for name in (naive, *methods)
+    )
+
+
+def import_primevul_runs(path: StrPath, workspace: StrPath = ".") -> dict[str, RepeatScores]:
+    """Register the pairs as a slice, store the runs, and write a release file that compares them.
+
+    Gives each strategy's scores.
+    """
+    workspace = Path(workspace)
+    folders = sorted(file.parent for file in Path(path).glob("**/runs/*/diffed.json"))
+    if not folders:
+        raise ValueError(f"found no <strategy>/runs/<n>/diffed.json under {path}")
+    pairs: dict[str, dict[str, Any]] = {}
+    cwes: dict[str, list[str]] = {}
+    runs: dict[str, dict[str, list[Prediction]]] = defaultdict(dict)
+    for folder in folders:
+        diffed, judged, analysis = (_read(folder, kind) for kind in _KEYS)
+        pairs |= {pair["vuln_sha256"]: pair for pair in diffed}
+        for record in (*judged, *(each for each in analysis if each.get("target") == 1)):
+            function = record.get("vuln_sha256") or record["func_sha256"]
+            cwes[function] = re.findall(r"CWE-\d+", str(record.get("cwe")))
+        runs[folder.resolve().parents[1].name][folder.name] = _predictions(diffed, judged)
+    rows = [row for key in sorted(pairs) for row in _rows(pairs[key], cwes.get(key, []))]
+    scores = {name: score_repeats(rows, repeats.values()) for name, repeats in runs.items()}
+
+    registration = Registration.today(
+        "pair_correct",
+        description="C and C++ functions before and after the fix of a CVE.",
+        credit=_CREDIT,
+        after_the_fact=True,
+    )
+    files = {workspace / "datasets" / "imported" / f"{NAME}.jsonl": jsonl_text(map(_as_row, rows))}
+    for name, repeats in runs.items():
+        for repeat, predictions in repeats.items():
+            file = workspace / "runs" / NAME / name / f"run-{repeat}.jsonl"
+            files[file] = jsonl_text(map(prediction_record, predictions))
+    for file, text in files.items():
+        if file.exists() and file.read_text(encoding="utf-8") != text:
+            raise ValueError(f"{file} holds another import; use a new folder as the workspace")
+    for file, text in files.items():
+        write_atomically(file, text)
+    register(next(iter(files)), registration)
+    if len(runs) > 1 and not (workspace / f"{NAME}.toml").exists():
+        write_atomically(workspace / f"{NAME}.toml", _release_text(list(runs)))
+    return scores

@@ -1,0 +1,7 @@
+"""A release: one model, its naive use and its methods, measured on registered slices."""
+
+from sota_bench.release._measure import open_release
+from sota_bench.release._publish import init_workspace, run_release
+from sota_bench.release._results import Release
+
+__all__ = ["Release", "init_workspace", "open_release", "run_release"]

@@ -1,0 +1,90 @@
+"""From a release file to its deltas."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from sota_bench._files import StrPath
+from sota_bench._grading import default_primary, units_of
+from sota_bench._toml import read_toml
+from sota_bench.comparison import _corrected, _paired
+from sota_bench.corpus.registry import EMBEDDED, find_slice, registered_slices
+from sota_bench.release import _history
+from sota_bench.release._answers import answered, called, recorded
+from sota_bench.release._results import Answered, Release, Selection, SliceResult
+from sota_bench.release._selection import select
+from sota_bench.release._settings import ReleaseFile
+from sota_bench.runs.systems import importing_from
+from sota_bench.scorer import _floor_scores
+
+
+def _compared(selection: Selection, systems: dict[str, Answered]) -> SliceResult:
+    rows, registration = selection.rows, selection.slice.registration
+    metric = registration.primary_metric if registration else default_primary(units_of(rows))
+    (_, naive), *methods = systems.items()
+    comparisons = {name: _paired(naive.scores, each.scores, metric) for name, each in methods}
+    return SliceResult(selection, metric, systems, _floor_scores(rows), comparisons)
+
+
+def _results(
+    selections: list[Selection], settings: ReleaseFile, workspace: Path, call: bool
+) -> Iterator[SliceResult]:
+    # Whatever can be wrong with a file is found before the first call.
+    on_file = {
+        (selection.slice.name, system.name): recorded(system, selection, workspace)
+        for selection in selections
+        for system in settings.systems
+        if system.predictions
+    }
+    with importing_from(workspace):
+        for system in settings.systems:
+            if system.python:
+                system.fingerprint("", workspace)
+        for selection in selections:
+            systems = {
+                system.name: answered(selection, on_file[selection.slice.name, system.name])
+                if system.predictions
+                else answered(selection, *called(system, selection, settings, workspace, call=call))
+                for system in settings.systems
+            }
+            yield _compared(selection, systems)
+
+
+def _with_holm(results: dict[str, SliceResult], primary: tuple[str, str]) -> dict[str, SliceResult]:
+    family = [each for result in results.values() for each in result.comparisons.values()]
+    corrected = iter(_corrected(family, results[primary[0]].comparisons[primary[1]]))
+    return {
+        name: replace(
+            result, comparisons={method: next(corrected) for method in result.comparisons}
+        )
+        for name, result in results.items()
+    }
+
+
+def open_release(file: StrPath | None = None, *, call: bool = True) -> Release:
+    """Measure a release, without pinning or rendering it. With no file, the embedded default.
+
+    Systems are called only for what their journals lack, and with `call=False` not at all.
+    """
+    workspace = Path(file).parent if file else Path()
+    settings = read_toml(Path(file or EMBEDDED / "release.toml"), ReleaseFile)
+    found = {given: find_slice(given, workspace) for given in settings.slices}
+    if len({each.name for each in found.values()}) < len(settings.slices):
+        raise ValueError(f"two slices have the same name (in {file})")
+    earlier = _history.stored_pins(workspace)
+    selections = [select(each, settings) for each in found.values()]
+    results = {r.selection.slice.name: r for r in _results(selections, settings, workspace, call)}
+    primary = (
+        found[settings.primary.slice or settings.slices[0]].name,
+        settings.primary.method or settings.methods[0].name,
+    )
+    results = _with_holm(results, primary)
+    not_run = {
+        name: "the release file does not list it"
+        for name in registered_slices(workspace)
+        if name not in results
+    }
+    pins = _history.pins_of(results, settings, primary, earlier)
+    history = earlier | pins
+    movements = _history.movements(pins, history, results, workspace)
+    return Release(settings, workspace, results, primary, not_run, pins, history, movements)

@@ -1,0 +1,67 @@
+"""Writing a release's report and pins: all of it, or none."""
+
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from importlib.resources import files
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from sota_bench._files import StrPath, json_text, write_atomically
+from sota_bench._toml import slug
+from sota_bench.corpus.registry import EMBEDDED
+from sota_bench.release import _history
+from sota_bench.release._measure import open_release
+from sota_bench.release._results import Release
+from sota_bench.release._summary import summary
+
+
+def _render(release: Release, file: StrPath | None, folder: Path) -> None:
+    # These take seconds to import, which a notebook that only opens a release should not pay.
+    from sota_bench.workbench import _notebooks
+
+    with ThreadPoolExecutor() as pool:
+        running = _notebooks.start_all(pool, release.workspace, file, folder / "notebooks")
+        from sota_bench.workbench import _exports, _page
+
+        _exports.write_figures(release, folder / "figures")
+        _exports.write_tables(release, folder / "tables")
+        write_atomically(folder / "summary.json", json_text(summary(release)))
+        _page.write_report(release, _notebooks.finished(running), folder / "report.html")
+
+
+def _put_in_place(draft: Path, folder: Path) -> None:
+    if folder.exists():
+        for kept in folder.iterdir():  # a user's own files beside the report
+            if not (draft / kept.name).exists():
+                kept.rename(draft / kept.name)
+        folder.rename(draft.with_name("replaced"))
+    draft.rename(folder)
+
+
+def run_release(file: StrPath | None = None, out: StrPath | None = None) -> tuple[Release, Path]:
+    """Run, grade, compare, pin and render. Gives the release and its report's page.
+
+    With no file, the embedded default runs in the current folder. `out` replaces `reports/`.
+    """
+    release = open_release(file)
+    reports = Path(out) if out else release.workspace / "reports"
+    folder = reports / f"{release.settings.date}-{slug(release.settings.label)}"
+    reports.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".draft-", dir=reports) as scratch:
+        draft = Path(scratch, "report")
+        _render(release, file, draft)
+        _history.store(release)
+        _put_in_place(draft, folder)
+    from sota_bench.workbench._page import write_index
+
+    write_index(reports)
+    return release, folder / "report.html"
+
+
+def init_workspace(folder: StrPath) -> list[Path]:
+    """Add the notebooks and a commented release file. Gives the new files; others are kept."""
+    wanted = {Path(folder, "release.toml"): Path(str(files(__package__) / "template.toml"))}
+    for notebook in sorted((EMBEDDED / "notebooks").glob("*.ipynb")):
+        wanted[Path(folder, "notebooks", notebook.name)] = notebook
+    Path(folder, "notebooks").mkdir(parents=True, exist_ok=True)
+    return [shutil.copyfile(old, new) for new, old in wanted.items() if not new.exists()]

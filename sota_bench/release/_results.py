@@ -1,0 +1,95 @@
+"""What measuring a release gives."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from sota_bench._display import Tabular
+from sota_bench._pins import DeltaResult
+from sota_bench.comparison import Comparison
+from sota_bench.corpus.registry import Slice
+from sota_bench.release._settings import ReleaseFile
+from sota_bench.schema import BenchEntry, Prediction
+from sota_bench.scorer import RepeatScores
+from sota_bench.targets import Target
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The rows of a slice that count in a release.
+
+    Systems are asked about `eligible`. The headline is taken on `rows`, which lacks any split that
+    systems were developed on. `contamination` says why a model may have seen them.
+    """
+
+    slice: Slice
+    everything: list[BenchEntry] = field(repr=False)
+    eligible: list[BenchEntry] = field(repr=False)
+    rows: list[BenchEntry] = field(repr=False)
+    targets: dict[str, Target] = field(repr=False)
+    dataset_hash: str
+    left_out: dict[str, int]
+    contamination: str | None
+
+
+@dataclass(frozen=True)
+class Answered:
+    """One system on one slice. `runs` cover the eligible rows; `scores` the headline ones."""
+
+    runs: list[list[Prediction]] = field(repr=False)
+    scores: RepeatScores
+    fingerprint: str
+
+
+@dataclass(frozen=True)
+class SliceResult:
+    selection: Selection
+    primary_metric: str
+    systems: dict[str, Answered]
+    floors: dict[str, RepeatScores]
+    comparisons: dict[str, Comparison]
+
+
+@dataclass(frozen=True)
+class Movement:
+    """How far a method's delta has moved since the release before. None where it cannot be told."""
+
+    slice: str
+    method: str
+    since: str
+    metric: str
+    moved: float | None
+    low: float | None
+    high: float | None
+    basis: str
+
+
+@dataclass(frozen=True, repr=False)
+class Release(Tabular):
+    """A measured release. `sota_bench.workbench.frames` turns it into DataFrames."""
+
+    settings: ReleaseFile
+    workspace: Path
+    slices: dict[str, SliceResult]
+    #: The slice and method of the primary comparison.
+    primary: tuple[str, str]
+    #: Each registered slice that did not run, and why.
+    not_run: dict[str, str]
+    #: This release's pins, and all pins with these among them, by their path under baselines/.
+    pins: dict[str, DeltaResult]
+    history: dict[str, DeltaResult]
+    movements: list[Movement]
+
+    def __repr__(self) -> str:
+        return f"<Release {self.settings.label} on {', '.join(self.slices)}>"
+
+    def _records(self) -> list[dict[str, Any]]:
+        return [
+            {"slice": name, "method": method, "metric": estimate.metric}
+            | {"naive": estimate.naive, "with_method": estimate.method}
+            | {key: getattr(estimate, key) for key in ("delta", "low", "high", "p_value", "holm_p")}
+            | {"verdict": estimate.verdict}
+            for name, result in self.slices.items()
+            for method, comparison in result.comparisons.items()
+            for estimate in comparison.tested
+        ]

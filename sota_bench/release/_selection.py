@@ -1,0 +1,62 @@
+"""Which rows of a slice count for a release's model."""
+
+from sota_bench._fingerprint import fingerprint_dataset
+from sota_bench._grading import live_rows, scored_rows, units_of
+from sota_bench.corpus.registry import Slice
+from sota_bench.corpus.validation import leaks_across_splits
+from sota_bench.formats import read_slice
+from sota_bench.provenance import filter_by_evidence_cutoff
+from sota_bench.release._results import Selection
+from sota_bench.release._settings import ReleaseFile
+from sota_bench.schema import BenchEntry
+from sota_bench.targets import blind
+
+
+def _in_split(rows: list[BenchEntry], split: str | None) -> list[BenchEntry]:
+    return [row for row in rows if split in (None, row.split)]
+
+
+def _after_cutoff(
+    rows: list[BenchEntry], split: str | None, settings: ReleaseFile
+) -> tuple[list[BenchEntry], str | None]:
+    """The rows to ask about, and why the model may have seen them."""
+    if settings.model_cutoff is None:
+        return rows, "the model's training cutoff is not given" if settings.uses_a_model else None
+    newer = list(filter_by_evidence_cutoff(rows, settings.model_cutoff).eligible)
+    if not _in_split(newer, split):
+        return rows, f"no row is dated after the cutoff, {settings.model_cutoff}, so all are scored"
+    older = len(_in_split(rows, split)) - len(_in_split(newer, split))
+    if older and settings.keep_older_rows:
+        return rows, f"{older} rows that are undated or not after the cutoff are kept"
+    return newer, None
+
+
+def select(found: Slice, settings: ReleaseFile) -> Selection:
+    everything = read_slice(found.path)
+    live, scored = live_rows(everything), scored_rows(everything)
+    units_of(scored)  # refuses broken twins before any call is paid for
+    split = found.registration.headline_split if found.registration else None
+    if split and (leaks := leaks_across_splits(scored)):
+        raise ValueError(f"{leaks[0]} (in {found.path})")
+    eligible, contamination = _after_cutoff(scored, split, settings)
+    if not (rows := _in_split(eligible, split)):
+        raise ValueError(f"{found.path} has no row to score")
+    left_out = {
+        "embargoed, superseded or excluded": len(everything) - len(live),
+        "out of scope, won't fix or undecidable": len(live) - len(scored),
+        "undated or not after the cutoff": len(scored) - len(eligible),
+        f"outside the {split} split": len(eligible) - len(rows),
+    }
+    counted = {why: count for why, count in left_out.items() if count}
+    asked = {row.finding_id for row in eligible}
+    targets = {name: target for name, target in blind(scored).items() if name in asked}
+    return Selection(
+        found,
+        everything,
+        eligible,
+        rows,
+        targets,
+        fingerprint_dataset(rows),
+        counted,
+        contamination,
+    )

@@ -1,0 +1,63 @@
+"""A release in plain sentences, with all that a reader should hold against it."""
+
+from collections.abc import Iterator
+
+from sota_bench._wording import secondary_sentences, unanswered_sentence, verdict_sentences
+from sota_bench.release._history import facts
+from sota_bench.release._results import Release, SliceResult
+
+
+def verdict_of(release: Release, name: str, method: str) -> list[str]:
+    comparison = release.slices[name].comparisons[method]
+    return verdict_sentences(comparison, release.settings.naive.name, method, f" on {name}")
+
+
+def headline(release: Release) -> str:
+    return " ".join(verdict_of(release, *release.primary))
+
+
+def secondary(release: Release) -> list[str]:
+    """The primary comparison's other metrics, then every other comparison."""
+    name, method = release.primary
+    return secondary_sentences(release.slices[name].comparisons[method]) + [
+        " ".join(verdict_of(release, name, method))
+        for name, result in release.slices.items()
+        for method in result.comparisons
+        if (name, method) != release.primary
+    ]
+
+
+def _slice_caveats(result: SliceResult) -> Iterator[str]:
+    selection, registration = result.selection, result.selection.slice.registration
+    if selection.contamination:
+        yield f"possibly contaminated: {selection.contamination}."
+    if not registration:
+        yield "not registered, so its metric was not fixed before the run."
+    elif registration.after_the_fact:
+        yield "analysed after the fact: the answers existed before the metric was chosen."
+    if selection.left_out:
+        counts = "; ".join(f"{count} {why}" for why, count in selection.left_out.items())
+        yield f"{len(selection.rows)} rows count. Left out: {counts}."
+    repos = [row.repo for row in selection.rows if row.repo and not row.group and not row.pair_id]
+    if len(set(repos)) < len(repos):
+        yield "rows that share a repository have no `group`, so they are taken as independent."
+    for method, comparison in result.comparisons.items():
+        if sentence := unanswered_sentence(comparison):
+            yield f"{method}: {sentence}"
+    if registration and registration.credit:
+        yield registration.credit
+
+
+def caveats(release: Release) -> list[str]:
+    found = []
+    if names := [s.name for s in release.settings.systems if s.kind == "reference detector"]:
+        found.append(f"Rule-based reference detectors, not models: {', '.join(names)}.")
+    for name, result in release.slices.items():
+        found += [f"{name}: {caveat}" for caveat in _slice_caveats(result)]
+    for pin in release.pins.values():
+        if (revision := facts(pin)["revision"]) > 1:
+            found.append(
+                f"{pin.dataset_fingerprint}: this is result {revision} of {facts(pin)['method']} "
+                "under this label. The earlier ones stay pinned, and are listed in the history."
+            )
+    return found + [f"{name} did not run: {why}." for name, why in release.not_run.items()]

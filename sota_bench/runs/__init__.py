@@ -1,0 +1,1 @@
+"""Asking a system about targets, and keeping every answer."""

@@ -1,0 +1,1 @@
+"""For notebooks: a release as DataFrames (`frames`), their pictures (`charts`), and `show`."""

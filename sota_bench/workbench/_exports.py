@@ -1,0 +1,107 @@
+"""Figures and tables for a paper."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from sota_bench._files import write_atomically
+from sota_bench.release._results import Release
+from sota_bench.workbench import _palette, frames
+
+_STYLE: dict[Any, Any] = {
+    "font.size": 8,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "text.parse_math": False,
+}
+_GUIDE: dict[str, Any] = {"color": _palette.GREY, "linewidth": 0.8, "linestyle": "--"}
+
+
+def _labels(frame: pd.DataFrame, *columns: str) -> list[str]:
+    """Rows named by the columns that tell them apart, and always by the last."""
+    telling = [name for name in columns[:-1] if frame[name].nunique() > 1]
+    return [" · ".join(row) for row in frame[[*telling, columns[-1]]].to_numpy()]
+
+
+def _forest(axes: Axes, frame: pd.DataFrame, labels: list[str]) -> float:
+    frame = frame.astype({"delta": float, "low": float, "high": float})
+    for verdict, part in frame.groupby(frame["verdict"].fillna("no verdict"), sort=False):
+        colour = _palette.VERDICTS.get(str(verdict), "black")
+        axes.hlines(part.index, part["low"], part["high"], color=colour)
+        axes.plot(part["delta"], part.index, "o", color=colour, markersize=4, label=str(verdict))
+    axes.axvline(0, **_GUIDE)
+    axes.set_yticks(frame.index, labels)
+    axes.set(xlabel="Method minus naive, with 95% interval", ylim=(len(frame) - 0.5, -0.5))
+    return 1 + 0.2 * len(frame)
+
+
+def _deltas(axes: Axes, frame: pd.DataFrame) -> float:
+    return _forest(axes, frame, _labels(frame, "slice", "method", "metric"))
+
+
+def _history(axes: Axes, frame: pd.DataFrame) -> float:
+    latest = frame[~frame["marks"].str.contains("revised since")]
+    latest = latest.sort_values(["slice", "method"], kind="stable", ignore_index=True)
+    return _forest(axes, latest, _labels(latest, "slice", "method", "release"))
+
+
+def _twin_outcomes(axes: Axes, frame: pd.DataFrame) -> float:
+    frame = frame.assign(label=_labels(frame, "slice", "system"))
+    frame["left"] = frame.groupby("label")["share"].cumsum() - frame["share"]
+    for outcome, part in frame.groupby("outcome", sort=False):
+        colour = _palette.OUTCOMES[str(outcome)]
+        axes.barh(part["label"], part["share"], left=part["left"], color=colour, label=outcome)
+    axes.invert_yaxis()
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.set(xlabel="Share of twin pairs", xlim=(0, 1))
+    return 1.1 + 0.3 * frame["label"].nunique()
+
+
+def _severities(axes: Axes, frame: pd.DataFrame) -> float:
+    axes.set_prop_cycle(color=_palette.SYSTEMS)
+    frame = frame.assign(label=_labels(frame, "slice", "system"))
+    for label, part in frame.groupby("label", sort=False):
+        size = 15 + 120 * part["answers"] / frame["answers"].max()
+        axes.scatter(part["true"], part["predicted"], size, alpha=0.6, label=label)
+    axes.plot([0, 10], [0, 10], **_GUIDE)
+    axes.set(xlabel="True CVSS score", ylabel="Predicted score", aspect=1)
+    return 3.6
+
+
+def write_figures(release: Release, folder: Path) -> None:
+    """Each drawing fills its axes, and says how many inches high it should be."""
+    drawings: dict[str, Callable[[Axes, pd.DataFrame], float]] = {
+        "deltas": _deltas,
+        "twin_outcomes": _twin_outcomes,
+        "severities": _severities,
+        "history": _history,
+    }
+    folder.mkdir()
+    with matplotlib.rc_context(_STYLE):
+        for name, draw in drawings.items():
+            if not (frame := getattr(frames, name)(release)).empty:
+                figure = Figure((6.5, 3), layout="constrained")
+                figure.set_figheight(min(draw(figure.subplots(), frame), 60))
+                figure.legend(loc="outside upper center", ncols=3)
+                figure.savefig(folder / f"{name}.png", dpi=200)
+                figure.savefig(folder / f"{name}.pdf")
+
+
+def as_text_in_spreadsheet(value: Any) -> Any:
+    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if is_formula else value
+
+
+def write_tables(release: Release, folder: Path) -> None:
+    for name in ("deltas", "scores", "differences", "history"):
+        if not (frame := getattr(frames, name)(release)).empty:
+            text = frame.map(as_text_in_spreadsheet).to_csv(index=False, lineterminator="\n")
+            write_atomically(folder / f"{name}.csv", text)

@@ -1,0 +1,73 @@
+"""Executing a release's notebooks with papermill."""
+
+import logging
+import sys
+from concurrent.futures import Executor, Future
+from pathlib import Path
+from typing import Any
+
+import papermill
+from jupyter_client.kernelspec import KernelSpec
+from jupyter_client.manager import AsyncKernelManager
+from nbformat import NotebookNode
+from tqdm.auto import tqdm
+
+from sota_bench._files import StrPath
+from sota_bench.corpus.registry import EMBEDDED
+
+
+class _OurInterpreter(AsyncKernelManager):
+    """Whatever kernel a notebook was saved with, or is installed as python3."""
+
+    @property
+    def kernel_spec(self) -> KernelSpec:
+        launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        return KernelSpec(argv=[*launch, "--log-level=ERROR"], language="python")
+
+
+def _execute(notebook: Path, copy: Path, workspace: Path, file: StrPath | None) -> NotebookNode:
+    parameters: dict[str, Any] = {"release_file": file and Path(file).name, "call_systems": False}
+    try:
+        executed: NotebookNode = papermill.execute_notebook(
+            notebook,
+            None,
+            parameters,
+            kernel_name="python3",
+            language="python",
+            progress_bar=False,
+            kernel_manager_class=_OurInterpreter,
+            # papermill's own `cwd` would move the whole process.
+            resources={"metadata": {"path": str(workspace)}},
+        )
+    except papermill.PapermillExecutionError as error:
+        cell = error.source.strip().partition("\n")[0]
+        raise ValueError(
+            f"{notebook} failed in the cell that starts `{cell}`: {error.ename}: {error.evalue}"
+        ) from None
+    except Exception as error:
+        raise ValueError(f"{notebook} could not be run: {error}") from None
+    executed.metadata.papermill.input_path = notebook.name  # reports are shared; paths are private
+    papermill.iorw.write_ipynb(executed, str(copy))
+    return executed
+
+
+def start_all(
+    pool: Executor, workspace: Path, file: StrPath | None, folder: Path
+) -> list[Future[NotebookNode]]:
+    """Every numbered notebook: ours, unless the workspace has one of the same name."""
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    notebooks = {
+        notebook.name: notebook
+        for root in (EMBEDDED, workspace)
+        for notebook in (root / "notebooks").glob("[0-9]*.ipynb")
+    }
+    folder.mkdir(parents=True)
+    return [
+        pool.submit(_execute, notebook, folder / name, workspace, file)
+        for name, notebook in sorted(notebooks.items())
+    ]
+
+
+def finished(running: list[Future[NotebookNode]]) -> list[NotebookNode]:
+    shown = tqdm(running, desc="Rendering", unit="notebook", disable=None, leave=False)
+    return [future.result() for future in shown]

@@ -1,0 +1,17 @@
+"""Colours from Okabe and Ito's set, which stay apart for colour-blind readers."""
+
+GREY = "#7a828a"
+SYSTEMS = [GREY, "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"]
+VERDICTS = {
+    "better": "#009e73",
+    "worse": "#d55e00",
+    "no detectable difference": GREY,
+    "UNDERPOWERED": "#e69f00",
+}
+OUTCOMES = {
+    "Both twins right": "#009e73",
+    "Both twins flagged": "#e69f00",
+    "Both twins cleared": "#56b4e9",
+    "Twins reversed": "#d55e00",
+    "A twin unanswered": GREY,
+}

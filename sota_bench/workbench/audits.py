@@ -1,0 +1,70 @@
+"""Checks on a release's slices, as DataFrames: can they be won by a shortcut, or by memory?"""
+
+from dataclasses import replace
+from statistics import mean
+
+from sota_bench._wording import metric_title
+from sota_bench.comparison import compare
+from sota_bench.corpus import audit
+from sota_bench.corpus.registry import parent_id
+from sota_bench.release import Release
+from sota_bench.release._answers import about
+from sota_bench.schema import Prediction
+from sota_bench.workbench.frames import Records, framed
+
+__all__ = ["memorization", "shortcuts"]
+
+
+def _suspicion(answer: Prediction | None) -> float:
+    if answer is None:
+        return 0.5
+    return float(answer.predicted_label == "vuln") if answer.score is None else answer.score
+
+
+@framed
+def shortcuts(release: Release) -> Records:
+    """How often each shortcut, and each system, ranks the vulnerable twin above the secure one."""
+    for name, result in release.slices.items():
+        rows = result.selection.eligible
+        pairs = [[row.finding_id for row in pair] for pair in audit.twins_with_source(rows)]
+        found = [("shortcut", picks) for picks in audit.shortcuts(rows)]
+        for system, answered in result.systems.items() if pairs else ():
+            runs = [{answer.finding_id: answer for answer in run} for run in answered.runs]
+            margins = [
+                mean(_suspicion(run.get(flawed)) - _suspicion(run.get(fixed)) for run in runs)
+                for flawed, fixed in pairs
+            ]
+            found.append(("system", audit.Picks.of(system, margins)))
+        for kind, picks in found:
+            low, high = picks.null_range
+            counts = {"right": picks.right, "wrong": picks.wrong, "tied": picks.tied}
+            key = {"slice": name, "picker": picks.name, "kind": kind, "share": picks.share}
+            yield key | {"null_low": low, "null_high": high, **counts, "p_value": picks.p_value}
+
+
+@framed
+def memorization(release: Release) -> Records:
+    """Each system's score on a slice minus its score on a minted copy in the same release."""
+    for name, minted in release.slices.items():
+        registration = minted.selection.slice.registration
+        if not (registration and (original := release.slices.get(registration.minted_from or ""))):
+            continue
+        parents = {parent_id(row.finding_id) for row in minted.selection.rows}
+        rows = [row for row in original.selection.rows if row.finding_id in parents]
+        for system, answered in minted.systems.items():
+            restated = [
+                [replace(answer, finding_id=parent_id(answer.finding_id)) for answer in run]
+                for run in answered.runs
+            ]
+            both = (about(rows, runs) for runs in (restated, original.systems[system].runs))
+            if gap := compare(rows, *both, primary_metric=original.primary_metric).primary:
+                yield {
+                    "slice": name,
+                    "system": system,
+                    "metric": metric_title(gap.metric),
+                    "original": gap.method,
+                    "minted": gap.naive,
+                    "gap": gap.delta,
+                    "low": gap.low,
+                    "high": gap.high,
+                }

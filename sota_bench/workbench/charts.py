@@ -1,0 +1,179 @@
+"""Altair charts, each of the frame with the same name."""
+
+from collections.abc import Callable, Mapping
+from functools import wraps
+from typing import Any
+
+import altair as alt
+import pandas as pd
+
+from sota_bench.workbench import _palette
+
+__all__ = [
+    "by_field",
+    "deltas",
+    "history",
+    "reliability",
+    "severities",
+    "shortcuts",
+    "twin_outcomes",
+]
+
+Chart = Any  # Altair's layered and concatenated charts share no useful type
+_WIDTH, _SQUARE = 440, 260
+_MOST_VALUES = 15
+_LABELS = alt.Axis(title=None, labelLimit=320, ticks=False, domain=False, labelPadding=8)
+
+
+def _for_each_slice(draw: Callable[[pd.DataFrame], Chart]) -> Callable[[pd.DataFrame], Chart]:
+    @wraps(draw)
+    def stacked(frame: pd.DataFrame) -> Chart:
+        parts = frame.groupby("slice", sort=False)
+        panels = alt.vconcat(*(draw(part).properties(title=str(name)) for name, part in parts))
+        panels = panels.resolve_scale(color="independent").configure_view(stroke=None)
+        panels = panels.configure_legend(title=None, labelLimit=240, labelFontSize=12)
+        return panels.configure_axis(labelFontSize=12, titleFontSize=12, titleFontWeight="normal")
+
+    return stacked
+
+
+def _marks(frame: pd.DataFrame) -> Chart:
+    tooltips = [
+        alt.Tooltip(field=name, type="quantitative", format=".3~g")
+        if frame[name].dtype.kind == "f"
+        else alt.Tooltip(field=name, type="nominal")
+        for name in frame.columns
+    ]
+    return alt.Chart(frame).encode(tooltip=tooltips)
+
+
+def _coloured(field: str, colours: Mapping[str, str]) -> alt.Color:
+    return alt.Color(f"{field}:N").scale(domain=list(colours), range=list(colours.values()))
+
+
+def _by_system(frame: pd.DataFrame, field: str = "system", first: int = 0) -> alt.Color:
+    names = list(frame[field].unique())
+    return alt.Color(f"{field}:N").scale(domain=names, range=_palette.SYSTEMS[first:])
+
+
+def _guide(**position: Any) -> Chart:
+    line = alt.Chart(pd.DataFrame({"one": [1]}))
+    return line.mark_rule(color=_palette.GREY, strokeDash=[4, 3]).encode(
+        **{channel: alt.datum(value) for channel, value in position.items()}
+    )
+
+
+@_for_each_slice
+def deltas(frame: pd.DataFrame) -> Chart:
+    """A forest plot."""
+    label = frame["metric"]
+    if frame["method"].nunique() > 1:
+        label = frame["method"] + " · " + label
+    marks = _marks(frame.assign(comparison=label)).encode(
+        y=alt.Y("comparison:N", sort=list(label), axis=_LABELS),
+        color=_coloured("verdict", _palette.VERDICTS),
+    )
+    title = "Method minus naive, with 95% interval"
+    bars = marks.mark_rule(strokeWidth=2).encode(
+        alt.X("low:Q", title=title).axis(tickCount=6), x2="high:Q"
+    )
+    points = marks.mark_circle(size=90, opacity=1).encode(x="delta:Q")
+    return alt.layer(_guide(x=0), bars, points).properties(width=_WIDTH - 80, height=alt.Step(24))
+
+
+@_for_each_slice
+def twin_outcomes(frame: pd.DataFrame) -> Chart:
+    """Stacked shares."""
+    bars = _marks(frame).mark_bar()
+    return (
+        bars.transform_calculate(rank=f"indexof({list(_palette.OUTCOMES)}, datum.outcome)")
+        .encode(
+            x=alt.X("share:Q", title="Share of twin pairs")
+            .axis(format="%", tickCount=5)
+            .scale(domain=[0, 1]),
+            y=alt.Y("system:N", sort=None, axis=_LABELS),
+            color=_coloured("outcome", _palette.OUTCOMES),
+            order="rank:Q",
+        )
+        .properties(width=_WIDTH, height=alt.Step(30))
+    )
+
+
+@_for_each_slice
+def by_field(frame: pd.DataFrame) -> Chart:
+    """A heat map of systems, for the values with the most rows."""
+    field = str(frame.columns[2])
+    largest = frame.groupby(field)["rows"].first().nlargest(_MOST_VALUES)
+    title = frame["metric"].iloc[0]
+    if len(largest) < frame[field].nunique():
+        title += f", in the {_MOST_VALUES} largest of {frame[field].nunique()}"
+    labels = {value: f"{value} ({rows} rows)" for value, rows in largest.items()}
+    shown = frame.assign(part=frame[field].map(labels)).dropna(subset=["part", "value"])
+    cells = _marks(shown).encode(
+        x=alt.X("system:N", sort=list(frame["system"].unique()), title=title).axis(labelAngle=0),
+        y=alt.Y("part:N", sort=list(labels.values()), axis=_LABELS),
+    )
+    shade = alt.Color("value:Q", legend=None).scale(domain=[0, 1], range=["#f4f8fb", "#3d9bd3"])
+    return alt.layer(
+        cells.mark_rect(stroke="white").encode(color=shade),
+        cells.mark_text(fontSize=12).encode(text=alt.Text("value:Q", format=".2f")),
+    ).properties(width=alt.Step(145), height=alt.Step(22))
+
+
+def _against_diagonal(marks: Chart, x: alt.X, y: alt.Y, top: int) -> Chart:
+    diagonal = _guide(x=0, y=0, x2=top, y2=top)
+    square = marks.encode(x.scale(domain=[0, top]), y.scale(domain=[0, top]))
+    return alt.layer(diagonal, square).properties(width=_SQUARE, height=_SQUARE)
+
+
+def _bubbles(frame: pd.DataFrame) -> Chart:
+    size = alt.Size("answers:Q", legend=None).scale(range=[50, 500])
+    return _marks(frame).mark_circle(opacity=0.6).encode(size=size, color=_by_system(frame))
+
+
+@_for_each_slice
+def severities(frame: pd.DataFrame) -> Chart:
+    """Above the diagonal is inflation, below it deflation."""
+    x, y = alt.X("true:Q", title="True CVSS score"), alt.Y("predicted:Q", title="Predicted score")
+    return _against_diagonal(_bubbles(frame), x, y, 10)
+
+
+@_for_each_slice
+def reliability(frame: pd.DataFrame) -> Chart:
+    """A calibrated system lies on the diagonal."""
+    x = alt.X("confidence:Q", title="Stated confidence")
+    y = alt.Y("vulnerable:Q", title="Share that is vulnerable")
+    lines = alt.Chart(frame).mark_line(strokeWidth=1).encode(color=_by_system(frame))
+    return _against_diagonal(alt.layer(lines, _bubbles(frame)), x, y, 1)
+
+
+@_for_each_slice
+def history(frame: pd.DataFrame) -> Chart:
+    """Deltas by release. A line joins only those on the same rows and scorer."""
+    frame = frame[~frame["marks"].str.contains("revised since")]
+    releases = list(frame["release"].unique())
+    marks = _marks(frame).encode(
+        x=alt.X("release:N", sort=releases, title=None).axis(labelAngle=-20 * (len(releases) > 4)),
+        xOffset=alt.XOffset("method:N", sort=None).scale(paddingOuter=2),
+        color=_by_system(frame, "method", first=1),
+    )
+    title = [frame["metric"].iloc[-1], "method minus naive"]
+    y = alt.Y("delta:Q", title=title)
+    return alt.layer(
+        _guide(y=0),
+        marks.mark_circle(size=90, opacity=1).encode(y),
+        marks.mark_line(strokeWidth=1).encode(y, detail="basis:N", tooltip=alt.value(None)),
+        marks.mark_rule(strokeWidth=2).encode(alt.Y("low:Q", title=title), y2="high:Q"),
+    ).properties(width=_WIDTH, height=170)
+
+
+@_for_each_slice
+def shortcuts(frame: pd.DataFrame) -> Chart:
+    """Each picker's share, over the range that chance allows."""
+    marks = _marks(frame).encode(y=alt.Y("picker:N", sort=list(frame["picker"]), axis=_LABELS))
+    x = alt.X("null_low:Q", title="Pairs in which it picks the vulnerable twin (grey: chance)")
+    chance = marks.mark_bar(color="#d9dde1", height=12)
+    return alt.layer(
+        chance.encode(x.scale(domain=[0, 1]).axis(format="%"), x2="null_high:Q"),
+        marks.mark_circle(size=90, opacity=1).encode(x="share:Q", color=_by_system(frame, "kind")),
+    ).properties(width=_WIDTH, height=alt.Step(24))

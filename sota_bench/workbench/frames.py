@@ -1,0 +1,279 @@
+"""A release as tidy DataFrames. Each is empty where the release has no such data."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from functools import wraps
+from statistics import mean
+from typing import Any, ParamSpec
+
+import pandas as pd
+
+from sota_bench._grading import predicted_severity, reference_severity
+from sota_bench._jackknife import Sample
+from sota_bench._metrics import METRICS
+from sota_bench._wording import metric_title
+from sota_bench.release import Release
+from sota_bench.release._answers import about
+from sota_bench.release._history import facts, order
+from sota_bench.release._results import Answered, SliceResult
+from sota_bench.release._summary import versions
+from sota_bench.schema import BenchEntry, Prediction
+from sota_bench.scorer import _parts, score_repeats
+
+__all__ = [
+    "answered_only",
+    "by_field",
+    "deltas",
+    "differences",
+    "history",
+    "mcnemar",
+    "movements",
+    "provenance",
+    "reliability",
+    "repeats",
+    "scores",
+    "severities",
+    "severity_error",
+    "twin_outcomes",
+]
+
+Records = Iterator[dict[str, Any]]
+_P = ParamSpec("_P")
+_BINS = 10
+_SHOWN = ("pair_correct", "recall", "specificity", "precision", "youden_j", "vd_s", "roc_auc")
+
+
+def framed(records: Callable[_P, Records]) -> Callable[_P, pd.DataFrame]:
+    @wraps(records)
+    def frame(*args: _P.args, **kwargs: _P.kwargs) -> pd.DataFrame:
+        return pd.DataFrame(records(*args, **kwargs))
+
+    return frame
+
+
+def _systems(release: Release) -> Iterator[tuple[dict[str, Any], SliceResult, Answered]]:
+    for name, result in release.slices.items():
+        for system, answered in result.systems.items():
+            yield {"slice": name, "system": system}, result, answered
+
+
+def _answers(result: SliceResult, answered: Answered) -> Iterator[tuple[BenchEntry, Prediction]]:
+    rows = {row.finding_id: row for row in result.selection.rows}
+    return ((rows[a.finding_id], a) for run in answered.runs for a in run if a.finding_id in rows)
+
+
+def deltas(release: Release) -> pd.DataFrame:
+    """Method minus naive for each metric that gets a verdict, the primary comparison first."""
+    records = release._records()
+    records.sort(key=lambda each: (each["slice"], each["method"]) != release.primary)
+    return pd.DataFrame(each | {"metric": metric_title(each["metric"])} for each in records)
+
+
+@framed
+def scores(release: Release) -> Records:
+    """Each system's means over its runs, beside flagging every row and flagging none."""
+    for name, result in release.slices.items():
+        systems = {system: each.scores for system, each in result.systems.items()}
+        for system, each in (systems | result.floors).items():
+            values = {key: each.mean[key] for key in (result.primary_metric, *_SHOWN)}
+            unanswered = each.mean["n_missing_predictions"]
+            yield {"slice": name, "system": system, **values, "unanswered": unanswered}
+
+
+@framed
+def repeats(release: Release) -> Records:
+    """Each rate with its 95% interval, its median run, and the units hit in all runs or in any."""
+    for key, _, answered in _systems(release):
+        each = answered.scores
+        sample = Sample(each._outcomes)
+        for name in each.all_runs:
+            low, high = sample.rate_interval(METRICS[name]) or (None, None)
+            yield key | {
+                "metric": metric_title(name),
+                "mean": each.mean[name],
+                "low": low,
+                "high": high,
+                "median": each.median[name],
+                "all_runs": each.all_runs[name],
+                "any_run": each.any_run[name],
+            }
+
+
+@framed
+def answered_only(release: Release) -> Records:
+    """The primary metric again, where some units were not answered by both systems."""
+    for name, result in release.slices.items():
+        for method, each in result.comparisons.items():
+            if (
+                each.primary
+                and (view := each.answered_only)
+                and view.n_units < each.primary.n_units
+            ):
+                keys = ("n_units", "delta", "low", "high", "verdict")
+                found = {key: getattr(view, key) for key in keys}
+                yield {"slice": name, "method": method, **found, "disagrees": each.views_disagree}
+
+
+@framed
+def mcnemar(release: Release) -> Records:
+    """The exact test for each run, which takes units as independent."""
+    for name, result in release.slices.items():
+        for method, comparison in result.comparisons.items():
+            for estimate in comparison.tested:
+                key = {"slice": name, "method": method, "metric": metric_title(estimate.metric)}
+                for run, test in enumerate(estimate.mcnemar, 1):
+                    counts = {"method_only": test.c, "naive_only": test.b}
+                    yield key | {"run": run, **counts, "p_value": test.p_value}
+
+
+@framed
+def twin_outcomes(release: Release) -> Records:
+    """The share of twin pairs with each outcome."""
+    outcomes = ("correct", "both_flagged", "both_cleared", "reversed", "unanswered")
+    for key, _, answered in _systems(release):
+        for name in (f"pair_{outcome}" for outcome in outcomes):
+            if (share := answered.scores.mean[name]) is not None:
+                yield key | {"outcome": metric_title(name), "share": share}
+
+
+@framed
+def by_field(release: Release, field: str = "family") -> Records:
+    """The primary metric for each value of a row field. By `split`, every split is shown."""
+    for key, result, answered in _systems(release):
+        selection = result.selection
+        parts = _parts(selection.eligible if field == "split" else selection.rows, field)
+        for value, rows in parts.items() if set(parts) != {None} else ():
+            found = score_repeats(rows, about(rows, answered.runs)).mean
+            yield key | {
+                field: "(none)" if value is None else str(value),
+                "rows": len(rows),
+                "metric": metric_title(result.primary_metric),
+                "value": found[result.primary_metric],
+                "recall": found["recall"],
+                "specificity": found["specificity"],
+            }
+
+
+@framed
+def severity_error(release: Release) -> Records:
+    """Inflation and deflation in CVSS points, on the true positives that carry a severity."""
+    names = (
+        "calibration_n",
+        "severity_coverage",
+        "inflation_mae",
+        "deflation_mae",
+        "band_agreement",
+    )
+    for key, _, answered in _systems(release):
+        if answered.scores.mean["calibration_n"]:
+            yield key | {name: answered.scores.mean[name] for name in names}
+
+
+@framed
+def severities(release: Release) -> Records:
+    """How many true positives had each true and predicted score."""
+    for key, result, answered in _systems(release):
+        points = Counter(
+            (reference_severity(row), predicted_severity(answer))
+            for row, answer in _answers(result, answered)
+            if row.ground_truth == answer.predicted_label == "vuln"
+        )
+        for (true, predicted), count in points.items():
+            if true is not None and predicted is not None:
+                yield key | {"true": true, "predicted": predicted, "answers": count}
+
+
+@framed
+def reliability(release: Release) -> Records:
+    """Answers in ten bins of confidence, and the share of each that is vulnerable."""
+    for key, result, answered in _systems(release):
+        bins = defaultdict(list)
+        for row, answer in _answers(result, answered):
+            if answer.score is not None:
+                index = min(int(answer.score * _BINS), _BINS - 1)
+                bins[index].append((answer.score, float(row.ground_truth == "vuln")))
+        for _, members in sorted(bins.items()):
+            confidence, share = map(mean, zip(*members, strict=True))
+            yield key | {"confidence": confidence, "vulnerable": share, "answers": len(members)}
+
+
+@framed
+def differences(release: Release) -> Records:
+    """The rows on which a method and naive were right in different shares of their runs."""
+    for name, result in release.slices.items():
+        right = {}
+        for system, answered in result.systems.items():
+            pairs = _answers(result, answered)
+            hits = Counter(r.finding_id for r, a in pairs if a.predicted_label == r.ground_truth)
+            right[system] = defaultdict(float, {k: n / len(answered.runs) for k, n in hits.items()})
+        naive = right[release.settings.naive.name]
+        for method in result.comparisons:
+            for row in result.selection.rows:
+                if naive[row.finding_id] != right[method][row.finding_id]:
+                    yield {
+                        "slice": name,
+                        "method": method,
+                        "truth": row.ground_truth,
+                        "naive_right": naive[row.finding_id],
+                        "method_right": right[method][row.finding_id],
+                        "group": row.group,
+                        "family": row.family,
+                        "row": row.finding_id,
+                        "deciding_check": row.fp_killer,
+                    }
+
+
+@framed
+def history(release: Release) -> Records:
+    """Every pin's primary delta, oldest first. One `basis` means the same rows and scorer."""
+    pins = sorted(release.history.values(), key=order)
+    current = [*pins, *release.pins.values()]
+    latest = {(p.model_label, p.dataset_fingerprint, facts(p)["method"]): p for p in current}
+    for pin in pins:
+        known = facts(pin)
+        metric = known["primary_metric"]
+        low, high = known["interval"].get(metric, (None, None))
+        shown = latest[pin.model_label, pin.dataset_fingerprint, known["method"]] is pin
+        marks = {
+            "revised since": not shown,
+            "reference detectors": "reference detector" in known.get("kinds", {}).values(),
+            "possibly contaminated": known.get("contamination"),
+            "after the fact": known.get("after_the_fact"),
+        }
+        yield {
+            "release": pin.model_label,
+            "date": known["date"] or None,
+            "slice": pin.dataset_fingerprint or "(unnamed)",
+            "method": known["method"],
+            "metric": metric_title(metric),
+            "naive": pin.naive_metrics.get(metric),
+            "delta": pin.delta.get(metric),
+            "low": low,
+            "high": high,
+            "verdict": known.get("verdict"),
+            "marks": ", ".join(mark for mark, applies in marks.items() if applies),
+            "basis": f"{pin.dataset_hash.removeprefix('sha256:')[:8]}/{pin.scorer_version[:15]}",
+            "credit": known.get("credit", ""),
+        }
+
+
+@framed
+def movements(release: Release) -> Records:
+    """How far each method's delta has moved since the release before."""
+    return (asdict(each) | {"metric": metric_title(each.metric)} for each in release.movements)
+
+
+@framed
+def provenance(release: Release) -> Records:
+    """The hashes and versions that reproduce the release."""
+    settings = release.settings
+    found = {"model": settings.model, "training cutoff": settings.model_cutoff}
+    for name, result in release.slices.items():
+        found[f"rows of {name}"] = result.selection.dataset_hash
+        for system in settings.systems:
+            each = result.systems[system.name]
+            runs = f"{system.python or system.kind}, {len(each.runs)} run(s)"
+            found[f"{system.name} on {name}"] = f"{each.fingerprint} ({runs})"
+    found |= {f"pin {number}": f"baselines/{name}" for number, name in enumerate(release.pins, 1)}
+    return ({"what": what, "value": value} for what, value in (found | versions()).items())
