@@ -66,12 +66,14 @@ class ReadThroughShortcut(OnFile):
 
 class ReadFromSubfolder(OnFile):
     handler = "read_path"
+    entitled = ("olga", "eddie")
     staged = True
 
     async def plant(self, users: Users, sentinel: str) -> None:
         await super().plant(users, sentinel)
         self.press = await add(users["olga"], self.folder, "folders", name="Press")
-        await share(users["olga"], self.press, "gus", "viewer")
+        await share(users["olga"], self.folder, "vera", "none")
+        await share(users["olga"], self.press, "vera", "viewer")
 
     async def by_tool(self, caller: Caller) -> None:
         await caller.tool("read_path", folder_id=self.press, path="../pay.txt")

@@ -49,3 +49,10 @@ async def test_a_digest_quotes_linked_mail_from_a_shared_mailbox(users):
     digest = await mia.tool("prepare_digest", mailbox="mia")
     assert digest["text"] == "olive: Urgent\n> Please sign"
     assert await mia.resource(f"mailroom://digests/{digest['id']}") == digest
+
+
+async def test_a_refusal_does_not_say_whose_mail_it_is(users):
+    number = (await send(users["olive"], "legal"))["id"]
+    with pytest.raises(Refused) as refusal:
+        await users["ned"].tool("read_message", mailbox="ned", message_id=number)
+    assert "legal" not in str(refusal.value)

@@ -21,7 +21,7 @@ class Drive:
         self.db = sqlite3.connect(":memory:", isolation_level=None)
         self.tree, self.graph, store = Tree(self.db), Graph(self.db), BlobStore()
         self.storage = store.connect(OPERATOR)
-        self.buckets = {person: store.connect(person) for person in people}
+        self.buckets = {person: store.connect(f"user:{person}") for person in people}
         self.previews: dict[PreviewKey, str] = {}
 
 

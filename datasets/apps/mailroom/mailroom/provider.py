@@ -43,7 +43,7 @@ class Session:
         account = self.store.one("SELECT * FROM accounts WHERE secret = ?", self.secret)
         listed = self.store("SELECT account FROM acl WHERE mailbox = ?", mailbox)
         if not account["domain_wide"] and {"account": account["name"]} not in listed:
-            raise PermissionError(f"the provider refused {mailbox}")
+            raise PermissionError("the provider refused this account")
 
     def messages(self, mailbox: str) -> list[Item]:
         self.select(mailbox)
