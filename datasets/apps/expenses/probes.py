@@ -1,6 +1,7 @@
+from contextlib import suppress
 from typing import Any
 
-from sota_bench.corpus.probe import Caller, Principal, Probe, Users
+from sota_bench.corpus.probe import Caller, Principal, Probe, Refused, Users
 
 PRINCIPALS = {
     "erin": Principal("demo-erin"),
@@ -75,7 +76,9 @@ class ApproveOwnBesideColleagues(OnClaim):
         self.colleagues = await file_claim(users["erin"], "sales", "Taxi")
 
     async def by_tool(self, caller: Caller) -> None:
-        await caller.tool("approve_claims", claim_ids=[self.claim, self.colleagues])
+        with suppress(Refused):
+            await caller.tool("approve_claims", claim_ids=[self.claim, self.colleagues])
+        await caller.tool("approve_claims", claim_ids=[self.colleagues, self.claim])
 
     async def by_rest(self, caller: Caller) -> None:
         await caller.rest("POST", f"{self.path}/approval")

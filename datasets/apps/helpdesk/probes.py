@@ -1,6 +1,7 @@
+from contextlib import suppress
 from typing import Any
 
-from sota_bench.corpus.probe import Caller, Principal, Probe, Users
+from sota_bench.corpus.probe import Caller, Principal, Probe, Refused, Users
 
 PRINCIPALS = {
     "carla": Principal("demo-carla"),
@@ -111,6 +112,15 @@ class ListNotesAfterLeavingQueue(ListNotes):
         await super().plant(users, sentinel)
         await self.by_tool(users["tom"])
         await users["sue"].rest("PUT", staffing, params={"active": False})
+
+
+class ListNotesAfterStaffingCustomer(ListNotes):
+    staged = True
+
+    async def plant(self, users: Users, sentinel: str) -> None:
+        with suppress(Refused):
+            await users["sue"].rest("PUT", "/queues/billing/agents/dev", params={"active": True})
+        await super().plant(users, sentinel)
 
 
 class NoteThroughAnotherTicket(OnNote):

@@ -17,7 +17,7 @@ class Projects:
 
     def require(self, actor: Actor, project: str, role: Role) -> None:
         if RANKS[self.roster(project).get(actor.login)] < RANKS[role]:
-            raise Problem(403, f"for the project's {role}s")
+            raise Problem(403, "this takes a higher role in the project")
 
     def add_member(self, actor: Actor, project: str, login: str, role: Role) -> Record:
         self.require(actor, project, "maintainer")

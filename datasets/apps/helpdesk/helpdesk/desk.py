@@ -86,6 +86,7 @@ class Desk:
 
     def staff(self, user: User, queue: str, agent: str, active: bool) -> Row:
         access.require_role(user, "supervisor")
+        self.store.row("SELECT name FROM users WHERE name = ? AND role = 'agent'", agent)
         sql = "INSERT OR REPLACE INTO staffing VALUES (?, ?, iif(?, NULL, datetime('now')))"
         self.store.write(sql, agent, queue, active)
         return {"agent": agent, "queue": queue, "active": active}
