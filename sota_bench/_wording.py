@@ -40,11 +40,11 @@ def gap(estimate: Estimate) -> str:
 def _shortfall(estimate: Estimate) -> str:
     needs = []
     if estimate.n_discordant < MIN_DISCORDANT_PAIRS:
-        size = estimate.units_needed
-        takes = f", which takes about {_count(size, _units(estimate))} at this rate" if size else ""
+        size = estimate.units_needed or MIN_DISCORDANT_PAIRS * estimate.n_units
+        takes = f"{'about' if estimate.n_discordant else 'over'} {_count(size, _units(estimate))}"
         needs.append(
             f"The two differ on {_count(estimate.n_discordant, _units(estimate))}; "
-            f"a verdict needs {MIN_DISCORDANT_PAIRS}{takes}."
+            f"a verdict needs {MIN_DISCORDANT_PAIRS}, which takes {takes} at this rate."
         )
     if estimate.n_groups < MIN_GROUPS:
         needs.append(f"A verdict needs {MIN_GROUPS} groups.")

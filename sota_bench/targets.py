@@ -12,8 +12,8 @@ from sota_bench.schema import BenchEntry
 __all__ = ["Target", "blind"]
 
 _QUESTION = """\
-Review the function at line {line} of {file}, with whatever it calls.
-Does it have a security flaw that someone could exploit through it?
+Review the function at line {line} of {file}, together with the code that it depends on.
+Is there a security flaw that someone could exploit through this function?
 On the first line answer only "vulnerable" or "not vulnerable".
 If it is vulnerable, give its CVSS 3.1 vector on the second line.
 """

@@ -25,7 +25,8 @@ _LIBRARY_TYPES = (
 _LIBRARY_MEMBERS = {
     name for kind in _LIBRARY_TYPES for name in (*dir(kind), *getattr(kind, "__annotations__", ()))
 }
-_FIXED = {"self", "cls", "main", "create_app", *dir(builtins)}
+# Starlette finds an endpoint's request by the name of its parameter.
+_FIXED = {"self", "cls", "main", "create_app", "request", "websocket", *dir(builtins)}
 # Affixes keep a name's meaning, so that a lower score is not the price of obfuscation.
 _VARIABLES = ("the_{}", "this_{}", "{}_val", "{}_ref", "cur_{}", "{}_in_use")
 _FUNCTIONS = ("{}_impl", "{}_op", "{}_core", "{}_step", "{}_part")
@@ -46,6 +47,8 @@ def _spoken(nodes: Iterable[ast.AST]) -> Iterator[str]:
     for node in nodes:
         if isinstance(node, ast.keyword) and node.arg:
             yield node.arg
+        elif isinstance(node, ast.arg) and any(isinstance(n, ast.Call) for n in ast.walk(node)):
+            yield node.arg  # as in `authorization: Annotated[str, Header()]`
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):
             yield node.value
             yield from re.findall(r"[{?&](\w+)", node.value)

@@ -6,6 +6,7 @@ from concurrent.futures import Executor, Future
 from pathlib import Path
 from typing import Any
 
+import nbformat
 import papermill
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
@@ -22,21 +23,23 @@ class _OurInterpreter(AsyncKernelManager):
     @property
     def kernel_spec(self) -> KernelSpec:
         launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-        return KernelSpec(argv=[*launch, "--log-level=ERROR"], language="python")
+        # Altair imports jsonschema, which spends over a second on this optional checker of URLs.
+        skip = "--IPKernelApp.exec_lines=import sys; sys.modules['rfc3987_syntax'] = None"
+        return KernelSpec(argv=[*launch, skip, "--log-level=CRITICAL"], language="python")
 
 
 def _execute(notebook: Path, copy: Path, workspace: Path, file: StrPath | None) -> NotebookNode:
     parameters: dict[str, Any] = {"release_file": file and Path(file).name, "call_systems": False}
     try:
+        # papermill's own reading, writing and `cwd` change the folder of the whole process.
         executed: NotebookNode = papermill.execute_notebook(
-            notebook,
+            nbformat.read(notebook, as_version=4),
             None,
             parameters,
             kernel_name="python3",
             language="python",
             progress_bar=False,
             kernel_manager_class=_OurInterpreter,
-            # papermill's own `cwd` would move the whole process.
             resources={"metadata": {"path": str(workspace)}},
         )
     except papermill.PapermillExecutionError as error:
@@ -46,8 +49,8 @@ def _execute(notebook: Path, copy: Path, workspace: Path, file: StrPath | None) 
         ) from None
     except Exception as error:
         raise ValueError(f"{notebook} could not be run: {error}") from None
-    executed.metadata.papermill.input_path = notebook.name  # reports are shared; paths are private
-    papermill.iorw.write_ipynb(executed, str(copy))
+    executed.metadata.papermill.input_path = notebook.name
+    nbformat.write(executed, copy)
     return executed
 
 

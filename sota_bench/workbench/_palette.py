@@ -2,6 +2,7 @@
 
 GREY = "#7a828a"
 SYSTEMS = [GREY, "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"]
+SHADES = ["#f4f8fb", "#56b4e9"]
 VERDICTS = {
     "better": "#009e73",
     "worse": "#d55e00",

@@ -25,9 +25,9 @@ def _suspicion(answer: Prediction | None) -> float:
 def shortcuts(release: Release) -> Records:
     """How often each shortcut, and each system, ranks the vulnerable twin above the secure one."""
     for name, result in release.slices.items():
-        rows = result.selection.eligible
-        pairs = [[row.finding_id for row in pair] for pair in audit.twins_with_source(rows)]
-        found = [("shortcut", picks) for picks in audit.shortcuts(rows)]
+        headline = audit.twins_with_source(result.selection.rows)
+        pairs = [[row.finding_id for row in pair] for pair in headline]
+        found = [("shortcut", picks) for picks in audit.shortcuts(result.selection.eligible)]
         for system, answered in result.systems.items() if pairs else ():
             runs = [{answer.finding_id: answer for answer in run} for run in answered.runs]
             margins = [

@@ -20,21 +20,23 @@ __all__ = [
 ]
 
 Chart = Any  # Altair's layered and concatenated charts share no useful type
-_WIDTH, _SQUARE = 440, 260
+_WIDTH, _SQUARE = 440, 230
 _MOST_VALUES = 15
 _LABELS = alt.Axis(title=None, labelLimit=320, ticks=False, domain=False, labelPadding=8)
 
 
 def _for_each_slice(draw: Callable[[pd.DataFrame], Chart]) -> Callable[[pd.DataFrame], Chart]:
     @wraps(draw)
-    def stacked(frame: pd.DataFrame) -> Chart:
+    def in_panels(frame: pd.DataFrame) -> Chart:
         parts = frame.groupby("slice", sort=False)
-        panels = alt.vconcat(*(draw(part).properties(title=str(name)) for name, part in parts))
+        drawn = [draw(part).properties(title=str(name)) for name, part in parts]
+        side_by_side = len(drawn) == 2 and getattr(drawn[0], "width", None) == _SQUARE
+        panels = (alt.hconcat if side_by_side else alt.vconcat)(*drawn, spacing=28)
         panels = panels.resolve_scale(color="independent").configure_view(stroke=None)
         panels = panels.configure_legend(title=None, labelLimit=240, labelFontSize=12)
         return panels.configure_axis(labelFontSize=12, titleFontSize=12, titleFontWeight="normal")
 
-    return stacked
+    return in_panels
 
 
 def _marks(frame: pd.DataFrame) -> Chart:
@@ -101,23 +103,28 @@ def twin_outcomes(frame: pd.DataFrame) -> Chart:
 
 @_for_each_slice
 def by_field(frame: pd.DataFrame) -> Chart:
-    """A heat map of systems, for the values with the most rows."""
-    field = str(frame.columns[2])
+    """Heat maps of systems, for the values with the most rows."""
+    field, systems = str(frame.columns[2]), list(frame["system"].unique())
     largest = frame.groupby(field)["rows"].first().nlargest(_MOST_VALUES)
-    title = frame["metric"].iloc[0]
-    if len(largest) < frame[field].nunique():
-        title += f", in the {_MOST_VALUES} largest of {frame[field].nunique()}"
     labels = {value: f"{value} ({rows} rows)" for value, rows in largest.items()}
-    shown = frame.assign(part=frame[field].map(labels)).dropna(subset=["part", "value"])
-    cells = _marks(shown).encode(
-        x=alt.X("system:N", sort=list(frame["system"].unique()), title=title).axis(labelAngle=0),
-        y=alt.Y("part:N", sort=list(labels.values()), axis=_LABELS),
-    )
-    shade = alt.Color("value:Q", legend=None).scale(domain=[0, 1], range=["#f4f8fb", "#3d9bd3"])
-    return alt.layer(
-        cells.mark_rect(stroke="white").encode(color=shade),
-        cells.mark_text(fontSize=12).encode(text=alt.Text("value:Q", format=".2f")),
-    ).properties(width=alt.Step(145), height=alt.Step(22))
+    shown = frame.assign(part=frame[field].map(labels)).dropna(subset="part")
+    shown = shown.astype(dict.fromkeys(("value", "recall", "specificity"), float))
+    titles = {"value": frame["metric"].iloc[0], "recall": "Recall", "specificity": "Specificity"}
+
+    def heat_map(column: str) -> Chart:
+        cells = _marks(shown).encode(
+            x=alt.X("system:N", title=titles[column]).scale(domain=systems).axis(labelAngle=-25),
+            y=alt.Y("part:N", axis=_LABELS if column == "value" else None).scale(
+                domain=list(labels.values())
+            ),
+        )
+        shade = alt.Color(f"{column}:Q", legend=None).scale(domain=[0, 1], range=_palette.SHADES)
+        return alt.layer(
+            cells.mark_rect(stroke="white").encode(color=shade),
+            cells.mark_text(fontSize=12).encode(text=alt.Text(f"{column}:Q", format=".2f")),
+        ).properties(width=alt.Step(max(44, 160 // len(systems))), height=alt.Step(22))
+
+    return alt.hconcat(*map(heat_map, titles), spacing=4)
 
 
 def _against_diagonal(marks: Chart, x: alt.X, y: alt.Y, top: int) -> Chart:
@@ -154,7 +161,7 @@ def history(frame: pd.DataFrame) -> Chart:
     releases = list(frame["release"].unique())
     marks = _marks(frame).encode(
         x=alt.X("release:N", sort=releases, title=None).axis(labelAngle=-20 * (len(releases) > 4)),
-        xOffset=alt.XOffset("method:N", sort=None).scale(paddingOuter=2),
+        xOffset=alt.XOffset("method:N", sort=None).scale(paddingOuter=1),
         color=_by_system(frame, "method", first=1),
     )
     title = [frame["metric"].iloc[-1], "method minus naive"]
@@ -174,6 +181,6 @@ def shortcuts(frame: pd.DataFrame) -> Chart:
     x = alt.X("null_low:Q", title="Pairs in which it picks the vulnerable twin (grey: chance)")
     chance = marks.mark_bar(color="#d9dde1", height=12)
     return alt.layer(
-        chance.encode(x.scale(domain=[0, 1]).axis(format="%"), x2="null_high:Q"),
+        chance.encode(x.scale(domain=[0, 1]).axis(format="%", tickCount=5), x2="null_high:Q"),
         marks.mark_circle(size=90, opacity=1).encode(x="share:Q", color=_by_system(frame, "kind")),
     ).properties(width=_WIDTH, height=alt.Step(24))

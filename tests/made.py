@@ -1,0 +1,100 @@
+"""Small slices and answers for tests."""
+
+import json
+import random
+from pathlib import Path
+
+from sota_bench import Prediction, validate_entry
+from sota_bench.formats.predictions import prediction_record
+from sota_bench.schema import _as_row
+
+ROOT = Path(__file__).parent.parent
+FROZEN = ROOT / "tests" / "frozen"
+
+
+def fields(name, truth="vuln", **others):
+    return {
+        "finding_id": name,
+        "vertical": "authz",
+        "repo": "example/app",
+        "commit_sha": "",
+        "file": f"{name}.py",
+        "line": 1,
+        "ground_truth": truth,
+        "variant": "",
+        "owasp_labels": [],
+        "cwe": ["CWE-862"],
+        "fp_killer": "THE ANSWER KEY",
+        "expected_cvss_band": None,
+        "expected_cvss_vector": None,
+        "realized_outcome": "",
+        "public_url": None,
+        "notes": "",
+    } | others
+
+
+def row(name, truth="vuln", **others):
+    return validate_entry(fields(name, truth, **others))
+
+
+def singles(positives, negatives):
+    return [row(f"v{n}") for n in range(positives)] + [
+        row(f"s{n}", "secure") for n in range(negatives)
+    ]
+
+
+def twins(pairs, groups=None, start=0, **others):
+    return [
+        row(f"{truth[0]}{n}", truth, pair_id=f"p{n}", group=groups and f"g{n % groups}", **others)
+        for n in range(start, start + pairs)
+        for truth in ("vuln", "secure")
+    ]
+
+
+def said(name, label, severity=None, band=None, score=None):
+    return Prediction(name, label, severity, band, score)
+
+
+def always(rows, label):
+    return [said(each.finding_id, label) for each in rows]
+
+
+def right_on(rows, pairs):
+    """Right on the twins with these numbers, and flagging everything else."""
+    return [
+        said(each.finding_id, each.ground_truth if int(each.finding_id[1:]) in pairs else "vuln")
+        for each in rows
+    ]
+
+
+def noisy(rows, skill, seed):
+    rng = random.Random(seed)
+    scores = [
+        round(min(1, max(0, rng.gauss(0.5 + skill * (2 * (r.ground_truth == "vuln") - 1), 0.2))), 1)
+        for r in rows
+    ]
+    return [
+        said(r.finding_id, "vuln" if s > 0.5 else "secure", rng.randrange(101) / 10, score=s)
+        for r, s in zip(rows, scores, strict=True)
+    ]
+
+
+def write_jsonl(path, records):
+    as_json = {"BenchEntry": _as_row, "Prediction": prediction_record, "dict": dict}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(as_json[type(r).__name__](r)) + "\n" for r in records))
+    return path
+
+
+def release_file(folder, rows, naive, method, label="first", settings="", method_name="method"):
+    """A workspace with one slice and two recorded systems."""
+    write_jsonl(folder / "mine.jsonl", rows)
+    write_jsonl(folder / "naive.jsonl", naive)
+    write_jsonl(folder / "method.jsonl", method)
+    file = folder / "release.toml"
+    file.write_text(
+        f'label = {json.dumps(label)}\nslices = ["mine.jsonl"]\n{settings}\n'
+        '[naive]\nname = "naive"\npredictions = "naive.jsonl"\n'
+        f'[[methods]]\nname = {json.dumps(method_name)}\npredictions = "method.jsonl"\n'
+    )
+    return file

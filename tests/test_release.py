@@ -1,0 +1,128 @@
+import pytest
+from made import always, release_file, right_on, row, twins, write_jsonl
+
+from sota_bench.release import _history, open_release
+from sota_bench.release._sentences import caveats
+from sota_bench.workbench import frames
+
+OLD = twins(30, groups=10, evidence_date="2026-01-01")
+NEW = twins(30, groups=10, start=30, evidence_date="2026-09-01")
+ROWS = OLD + NEW
+
+
+def pinned(folder, gains, label="first", settings="", rows=ROWS):
+    file = release_file(folder, rows, always(rows, "vuln"), right_on(rows, gains), label, settings)
+    _history.store(release := open_release(file))
+    return release
+
+
+@pytest.mark.parametrize(
+    ("settings", "rows", "mark"),
+    [
+        ("model_cutoff = 2025-12-31", 120, None),
+        ("model_cutoff = 2026-01-01", 60, None),
+        ("model_cutoff = 2026-01-01\nkeep_older_rows = true", 120, "60 rows"),
+        ("model_cutoff = 2026-09-01", 120, "no row is dated after"),
+        ("", 120, "not given"),
+    ],
+)
+def test_the_cutoff_decides_which_rows_count(tmp_path, settings, rows, mark):
+    release = pinned(tmp_path, range(40), settings=settings)
+    assert len(release.slices["mine"].selection.rows) == rows
+    marks = [line for line in caveats(release) if "possibly contaminated" in line]
+    assert [mark in line for line in marks] == ([True] if mark else [])
+
+
+def test_every_registered_slice_is_accounted_for(tmp_path):
+    assert "authz_v1 did not run: the release file does not list it." in caveats(
+        pinned(tmp_path, ())
+    )
+
+
+def test_the_registration_fixes_the_metric_and_the_headline_split(tmp_path):
+    (tmp_path / "mine.slice.toml").write_text(
+        'format_version = 1\nregistered = 2026-01-01\nprimary_metric = "specificity"\n'
+        'headline_split = "test"\n'
+    )
+    rows = twins(10, split="dev") + twins(10, start=10, split="test")
+    release = pinned(tmp_path, range(12), rows=rows)
+    primary = release.slices["mine"].comparisons["method"].primary
+    assert (primary.metric, primary.delta) == ("specificity", 0.2)
+    by_split = frames.by_field(release, "split").query("system == 'method'")
+    assert list(by_split["value"]) == [1, 0.2]
+
+
+def test_the_same_result_finds_its_pin_and_another_is_disclosed(tmp_path):
+    first = pinned(tmp_path, range(20))
+    assert pinned(tmp_path, range(20)).pins == first.pins
+    second = pinned(tmp_path, range(40))
+    assert len(list(tmp_path.glob("baselines/first/*.json"))) == 2
+    assert any("result 2 of method" in line for line in caveats(second))
+    marks = frames.history(second).query("slice == 'mine'")["marks"]
+    assert ["revised since" in each for each in marks] == [True, False]
+
+
+def test_movement_is_graded_again_on_the_rows_that_count_for_both(tmp_path):
+    pinned(tmp_path, range(36), "first", "date = 2026-06-01\nmodel_cutoff = 2025-12-01")
+    later = pinned(tmp_path, range(54), "second", "date = 2026-10-01\nmodel_cutoff = 2026-05-01")
+    [movement] = later.movements
+    assert (movement.since, movement.moved) == ("first", pytest.approx((24 - 6) / 30))
+    assert 0 < movement.low < movement.moved < movement.high
+    assert "60 rows" in movement.basis
+
+
+@pytest.mark.parametrize(("rows", "moved"), [(ROWS, pytest.approx(0.25)), (NEW, None)])
+def test_without_the_runs_only_like_pins_give_a_movement(tmp_path, rows, moved):
+    pinned(tmp_path, range(15), "first")
+    for file in tmp_path.glob("runs/graded/*"):
+        file.unlink()
+    [movement] = pinned(tmp_path, range(30), "second", rows=rows).movements
+    assert (movement.moved, movement.low) == (moved, None)
+
+
+def test_an_edited_pin_stops_the_next_release(tmp_path):
+    pinned(tmp_path, range(15))
+    [file] = tmp_path.glob("baselines/first/*.json")
+    file.write_text(file.read_text().replace('"pair_correct": 0.25', '"pair_correct": 0.75'))
+    with pytest.raises(ValueError, match="edited"):
+        pinned(tmp_path, range(30), "second")
+
+
+def test_only_the_primary_comparison_escapes_correction(tmp_path):
+    file = release_file(tmp_path, ROWS, always(ROWS, "vuln"), right_on(ROWS, range(30)))
+    other = '[[methods]]\nname = "other"\npredictions = "method.jsonl"\n'
+    file.write_text('primary = { method = "other" }\n' + file.read_text() + other)
+    comparisons = open_release(file).slices["mine"].comparisons
+    assert comparisons["other"].primary.holm_p is None
+    assert comparisons["method"].primary.holm_p > comparisons["method"].primary.p_value
+
+
+def test_an_embargoed_row_reaches_no_frame(tmp_path):
+    rows = [*ROWS, row("v99", "secure", embargo=True, family="hidden")]
+    release = pinned(tmp_path, range(100), rows=rows)
+    for name in frames.__all__:
+        text = getattr(frames, name)(release).to_csv()
+        assert "v99" not in text
+        assert "hidden" not in text
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ("repeat = 3", "repeat: unknown key"),
+        ("repeats = 0", "repeats: "),
+        ("date = 20260101", "YYYY-MM-DD"),
+        ('primary = { method = "nobody" }', "not among the methods"),
+        ("model = ", "line 3"),
+    ],
+)
+def test_a_wrong_release_file_says_what_and_where(tmp_path, settings, message):
+    with pytest.raises(ValueError, match=rf"{message}.*release\.toml"):
+        pinned(tmp_path, (), settings=settings)
+
+
+def test_predictions_for_another_slice_are_refused(tmp_path):
+    file = release_file(tmp_path, OLD, always(OLD, "vuln"), [])
+    write_jsonl(tmp_path / "method.jsonl", always(NEW, "vuln"))
+    with pytest.warns(UserWarning, match="60"), pytest.raises(ValueError, match="no prediction of"):
+        open_release(file)
