@@ -73,6 +73,11 @@ def write_atomically(path: StrPath, text: str, *, replace: bool = True) -> None:
         draft.unlink(missing_ok=True)
 
 
+def append_atomically(path: Path, lines: str) -> None:
+    before = path.read_text(encoding="utf-8").rstrip("\n") + "\n" if path.exists() else ""
+    write_atomically(path, before + lines)
+
+
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """Rows hold no cycles, and scanning them for some makes large slices slower than linear."""

@@ -123,3 +123,18 @@ def delta_vs_baseline(new_result: DeltaResult, baseline: DeltaResult) -> dict[st
                 "both must be known and equal"
             )
     return signed_delta(new_result.delta, baseline.delta)
+
+
+def pins_under(folder: Path) -> dict[str, DeltaResult]:
+    names = (file.relative_to(folder).as_posix() for file in sorted(folder.glob("**/*.json")))
+    return {name: load_baseline(folder / name) for name in names if "/." not in f"/{name}"}
+
+
+def facts(pin: DeltaResult) -> dict[str, Any]:
+    """A pin's details, with what a pin from `pin_baseline` alone does not know left empty."""
+    unknown = {"method": "method", "primary_metric": "youden_j", "interval": {}, "revision": 1}
+    return {"date": "", "pinned_at": "", **unknown, **(pin.details or {})}
+
+
+def order(pin: DeltaResult) -> tuple[str, str]:
+    return facts(pin)["date"], facts(pin)["pinned_at"]

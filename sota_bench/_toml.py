@@ -31,15 +31,21 @@ _S = TypeVar("_S", bound=Settings)
 _PLAINER = {"extra_forbidden": "unknown key; check its spelling", "missing": "this key is required"}
 
 
+def validated(model: type[_S], value: object, line: int | None = None) -> _S:
+    try:
+        return model.model_validate(value)
+    except ValidationError as error:
+        problems = []
+        for each in error.errors():
+            parts = (part + 1 if isinstance(part, int) else part for part in each["loc"])
+            where = ".".join(map(str, parts))
+            what = _PLAINER.get(each["type"], each["msg"].removeprefix("Value error, "))
+            if where == "format_version" and each["type"] != "missing":
+                what = "this version needs a newer sota_bench"
+            problems.append(f"{where}: {what}" if where else what)
+        raise ValueError((f"line {line}: " if line else "") + "; ".join(problems)) from None
+
+
 def read_toml(path: Path, model: type[_S]) -> _S:
     with reading(path) as file:
-        try:
-            return model.model_validate(tomllib.loads(file.read()))
-        except ValidationError as error:
-            problems = []
-            for each in error.errors():
-                parts = (part + 1 if isinstance(part, int) else part for part in each["loc"])
-                where = ".".join(map(str, parts))
-                what = _PLAINER.get(each["type"], each["msg"].removeprefix("Value error, "))
-                problems.append(f"{where}: {what}" if where else what)
-            raise ValueError("; ".join(problems)) from None
+        return validated(model, tomllib.loads(file.read()))

@@ -32,6 +32,9 @@ _SYNONYMS = {
     "safe": "secure",
     "benign": "secure",
     "moderate": "medium",
+    "out of scope": "oos",
+    "won't fix": "wontfix",
+    "won’t fix": "wontfix",
 }
 
 

@@ -48,6 +48,11 @@ def _target(row: BenchEntry) -> Target:
     return Target(f"t-{digest(seen)[:20]}", seen)
 
 
+def input_part(target_id: str) -> str:
+    """An id without the number that tells rows with the same input apart."""
+    return "-".join(target_id.split("-")[:2])
+
+
 def blind(dataset: Iterable[BenchEntry]) -> dict[str, Target]:
     """The target of each scored row, by `finding_id`, in an order that hides labels and twins."""
     rows = by_id(scored_rows(list(dataset)), "dataset")

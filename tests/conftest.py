@@ -17,6 +17,13 @@ def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def vault(tmp_path_factory, monkeypatch):
+    """Never the developer's own."""
+    monkeypatch.setenv("SOTA_BENCH_VAULT", str(folder := tmp_path_factory.mktemp("vault")))
+    return folder
+
+
 @pytest.fixture
 def cli(capsys):
     def run(*arguments):

@@ -24,7 +24,7 @@ def read(tmp_path, text):
         '[\n {"finding_id":"v0","flagged":1,"severity":"7.5","score":0.9},\n'
         ' {"finding_id":"s0","flagged":false}\n]',
         "\ufefffinding_id,predicted_label,severity,score\r\nv0,VULN,7.5,0.9\r\n,,,\r\ns0,safe",
-        "Answers\n\nFinding ID;Flagged;Predicted CVSS score;Score\nv0;TRUE;7,5;0,9\ns0;FALSE;n/a;\n",
+        "Run 1\n\nFinding ID;Flagged;Predicted CVSS score;Score\nv0;TRUE;7,5;0,9\ns0;FALSE;n/a;\n",
         ',finding_id,flagged,severity,score,why\n0,v0,yes,7.5,0.9,"a,\nb"\n1,s0,no\n',
         "finding_id\tflagged\tseverity\tscore\n v0 \t1\t7.5\t.9\ns0\t0\t\t\n",
     ],

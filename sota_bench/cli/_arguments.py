@@ -1,14 +1,15 @@
 """The command line's grammar."""
 
 import argparse
+import datetime
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 from sota_bench import __version__
-from sota_bench.cli import _corpus, _measuring
+from sota_bench.cli import _corpus, _measuring, _reviewing
 from sota_bench.cli._output import Output
 
-_DATASET = "a JSONL or CSV file of labelled rows, or a registered slice's name"
+_DATASET = "a JSONL, CSV or xlsx file of labelled rows, or a registered slice's name"
 _RUNS = "a file of predictions, or a folder with a file for each repeat"
 _TIMEOUT: dict[str, Any] = {"type": float, "default": 30, "help": "seconds for each label (30)"}
 
@@ -17,6 +18,20 @@ class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         # argparse would exit with 2, which is kept for a violated gate.
         raise ValueError(f"{message}\n{self.format_usage().strip()}")
+
+
+def _review_options(option: Callable[..., Any]) -> None:
+    option(
+        "--release", metavar="FILE.toml", help="whose runs order the queue; else the newest here"
+    )
+    option("--reviewer", metavar="NAME", help="your login, if left out")
+    option("--by-model", action="store_true", help="record the decisions as a model's")
+    option("--no-blind", dest="blind", action="store_false", help="show labels from the start")
+    option("--lab", default="", metavar="OPTIONS", help='for JupyterLab: --lab="--port 8899"')
+    option("--export", metavar="FILE", help="write a CSV or xlsx file to fill in")
+    option("--import", dest="sheet", metavar="FILE", help="save the decisions in such a file")
+    option("--apply", action="store_true", help="make the slice's next version")
+    option("--summary", action="store_true", help="print progress, agreement and the effect")
 
 
 def parser() -> argparse.ArgumentParser:
@@ -57,4 +72,18 @@ def parser() -> argparse.ArgumentParser:
     option = command("mint", _corpus.mint, dataset=_DATASET)
     option("--seed", type=int, required=True, help="the same seed gives the same slice")
     command("build", _corpus.build, name="the slice that the apps' cases.toml name")
+    option = command("register", _corpus.register, file="a file of labelled rows")
+    option("--metric", help="pair_correct where there are twins, else youden_j")
+    _review_options(command("review", _reviewing.review, dataset=_DATASET))
+    command("embargo", _reviewing.embargo, file="a file of unpublished rows")
+    option = command(
+        "promote", _reviewing.promote, id="a finding_id in the vault", dataset=_DATASET
+    )
+    option(
+        "--date",
+        type=datetime.date.fromisoformat,
+        required=True,
+        help="the advisory's, as YYYY-MM-DD",
+    )
+    option("--url", required=True, help="the advisory's address")
     return top

@@ -1,21 +1,29 @@
 """Commands that check and extend slices. The oracle is imported late: it loads the MCP SDK."""
 
-from collections import Counter
 from dataclasses import asdict
 
 from sota_bench._files import write_atomically
 from sota_bench.cli._output import Output, columns
-from sota_bench.corpus.validation import problems_in
-from sota_bench.formats import read_slice
+from sota_bench.corpus import protocol
 
 
 def validate(dataset: str) -> Output:
-    """Check a slice's rows, twins, splits and vectors."""
-    rows = read_slice(dataset)
-    problems = problems_in(rows)
-    labels = ", ".join(f"{n} {k}" for k, n in Counter(row.ground_truth for row in rows).items())
-    text = "\n".join([*problems, f"{len(rows)} rows ({labels}); problems: {len(problems)}"])
-    return Output(text, {"rows": len(rows), "problems": problems}, int(bool(problems)))
+    """Check a slice's rows, twins and splits, and that the protocol is kept."""
+    found = protocol.validate(dataset)
+    standing = "not registered, so results on it are marked as analysed after the fact"
+    if found.registered:
+        standing = f"registered on {found.registered}; version {found.version}"
+    last = f"{found.rows} rows; {standing}; admission: {found.admission}; "
+    last += f"problems: {len(found.problems)}"
+    value = asdict(found) | {"registered": found.registered and str(found.registered)}
+    return Output("\n".join([*found.problems, last]), value, int(bool(found.problems)))
+
+
+def register(file: str, metric: str | None) -> Output:
+    """Fix a slice's primary metric before its first run. From then on it only grows."""
+    made = protocol.register_slice(file, metric)
+    text = f"Registered {file} with {made.primary_metric} as its primary metric."
+    return Output(text, made.model_dump(mode="json"))
 
 
 def verify(dataset: str, evidence: str | None, timeout: float) -> Output:

@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from sota_bench._files import StrPath, digest, jsonl_text, write_atomically
+from sota_bench._files import StrPath, append_atomically, digest, jsonl_text
 from sota_bench._grading import live_rows
+from sota_bench._lineage import REVIEWED, latest_ids
 from sota_bench.corpus.cases import case_rows, read_cases
+from sota_bench.corpus.ledger import append_rows
 from sota_bench.corpus.proof import Proof
-from sota_bench.corpus.registry import Registration, register
+from sota_bench.corpus.registry import Registration, find_slice, register
 from sota_bench.corpus.verification import verify_rows
 from sota_bench.cvss import severity_band, vector_score
 from sota_bench.formats import read_slice
@@ -29,12 +31,12 @@ def _claim(row: BenchEntry) -> BenchEntry:
     return replace(unrated, finding_id="", supersedes=None)
 
 
-def _finished(row: BenchEntry, proof: Proof, older: BenchEntry | None) -> BenchEntry:
+def _finished(row: BenchEntry, proof: Proof, supersedes: str | None) -> BenchEntry:
     rated = replace(
         row,
         expected_cvss_vector=proof.vector,
         expected_cvss_band=severity_band(vector_score(proof.vector) if proof.vector else 0),
-        supersedes=older.finding_id if older else None,
+        supersedes=supersedes,
     )
     return replace(rated, finding_id=f"{row.vertical}-{digest(_as_row(rated))[:12]}")
 
@@ -44,11 +46,6 @@ def evidence_text(proofs: Mapping[str, Proof]) -> str:
         {"format_version": EVIDENCE_VERSION, "finding_id": name, **asdict(proof)}
         for name, proof in proofs.items()
     )
-
-
-def _append(path: Path, text: str) -> None:
-    before = path.read_text(encoding="utf-8").rstrip("\n") + "\n" if path.exists() else ""
-    write_atomically(path, before + text)
 
 
 def build_slice(name: str, workspace: StrPath = ".") -> list[BenchEntry]:
@@ -62,7 +59,10 @@ def build_slice(name: str, workspace: StrPath = ".") -> list[BenchEntry]:
     if not apps:
         raise ValueError(f'no cases.toml under {datasets / "apps"} says slice = "{name}"')
     path = datasets / f"{name}.jsonl"
-    present = {_case_key(row): row for row in live_rows(read_slice(path) if path.exists() else [])}
+    existing = read_slice(path) if path.exists() else []
+    built = live_rows([row for row in existing if row.verified_state != REVIEWED])
+    present, latest = {_case_key(row): row for row in built}, latest_ids(existing)
+    older = {key: latest.get(row.finding_id, row.finding_id) for key, row in present.items()}
     claims = list(map(_claim, present.values()))
     changed = [row for app in apps for row in case_rows(app) if _claim(row) not in claims]
     verified = verify_rows(changed, datasets)
@@ -71,14 +71,12 @@ def build_slice(name: str, workspace: StrPath = ".") -> list[BenchEntry]:
         raise ValueError(f"nothing was added, because these cases are not proven:{reasons}")
     proofs = list(verified.proofs.values())
     rows = [
-        _finished(row, proof, present.get(_case_key(row)))
+        _finished(row, proof, older.get(_case_key(row)))
         for row, proof in zip(changed, proofs, strict=True)
     ]
     if rows:
-        ids = (row.finding_id for row in rows)
-        _append(
-            datasets / "evidence" / path.name, evidence_text(dict(zip(ids, proofs, strict=True)))
-        )
-        _append(path, jsonl_text(map(_as_row, rows)))
         register(path, Registration.today("pair_correct"))
+        append_rows(find_slice(name, Path(workspace)), rows, Path(workspace))
+        by_id = {row.finding_id: proof for row, proof in zip(rows, proofs, strict=True)}
+        append_atomically(datasets / "evidence" / path.name, evidence_text(by_id))
     return rows

@@ -10,12 +10,13 @@ from pydantic import AfterValidator
 
 from sota_bench._files import StrPath, write_atomically
 from sota_bench._metrics import check_primary
-from sota_bench._toml import Settings, read_toml
+from sota_bench._toml import Settings, read_toml, validated
 
 _PACKAGE = Path(__file__).parent.parent
 #: Holds datasets/, notebooks/ and baselines/: inside the wheel, or the checkout itself.
 EMBEDDED = _PACKAGE / "embedded" if (_PACKAGE / "embedded").is_dir() else _PACKAGE.parent
 SUFFIX = ".slice.toml"
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 
 
 class Registration(Settings):
@@ -36,7 +37,8 @@ class Registration(Settings):
     @classmethod
     def today(cls, primary_metric: str, **others: Any) -> Self:
         today = datetime.date.today()
-        return cls(format_version=1, registered=today, primary_metric=primary_metric, **others)
+        given = {"format_version": 1, "registered": today, "primary_metric": primary_metric}
+        return validated(cls, given | others)
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,8 @@ def registered_slices(workspace: Path) -> dict[str, Slice]:
         for pattern in (f"*{SUFFIX}", f"imported/*{SUFFIX}"):
             for file in sorted((root / "datasets").glob(pattern)):
                 name = file.name.removesuffix(SUFFIX)
-                found[name] = _slice_at(file.with_name(f"{name}.jsonl"))
+                rows = [file.with_name(name + suffix) for suffix in (".jsonl", *TABLE_SUFFIXES)]
+                found[name] = _slice_at(next(filter(Path.exists, rows), rows[0]))
     return found
 
 
@@ -70,6 +73,12 @@ def find_slice(dataset: StrPath, workspace: Path = Path()) -> Slice:
         known = ", ".join(registered)
         raise ValueError(f"{dataset} is neither a file nor a registered slice ({known})")
     return registered[str(dataset)]
+
+
+def is_installed(path: Path, workspace: Path) -> bool:
+    """Whether a slice's file is ours, and not this workspace's to change."""
+    ours = EMBEDDED.resolve()
+    return path.resolve().parent == ours / "datasets" and workspace.resolve() != ours
 
 
 def app_folder(name: str, beside: Path) -> Path:

@@ -1,14 +1,20 @@
 """A slice from JSONL, or from a spreadsheet that has at least ids and labels."""
 
-import re
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from sota_bench._files import StrPath, json_lines, reading
-from sota_bench.corpus.registry import find_slice
-from sota_bench.formats._tables import as_truth, refuse_repeats, table_records
+from sota_bench.corpus.registry import TABLE_SUFFIXES, find_slice
+from sota_bench.formats._tables import (
+    Records,
+    as_list,
+    as_truth,
+    is_workbook,
+    refuse_repeats,
+    table_records,
+    workbook_records,
+)
 from sota_bench.schema import _REQUIRED, _TYPES, BenchEntry, _numbered_entries
 
 _BLANKS: dict[type, Any] = {str: "", int: 0, list: []}
@@ -18,7 +24,7 @@ _BLANK_ROW = {k: None if len(_TYPES[k]) > 1 else _BLANKS[_TYPES[k][0]] for k in 
 def _typed(name: str, cell: str) -> Any:
     kinds = _TYPES[name]
     if list in kinds:
-        return re.findall(r"[^\s,;|\[\]\"']+", cell)
+        return as_list(cell)
     if int in kinds and cell.removesuffix(".0").isdecimal():
         return int(cell.removesuffix(".0"))
     if name == "embargo":  # any other text is the embargo's reason
@@ -26,9 +32,9 @@ def _typed(name: str, cell: str) -> Any:
     return as_truth(name, cell) if bool in kinds else cell
 
 
-def _table_rows(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
+def _table_rows(records: Records) -> Iterator[tuple[int, dict[str, Any]]]:
     ignored: set[str] = set()
-    for number, cells in table_records(text, ["finding_id"]):
+    for number, cells in records:
         try:
             if missing := [name for name in ("finding_id", "ground_truth") if name not in cells]:
                 raise ValueError(f"the row has no {missing[0]}")
@@ -42,14 +48,18 @@ def _table_rows(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
 
 
 def read_slice(dataset: StrPath) -> list[BenchEntry]:
-    """The rows of a JSONL or CSV file, or of a registered slice. Refuses a repeated id."""
+    """The rows of a JSONL, CSV or xlsx file, or of a registered slice. Refuses a repeated id."""
     path = find_slice(dataset).path
     numbers: list[int] = []
     with reading(path) as file:
-        is_table = Path(path).suffix.lower() in (".csv", ".tsv", ".txt")
+        numbered = json_lines(file)
+        if is_workbook(path):
+            numbered = _table_rows(workbook_records(path, ["finding_id"]))
+        elif path.suffix.lower() in TABLE_SUFFIXES:
+            numbered = _table_rows(table_records(file.read(), ["finding_id"]))
 
         def rows() -> Iterator[tuple[int, Any]]:
-            for number, row in _table_rows(file.read()) if is_table else json_lines(file):
+            for number, row in numbered:
                 numbers.append(number)
                 yield number, row
 

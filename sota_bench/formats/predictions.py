@@ -8,15 +8,23 @@ from pathlib import Path
 from typing import Any
 
 from sota_bench._files import StrPath, json_lines, parse_json, reading
+from sota_bench._lineage import carried_over, latest_ids
 from sota_bench.adapters._replies import read_reply
 from sota_bench.cvss import vector_score
-from sota_bench.formats._tables import as_number, as_truth, refuse_repeats, table_records
+from sota_bench.formats._tables import (
+    as_number,
+    as_truth,
+    is_workbook,
+    refuse_repeats,
+    table_records,
+    workbook_records,
+)
 from sota_bench.runs.journal import is_journal, read_journal
 from sota_bench.schema import BenchEntry, Prediction
 from sota_bench.targets import Target, blind
 
 _IDS = ("finding_id", "target_id")
-_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv")
+_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".xlsx")
 _NOT_GIVEN = (None, "", "n/a", "N/A", "NA", "null", "NULL", "-")
 
 
@@ -83,9 +91,9 @@ def read_predictions(path: StrPath, dataset: Sequence[BenchEntry]) -> list[Predi
     finding_ids = cache(lambda: {each.target_id: name for name, each in blind(dataset).items()})
     numbered, predictions = [], []
     with reading(path) as file:
-        text = file.read()
+        text = "" if is_workbook(path) else file.read()
         place = "item" if text.lstrip().startswith("[") else "line"
-        for number, record in _records(text):
+        for number, record in workbook_records(path, _IDS) if is_workbook(path) else _records(text):
             try:
                 match record:
                     case {"finding_id": str() | int() as given}:
@@ -101,14 +109,14 @@ def read_predictions(path: StrPath, dataset: Sequence[BenchEntry]) -> list[Predi
             except ValueError as error:
                 raise ValueError(f"{place} {number}: {error}") from None
         refuse_repeats(numbered, place)
-    return predictions
+    return carried_over(predictions, latest_ids(dataset))
 
 
 def run_files(path: Path) -> list[Path]:
     """A file, or a folder's files with run-2 before run-10."""
     if not path.is_dir():
         return [path]
-    files = [each for each in path.glob("[!.]*") if each.suffix.lower() in _SUFFIXES]
+    files = [each for each in path.glob("[!.~]*") if each.suffix.lower() in _SUFFIXES]
     if not files:
         raise ValueError(f"{path} holds no {', '.join(_SUFFIXES)} file")
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(9), file.name))

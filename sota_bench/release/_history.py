@@ -7,38 +7,20 @@ from typing import Any
 
 from sota_bench._files import digest, json_lines, jsonl_text, reading, write_atomically
 from sota_bench._jackknife import Sample
+from sota_bench._lineage import latest_ids
 from sota_bench._metrics import METRICS
-from sota_bench._pins import DeltaResult, as_floats, load_baseline, pin_baseline, signed_delta
+from sota_bench._pins import DeltaResult, as_floats, facts, order, pin_baseline, signed_delta
 from sota_bench._toml import slug
-from sota_bench.corpus.registry import EMBEDDED
+from sota_bench.corpus import ledger
 from sota_bench.formats.predictions import prediction_record, read_answer
 from sota_bench.release._answers import about
-from sota_bench.release._results import Movement, Release, SliceResult
+from sota_bench.release._results import Movement, Release, Selection, SliceResult
 from sota_bench.release._settings import ReleaseFile
 from sota_bench.scorer import SCORER_VERSION, score_repeats
+from sota_bench.targets import input_part
 
 Pins = dict[str, DeltaResult]
 _ROLES = ("naive", "method")
-
-
-def stored_pins(workspace: Path) -> Pins:
-    """Those that ship with us, and the workspace's own."""
-    return {
-        file.relative_to(folder).as_posix(): load_baseline(file)
-        for folder in (EMBEDDED / "baselines", workspace / "baselines")
-        for file in sorted(folder.glob("**/*.json"))
-        if not any(part.startswith(".") for part in file.relative_to(folder).parts)
-    }
-
-
-def facts(pin: DeltaResult) -> dict[str, Any]:
-    """A pin's details, with what a pin from `pin_baseline` alone does not know left empty."""
-    unknown = {"method": "method", "primary_metric": "youden_j", "interval": {}, "revision": 1}
-    return {"date": "", "pinned_at": "", **unknown, **(pin.details or {})}
-
-
-def order(pin: DeltaResult) -> tuple[str, str]:
-    return facts(pin)["date"], facts(pin)["pinned_at"]
 
 
 def series(pin: DeltaResult) -> tuple[str, str]:
@@ -71,7 +53,8 @@ def _pin(result: SliceResult, method: str, settings: ReleaseFile, is_primary: bo
         "model_cutoff": settings.model_cutoff and settings.model_cutoff.isoformat(),
         "is_primary": is_primary,
         "contamination": selection.contamination,
-        "after_the_fact": not registration or registration.after_the_fact,
+        "after_the_fact": selection.after_the_fact,
+        "slice_version": selection.version,
         "credit": registration.credit if registration else "",
         "kinds": {role: kinds[name] for role, name in names.items()},
         "medians": {role: result.systems[name].scores.median for role, name in names.items()},
@@ -129,6 +112,7 @@ def _graded_file(workspace: Path, name: str) -> Path:
 
 def store(release: Release) -> None:
     for result in release.slices.values():
+        ledger.record(result.selection.slice, result.selection.everything)
         for system in result.systems:
             for name, text in _graded_copies(result, system).items():
                 write_atomically(_graded_file(release.workspace, name), text)
@@ -137,13 +121,21 @@ def store(release: Release) -> None:
             pin_baseline(pin, file)
 
 
-def _graded_before(pin: DeltaResult, role: str, workspace: Path) -> list[dict[str, Any]]:
-    """An earlier release's runs by target id, or none if they were not kept."""
+def _graded_before(
+    pin: DeltaResult, role: str, selection: Selection, workspace: Path
+) -> list[dict[str, Any]]:
+    """An earlier release's runs on the rows whose input is still the same, if they were kept."""
     files = [_graded_file(workspace, name) for name in facts(pin).get("runs", {}).get(role, [])]
-    runs = []
+    latest, runs = latest_ids(selection.everything), []
+    inputs = {name: input_part(target.target_id) for name, target in selection.targets.items()}
     for file in files if all(map(Path.exists, files)) else []:
         with reading(file) as lines:
-            runs.append({record["target_id"]: record for _, record in json_lines(lines)})
+            records = {
+                latest.get(r["finding_id"], r["finding_id"]): r for _, r in json_lines(lines)
+            }
+        runs.append(
+            {k: r for k, r in records.items() if inputs.get(k) == input_part(r["target_id"])}
+        )
     return runs
 
 
@@ -151,17 +143,17 @@ def _moved(
     pin: DeltaResult, before: DeltaResult, result: SliceResult, workspace: Path
 ) -> tuple[float | None, float | None, float | None, str]:
     selection, metric = result.selection, result.primary_metric
-    then = [_graded_before(before, role, workspace) for role in _ROLES]
+    then = [_graded_before(before, role, selection, workspace) for role in _ROLES]
     if not all(then):
         if (pin.dataset_hash, pin.scorer_version) != (before.dataset_hash, before.scorer_version):
             return None, None, None, "other rows or another scorer, and the runs were not kept"
         moved = pin.delta[metric] - before.delta.get(metric, float("nan"))
         return moved if moved == moved else None, None, None, "the pins; an interval needs the runs"
-    ids = {row.finding_id: selection.targets[row.finding_id].target_id for row in selection.rows}
-    rows = [row for row in selection.rows if ids[row.finding_id] in then[0][0]]
-    asked = [(row.finding_id, ids[row.finding_id]) for row in rows]
+    rows = [row for row in selection.rows if row.finding_id in then[0][0]]
     old = [
-        [[read_answer(name, run[t]) for name, t in asked if "error" not in run[t]] for run in runs]
+        about(
+            rows, [[read_answer(k, r) for k, r in run.items() if "error" not in r] for run in runs]
+        )
         for runs in then
     ]
     new = [about(rows, result.systems[facts(pin)[role]].runs) for role in _ROLES]

@@ -1,6 +1,7 @@
 """From a release file to its deltas."""
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,13 +9,16 @@ from sota_bench._files import StrPath
 from sota_bench._grading import default_primary, units_of
 from sota_bench._toml import read_toml
 from sota_bench.comparison import _corrected, _paired
-from sota_bench.corpus.registry import EMBEDDED, find_slice, registered_slices
+from sota_bench.corpus import ledger, protocol, vault
+from sota_bench.corpus.registry import EMBEDDED, Slice, find_slice, registered_slices
+from sota_bench.formats import read_slice
 from sota_bench.release import _history
 from sota_bench.release._answers import answered, called, recorded
 from sota_bench.release._results import Answered, Release, Selection, SliceResult
 from sota_bench.release._selection import select
 from sota_bench.release._settings import ReleaseFile
 from sota_bench.runs.systems import importing_from
+from sota_bench.schema import BenchEntry
 from sota_bench.scorer import _floor_scores
 
 
@@ -61,18 +65,44 @@ def _with_holm(results: dict[str, SliceResult], primary: tuple[str, str]) -> dic
     }
 
 
-def open_release(file: StrPath | None = None, *, call: bool = True) -> Release:
+def _selected(found: Slice, settings: ReleaseFile, pins: _history.Pins) -> Selection:
+    rows = read_slice(found.path)
+    for breach in ledger.breaches(found, rows):
+        raise ValueError(breach)
+    return select(found, rows, settings, protocol.scored_unregistered(found, pins))
+
+
+def refuse_leaks(workspace: Path, selections: Iterable[Selection], *reports: Path) -> None:
+    rows = [row for selection in selections for row in selection.everything]
+    if leaks := vault.leaks(workspace, rows, reports):
+        raise ValueError("\n  ".join(["the embargo is broken, so nothing is released:", *leaks]))
+
+
+def regraded(release: Release, name: str, rows: list[BenchEntry]) -> SliceResult:
+    """The stored runs on another version of a slice, with no call and no correction."""
+    found = release.slices[name].selection
+    selection = select(found.slice, rows, release.settings, found.after_the_fact)
+    with warnings.catch_warnings(action="ignore"):
+        [result] = _results([selection], release.settings, release.workspace, call=False)
+    return result
+
+
+def open_release(
+    file: StrPath | None = None, *, call: bool = True, workspace: StrPath | None = None
+) -> Release:
     """Measure a release, without pinning or rendering it. With no file, the embedded default.
 
     Systems are called only for what their journals lack, and with `call=False` not at all.
+    The workspace is the file's folder, or else the current one.
     """
-    workspace = Path(file).parent if file else Path()
+    workspace = Path(workspace or (Path(file).parent if file else "."))
     settings = read_toml(Path(file or EMBEDDED / "release.toml"), ReleaseFile)
     found = {given: find_slice(given, workspace) for given in settings.slices}
     if len({each.name for each in found.values()}) < len(settings.slices):
         raise ValueError(f"two slices have the same name (in {file})")
-    earlier = _history.stored_pins(workspace)
-    selections = [select(each, settings) for each in found.values()]
+    earlier = protocol.stored_pins(workspace)
+    selections = [_selected(each, settings, earlier) for each in found.values()]
+    refuse_leaks(workspace, selections)
     results = {r.selection.slice.name: r for r in _results(selections, settings, workspace, call)}
     primary = (
         found[settings.primary.slice or settings.slices[0]].name,

@@ -10,7 +10,7 @@ from sota_bench._files import StrPath, json_text, write_atomically
 from sota_bench._toml import slug
 from sota_bench.corpus.registry import EMBEDDED
 from sota_bench.release import _history
-from sota_bench.release._measure import open_release
+from sota_bench.release._measure import open_release, refuse_leaks
 from sota_bench.release._results import Release
 from sota_bench.release._summary import summary
 
@@ -50,6 +50,9 @@ def run_release(file: StrPath | None = None, out: StrPath | None = None) -> tupl
     with TemporaryDirectory(prefix=".draft-", dir=reports) as scratch:
         draft = Path(scratch, "report")
         _render(release, file, draft)
+        refuse_leaks(
+            release.workspace, (each.selection for each in release.slices.values()), reports
+        )
         _history.store(release)
         _put_in_place(draft, folder)
     from sota_bench.workbench._page import write_index

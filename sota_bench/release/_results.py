@@ -30,6 +30,8 @@ class Selection:
     dataset_hash: str
     left_out: dict[str, int]
     contamination: str | None
+    version: int | None
+    after_the_fact: bool
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 from sota_bench._fingerprint import fingerprint_dataset
 from sota_bench._grading import live_rows, scored_rows, units_of
+from sota_bench.corpus.ledger import version_of
 from sota_bench.corpus.registry import Slice
 from sota_bench.corpus.validation import leaks_across_splits
-from sota_bench.formats import read_slice
 from sota_bench.provenance import filter_by_evidence_cutoff
 from sota_bench.release._results import Selection
 from sota_bench.release._settings import ReleaseFile
@@ -31,8 +31,9 @@ def _after_cutoff(
     return newer, None
 
 
-def select(found: Slice, settings: ReleaseFile) -> Selection:
-    everything = read_slice(found.path)
+def select(
+    found: Slice, everything: list[BenchEntry], settings: ReleaseFile, after_the_fact: bool
+) -> Selection:
     live, scored = live_rows(everything), scored_rows(everything)
     units_of(scored)  # refuses broken twins before any call is paid for
     split = found.registration.headline_split if found.registration else None
@@ -48,6 +49,7 @@ def select(found: Slice, settings: ReleaseFile) -> Selection:
         f"outside the {split} split": len(eligible) - len(rows),
     }
     counted = {why: count for why, count in left_out.items() if count}
+    late = bool(found.registration and found.registration.registered > settings.date)
     asked = {row.finding_id for row in eligible}
     targets = {name: target for name, target in blind(scored).items() if name in asked}
     return Selection(
@@ -59,4 +61,6 @@ def select(found: Slice, settings: ReleaseFile) -> Selection:
         fingerprint_dataset(rows),
         counted,
         contamination,
+        version_of(found, everything),
+        after_the_fact or late,
     )

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from sota_bench._pins import facts
+from sota_bench._sensitivity import fragility
 from sota_bench._wording import secondary_sentences, unanswered_sentence, verdict_sentences
-from sota_bench.release._history import facts
 from sota_bench.release._results import Release, SliceResult
 
 
@@ -33,7 +34,7 @@ def _slice_caveats(result: SliceResult) -> Iterator[str]:
         yield f"possibly contaminated: {selection.contamination}."
     if not registration:
         yield "not registered, so its metric was not fixed before the run."
-    elif registration.after_the_fact:
+    elif selection.after_the_fact:
         yield "analysed after the fact: the answers existed before the metric was chosen."
     if selection.left_out:
         counts = "; ".join(f"{count} {why}" for why, count in selection.left_out.items())
@@ -48,8 +49,18 @@ def _slice_caveats(result: SliceResult) -> Iterator[str]:
         yield registration.credit
 
 
+def labels_to_overturn(release: Release) -> int | None:
+    name, method = release.primary
+    result = release.slices[name]
+    runs = (result.systems[system].runs for system in (release.settings.naive.name, method))
+    return fragility(result.comparisons[method], *runs)
+
+
 def caveats(release: Release) -> list[str]:
-    found = []
+    rows = len(release.slices[release.primary[0]].selection.rows)
+    found = ["No change of labels that a greedy search tried would overturn the verdict."]
+    if labels := labels_to_overturn(release):
+        found = [f"Changing as few as {labels} of the {rows} labels would overturn the verdict."]
     if names := [s.name for s in release.settings.systems if s.kind == "reference detector"]:
         found.append(f"Rule-based reference detectors, not models: {', '.join(names)}.")
     for name, result in release.slices.items():

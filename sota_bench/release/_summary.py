@@ -6,8 +6,9 @@ from importlib.metadata import version
 from typing import Any
 
 from sota_bench import __version__
+from sota_bench.corpus.protocol import admission
 from sota_bench.release._results import Release, SliceResult
-from sota_bench.release._sentences import caveats, headline, secondary
+from sota_bench.release._sentences import caveats, headline, labels_to_overturn, secondary
 from sota_bench.scorer import SCORER_VERSION
 
 SUMMARY_VERSION = 1
@@ -19,10 +20,13 @@ def versions() -> dict[str, str]:
     return ours | {"python": platform.python_version()} | {name: version(name) for name in packages}
 
 
-def _slice_summary(result: SliceResult) -> dict[str, Any]:
+def _slice_summary(result: SliceResult, naive: str) -> dict[str, Any]:
     selection = result.selection
     return {
         "dataset_hash": selection.dataset_hash,
+        "version": selection.version,
+        "after_the_fact": selection.after_the_fact,
+        "admission": admission(result.systems[naive].scores.mean),
         "rows": len(selection.rows),
         "left_out": selection.left_out,
         "contamination": selection.contamination,
@@ -50,8 +54,12 @@ def summary(release: Release) -> dict[str, Any]:
         "verdict": release.slices[name].comparisons[method].verdict,
         "headline": headline(release),
         "secondary": secondary(release),
+        "labels_to_overturn": labels_to_overturn(release),
         "caveats": caveats(release),
-        "slices": {name: _slice_summary(result) for name, result in release.slices.items()},
+        "slices": {
+            name: _slice_summary(result, settings.naive.name)
+            for name, result in release.slices.items()
+        },
         "not_run": release.not_run,
         "movements": list(map(asdict, release.movements)),
         "pins": list(release.pins),

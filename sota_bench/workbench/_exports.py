@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from sota_bench._files import write_atomically
+from sota_bench.formats._tables import as_text_in_csv
 from sota_bench.release._results import Release
 from sota_bench.workbench import _palette, frames
 
@@ -95,13 +96,8 @@ def write_figures(release: Release, folder: Path) -> None:
                 figure.savefig(folder / f"{name}.pdf")
 
 
-def as_text_in_spreadsheet(value: Any) -> Any:
-    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if is_formula else value
-
-
 def write_tables(release: Release, folder: Path) -> None:
     for name in ("deltas", "scores", "differences", "history"):
         if not (frame := getattr(frames, name)(release)).empty:
-            text = frame.map(as_text_in_spreadsheet).to_csv(index=False, lineterminator="\n")
+            text = frame.map(as_text_in_csv).to_csv(index=False, lineterminator="\n")
             write_atomically(folder / f"{name}.csv", text)

@@ -12,10 +12,11 @@ import pandas as pd
 from sota_bench._grading import predicted_severity, reference_severity
 from sota_bench._jackknife import Sample
 from sota_bench._metrics import METRICS
+from sota_bench._pins import facts, order
 from sota_bench._wording import metric_title
+from sota_bench.corpus.protocol import admission
 from sota_bench.release import Release
 from sota_bench.release._answers import about
-from sota_bench.release._history import facts, order
 from sota_bench.release._results import Answered, SliceResult
 from sota_bench.release._summary import versions
 from sota_bench.schema import BenchEntry, Prediction
@@ -29,6 +30,7 @@ __all__ = [
     "history",
     "mcnemar",
     "movements",
+    "protocol",
     "provenance",
     "reliability",
     "repeats",
@@ -262,6 +264,22 @@ def history(release: Release) -> Records:
 def movements(release: Release) -> Records:
     """How far each method's delta has moved since the release before."""
     return (asdict(each) | {"metric": metric_title(each.metric)} for each in release.movements)
+
+
+@framed
+def protocol(release: Release) -> Records:
+    """Each slice's registration, version and admission."""
+    for name, result in release.slices.items():
+        selection, naive = result.selection, result.systems[release.settings.naive.name].scores.mean
+        yield {
+            "slice": name,
+            "registered": getattr(selection.slice.registration, "registered", None),
+            "version": selection.version,
+            "primary_metric": result.primary_metric,
+            "after_the_fact": selection.after_the_fact,
+            "naive_recall": naive["recall"],
+            "admission": admission(naive),
+        }
 
 
 @framed

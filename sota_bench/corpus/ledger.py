@@ -1,0 +1,114 @@
+"""A registered slice's versions: the rows that each added, so that any loss or edit shows."""
+
+import datetime
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock
+
+from sota_bench._files import append_atomically, digest, json_lines, jsonl_text, reading
+from sota_bench._toml import Settings, validated
+from sota_bench.corpus.registry import SUFFIX, Slice, _slice_at, is_installed
+from sota_bench.formats import read_slice
+from sota_bench.schema import BenchEntry, _as_row
+
+_LEDGER = ".ledger.jsonl"
+
+
+class Version(Settings):
+    format_version: Literal[1]
+    date: datetime.date
+    primary_metric: str
+    headline_split: str | None
+    #: The digest of each new row, by id.
+    added: dict[str, str]
+
+
+def _file(found: Slice) -> Path:
+    return found.path.with_name(found.name + _LEDGER)
+
+
+def versions(found: Slice) -> list[Version]:
+    if not _file(found).exists():
+        return []
+    with reading(_file(found)) as file:
+        return [validated(Version, value, line) for line, value in json_lines(file)]
+
+
+def _digests(rows: Sequence[BenchEntry]) -> dict[str, str]:
+    return {row.finding_id: digest(_as_row(row))[:16] for row in rows if not row.embargo}
+
+
+def breaches(found: Slice, rows: Sequence[BenchEntry]) -> Iterator[str]:
+    """How the slice, or its registration, departs from what was recorded."""
+    if not (recorded := versions(found)):
+        return
+    now = _digests(rows)
+    before = {name: value for version in recorded for name, value in version.added.items()}
+    removed = [name for name in before if name not in now]
+    edited = [name for name, value in before.items() if now.get(name, value) != value]
+    for what, names in (("removed", removed), ("edited", edited)):
+        if names:
+            yield (
+                f"{found.name} may only grow, but {len(names)} rows were {what} "
+                f"({', '.join(names[:5])}); restore them, and supersede them with new rows"
+            )
+    for key in ("primary_metric", "headline_split"):
+        if getattr(found.registration, key, None) != (fixed := getattr(recorded[0], key)):
+            yield f"{found.name} was registered with {key} = {fixed!r}; restore its {SUFFIX}"
+
+
+def _unrecorded(recorded: list[Version], rows: Sequence[BenchEntry]) -> dict[str, str]:
+    known = {name for version in recorded for name in version.added}
+    return _digests([row for row in rows if row.finding_id not in known])
+
+
+def version_of(found: Slice, rows: Sequence[BenchEntry]) -> int | None:
+    recorded = versions(found)
+    return len(recorded) + bool(_unrecorded(recorded, rows)) if found.registration else None
+
+
+def record(found: Slice, rows: Sequence[BenchEntry]) -> None:
+    """Make the rows that the ledger lacks its next version."""
+    if found.registration and (added := _unrecorded(versions(found), rows)):
+        fixed = found.registration.model_dump(include={"primary_metric", "headline_split"})
+        version = Version(format_version=1, date=datetime.date.today(), added=added, **fixed)
+        append_atomically(_file(found), version.model_dump_json() + "\n")
+
+
+def _growable(found: Slice, workspace: Path) -> Slice:
+    """An installed slice grows as a copy in the workspace, and a spreadsheet as JSONL beside it."""
+    if not is_installed(found.path, workspace) and found.path.suffix == ".jsonl":
+        return found
+    folder = workspace / "datasets" if is_installed(found.path, workspace) else found.path.parent
+    copy = folder / f"{found.name}.jsonl"
+    if copy.exists():
+        raise ValueError(f"{copy} has taken the place of {found.path}; name that file instead")
+    append_atomically(copy, jsonl_text(map(_as_row, read_slice(found.path))))
+    for name in (found.name + SUFFIX, found.name + _LEDGER):
+        if found.path.with_name(name).exists() and not (folder / name).exists():
+            shutil.copyfile(found.path.with_name(name), folder / name)
+    return _slice_at(copy)
+
+
+def append_rows(found: Slice, new: Sequence[BenchEntry], workspace: Path) -> Slice:
+    """The one way in which a slice changes. Gives the slice that now holds the rows."""
+    found = _growable(found, workspace)
+    with FileLock(found.path.with_name(f".{found.name}.lock")):
+        rows = read_slice(found.path) if found.path.exists() else []
+        problems = list(breaches(found, rows))
+        taken = {row.finding_id for row in rows}
+        superseded = {row.supersedes for row in rows} - {None}
+        problems += [
+            f"{found.name} has {row.finding_id}, or a correction of its row, already"
+            for row in new
+            if row.finding_id in taken or row.supersedes in superseded
+        ]
+        if problems:
+            raise ValueError(problems[0])
+        record(found, rows)
+        append_atomically(found.path, jsonl_text(map(_as_row, new)))
+        record(found, [*rows, *new])
+    return found

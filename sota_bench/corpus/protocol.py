@@ -1,0 +1,81 @@
+"""PROTOCOL.md, as checks on one slice."""
+
+import datetime
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from sota_bench._files import StrPath
+from sota_bench._grading import default_primary, scored_rows, units_of
+from sota_bench._pins import DeltaResult, facts, order, pins_under
+from sota_bench.corpus import ledger, vault
+from sota_bench.corpus.registry import EMBEDDED, Registration, Slice, find_slice, register
+from sota_bench.corpus.validation import problems_in
+from sota_bench.formats import read_slice
+
+__all__ = ["Standing", "register_slice", "validate"]
+
+_HEADROOM_BELOW, _FEWEST_POSITIVES = 0.5, 10
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A slice under the protocol. It is sound when `problems` is empty."""
+
+    rows: int
+    registered: datetime.date | None
+    version: int | None
+    admission: str
+    problems: list[str]
+
+
+def admission(naive_metrics: Mapping[str, float | None]) -> str:
+    """Whether the naive system leaves a method anything to find."""
+    found, missed = (naive_metrics.get(key) or 0 for key in ("tp", "fn"))
+    if not round(found + missed) >= _FEWEST_POSITIVES:
+        return "unmeasured"
+    return "headroom" if found / (found + missed) < _HEADROOM_BELOW else "saturated"
+
+
+def stored_pins(workspace: Path) -> dict[str, DeltaResult]:
+    """Those that ship with us, and the workspace's own."""
+    return pins_under(EMBEDDED / "baselines") | pins_under(workspace / "baselines")
+
+
+def _pins_on(found: Slice, pins: Mapping[str, DeltaResult]) -> list[DeltaResult]:
+    return sorted((p for p in pins.values() if p.dataset_fingerprint == found.name), key=order)
+
+
+def scored_unregistered(found: Slice, pins: Mapping[str, DeltaResult]) -> bool:
+    """Whether answers were seen before the metric was fixed. Registering later does not undo it."""
+    if not found.registration or found.registration.after_the_fact:
+        return True
+    return any(facts(pin).get("after_the_fact") for pin in _pins_on(found, pins))
+
+
+def validate(dataset: StrPath, workspace: StrPath = ".") -> Standing:
+    """Check a slice's rows, its ledger, and that nothing embargoed is tracked or reported."""
+    found = find_slice(dataset, Path(workspace))
+    rows, pins = read_slice(found.path), _pins_on(found, stored_pins(Path(workspace)))
+    return Standing(
+        len(rows),
+        found.registration.registered if found.registration else None,
+        ledger.version_of(found, rows),
+        admission(pins[-1].naive_metrics if pins else {}),
+        [*problems_in(rows), *ledger.breaches(found, rows), *vault.leaks(Path(workspace), rows)],
+    )
+
+
+def register_slice(rows_file: StrPath, primary_metric: str | None = None) -> Registration:
+    """Fix a slice's primary metric and its present rows, before anything is run on it."""
+    if (found := find_slice(rows_file)).registration:
+        raise ValueError(f"{found.name} was registered on {found.registration.registered}")
+    rows = read_slice(found.path)
+    if problems := problems_in(rows):
+        raise ValueError(f"mend this first, since a registered slice only grows: {problems[0]}")
+    registration = Registration.today(
+        primary_metric or default_primary(units_of(scored_rows(rows)))
+    )
+    register(found.path, registration)
+    ledger.record(find_slice(found.path), rows)
+    return registration

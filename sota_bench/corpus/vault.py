@@ -1,0 +1,136 @@
+"""Unpublished findings: kept outside the tracked tree, looked for inside it, and promoted."""
+
+import datetime
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_data_path
+
+from sota_bench._files import StrPath, digest, jsonl_text, write_atomically
+from sota_bench.corpus.ledger import append_rows
+from sota_bench.corpus.registry import find_slice
+from sota_bench.formats import read_slice
+from sota_bench.schema import BenchEntry, _as_row
+
+__all__ = ["embargo", "promote"]
+
+_SHORTEST_KEY = 8
+_ADVISORY = re.compile(r"GHSA(?:-\w{4}){3}|CVE-\d{4}-\d+")
+_OUTPUTS = ("reports", "baselines", "reviews")
+
+
+def _git(folder: Path, *arguments: str) -> list[str] | None:
+    """None outside a repository."""
+    if not shutil.which("git") or not any((p / ".git").exists() for p in (folder, *folder.parents)):
+        return None
+    done = subprocess.run(["git", "-C", folder, *arguments], capture_output=True)
+    if done.returncode:
+        raise ValueError(f"git cannot list the files in {folder}: {os.fsdecode(done.stderr)}")
+    return os.fsdecode(done.stdout).rstrip("\n\0").split("\0")
+
+
+def _folder(workspace: Path) -> Path:
+    chosen = os.environ.get("SOTA_BENCH_VAULT")
+    vault = Path(chosen or user_data_path("sota_bench") / "vault").expanduser().resolve()
+    if chosen and not vault.is_dir():
+        raise ValueError(f"SOTA_BENCH_VAULT names {vault}, which is no folder; make it first")
+    tree = _git(workspace.resolve(), "rev-parse", "--show-toplevel") if vault.exists() else None
+    if tree and vault.is_relative_to(Path(tree[0]).resolve()):
+        raise ValueError(f"the vault {vault} is in the tracked tree; set SOTA_BENCH_VAULT")
+    return vault
+
+
+def _held(workspace: Path) -> dict[Path, list[BenchEntry]]:
+    return {file: read_slice(file) for file in sorted(_folder(workspace).glob("*.jsonl"))}
+
+
+def embargo(rows_file: StrPath, workspace: StrPath = ".") -> list[Path]:
+    """Copy a file's rows into the vault, a file for each finding. Gives those files."""
+    _folder(Path(workspace)).mkdir(mode=0o700, parents=True, exist_ok=True)
+    vault, findings = _folder(Path(workspace)), dict[str, list[BenchEntry]]()
+    for row in read_slice(rows_file):
+        if len(row.finding_id) < _SHORTEST_KEY:
+            raise ValueError(f"an id under {_SHORTEST_KEY} characters is too common to search for")
+        held = replace(row, embargo=row.embargo or True)
+        findings.setdefault(row.pair_id or row.finding_id, []).append(held)
+    files = {
+        vault / f"{digest([r.finding_id for r in rows])[:12]}.jsonl": rows
+        for rows in findings.values()
+    }
+    for file, rows in files.items():
+        write_atomically(file, jsonl_text(map(_as_row, rows)))
+    return list(files)
+
+
+def promote(
+    finding_id: str, dataset: StrPath, date: datetime.date, url: str, workspace: StrPath = "."
+) -> list[BenchEntry]:
+    """Move a row and its twin from the vault to a slice, dated by their published advisory."""
+    if date > datetime.date.today():
+        raise ValueError(f"{date} has not come yet; promote a row once its advisory is out")
+    if not url.startswith(("https://", "http://")):
+        raise ValueError(f"give the advisory's public address, not {url!r}")
+    for file, rows in _held(Path(workspace)).items():
+        if named := [row for row in rows if row.finding_id == finding_id]:
+            moving = [
+                r for r in rows if r in named or (r.pair_id and r.pair_id == named[0].pair_id)
+            ]
+            published: dict[str, Any] = {"evidence_date": date.isoformat(), "public_url": url}
+            public = [replace(r, embargo=None, verified_public=True, **published) for r in moving]
+            append_rows(find_slice(dataset, Path(workspace)), public, Path(workspace))
+            if staying := [row for row in rows if row not in moving]:
+                write_atomically(file, jsonl_text(map(_as_row, staying)))
+            else:
+                file.unlink()
+            return public
+    raise ValueError(f"the vault {_folder(Path(workspace))} has no row with that id")
+
+
+def _keys(row: BenchEntry) -> Iterator[tuple[str, str]]:
+    advisories = _ADVISORY.findall(f"{row.finding_id} {row.public_url} {row.notes}")
+    keys = [("id", row.finding_id), ("deciding check", row.fp_killer)]
+    for what, key in (*keys, *(("advisory id", each) for each in advisories)):
+        if len(key) >= _SHORTEST_KEY:
+            in_json = (json.dumps(key, ensure_ascii=only)[1:-1] for only in (True, False))
+            in_page = (html.escape(key, quote=quotes) for quotes in (True, False))
+            yield from ((what, form) for form in {key, key.replace('"', '""'), *in_json, *in_page})
+
+
+def _tracked(workspace: Path) -> list[Path]:
+    """What git tracks or would add, in the whole repository."""
+    listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", ":/")
+    return [workspace / name for name in _git(workspace.resolve(), *listing) or []]
+
+
+def leaks(
+    workspace: Path, rows: Sequence[BenchEntry] = (), reports: Iterable[Path] = ()
+) -> list[str]:
+    """Where a vault row, or an embargoed one of `rows`, shows. The lines never quote it."""
+    held = {f"the vault's {file.name}": each for file, each in _held(workspace).items()}
+    held["a slice"] = [row for row in rows if row.embargo]
+    keys = {
+        form.lower().encode(): f"the {what} of an embargoed row of {where}"
+        for where, each in held.items()
+        for row in each
+        for what, form in _keys(row)
+    }
+    if not keys:
+        return []
+    pattern = re.compile(b"(?:%b)(?![a-z0-9])" % b"|".join(map(re.escape, keys)))
+    folders = (*(workspace / name for name in _OUTPUTS), *reports)
+    found = []
+    for file in sorted({*_tracked(workspace), *(f for each in folders for f in each.glob("**/*"))}):
+        if match := pattern.search(os.fsencode(file.name).lower()):
+            found.append(f"a file's name in {file.parent} holds {keys[match[0]]}")
+        elif file.is_file() and (match := pattern.search(text := file.read_bytes().lower())):
+            line = text.count(b"\n", 0, match.start()) + 1
+            found.append(f"{file}, line {line}, holds {keys[match[0]]}")
+    return found

@@ -1,0 +1,80 @@
+"""From the decisions on one row to its correction."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sota_bench._files import digest
+from sota_bench._lineage import REVIEWED
+from sota_bench.cvss import severity_band, vector_score
+from sota_bench.review._log import Decision, Entry
+from sota_bench.schema import BenchEntry
+
+_PARTS = ("label", "cwe", "owasp", "vector")
+
+
+def not_undone(entries: Sequence[Entry]) -> list[Entry]:
+    undone = {each.undoes for each in entries}
+    return [each for each in entries if each.decision and each.id not in undone]
+
+
+def in_force(entries: Sequence[Entry]) -> list[Entry]:
+    """Each reviewer's last word, counted from the last adjudication."""
+    latest: dict[str, Entry] = {}
+    for each in not_undone(entries):
+        if each.adjudicates:
+            latest.clear()
+        latest[each.reviewer] = each
+    return list(latest.values())
+
+
+def settled(standing: Sequence[Entry]) -> Decision | None:
+    """What they agree on. None if there is no decision, or two of them conflict."""
+    agreed = {}
+    for part in _PARTS:
+        said = [value for each in standing if (value := getattr(each.decision, part)) is not None]
+        if len({frozenset(each) if isinstance(each, list) else each for each in said}) > 1:
+            return None
+        agreed[part] = said[0] if said else None
+    return Decision.model_construct(**agreed) if standing else None
+
+
+def decided(row: BenchEntry, decision: Decision) -> BenchEntry:
+    vector, band = row.expected_cvss_vector, row.expected_cvss_band
+    if decision.label != row.ground_truth and decision.label == "secure":
+        vector, band = None, "none"
+    elif decision.label != row.ground_truth and band == "none":
+        band = None  # a new flaw's severity is unknown until somebody rates it
+    if decision.vector not in (None, vector) and decision.label != "secure":
+        vector, band = decision.vector, severity_band(vector_score(decision.vector))
+    return replace(
+        row,
+        ground_truth=decision.label,
+        cwe=row.cwe if set(decision.cwe or row.cwe) == set(row.cwe) else decision.cwe or [],
+        owasp_labels=row.owasp_labels
+        if set(decision.owasp or row.owasp_labels) == set(row.owasp_labels)
+        else decision.owasp or [],
+        expected_cvss_vector=vector,
+        expected_cvss_band=band,
+    )
+
+
+def signed(row: BenchEntry, standing: Sequence[Entry]) -> BenchEntry:
+    notes = (
+        f"{'Model-labelled' if each.by == 'model' else 'Labelled'} by {each.reviewer}"
+        + (f": {each.decision.reason}" if each.decision and each.decision.reason else ".")
+        for each in standing
+    )
+    return replace(
+        row,
+        notes="\n".join(filter(None, [row.notes, *notes])),
+        verified_state=REVIEWED,
+        verified_at=max(each.time for each in standing).date().isoformat(),
+    )
+
+
+def correction(row: BenchEntry, standing: Sequence[Entry]) -> BenchEntry | None:
+    """The row that supersedes this one, if its reviewers agree on something else."""
+    if (decision := settled(standing)) is None or (new := decided(row, decision)) == row:
+        return None
+    name = f"review-{digest([row.finding_id, [each.id for each in standing]])[:12]}"
+    return replace(signed(new, standing), finding_id=name, supersedes=row.finding_id)

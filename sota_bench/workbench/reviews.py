@@ -1,0 +1,114 @@
+"""Reviews as DataFrames. Each function takes what `open_reviews` gives."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import combinations
+
+from sota_bench._lineage import REVIEWED
+from sota_bench._wording import metric_title
+from sota_bench.release._measure import regraded
+from sota_bench.review import Review
+from sota_bench.review._settling import not_undone
+from sota_bench.workbench.frames import Records, framed
+
+__all__ = ["agreement", "corrections", "disputes", "effect", "progress"]
+
+
+def _first_labels(review: Review) -> dict[str, dict[str, str]]:
+    """By reviewer and row. Later decisions and adjudications are not independent."""
+    labels: dict[str, dict[str, str]] = defaultdict(dict)
+    for name in filter(review.rows.__contains__, review._entries):
+        for each in not_undone(review._entries[name]):
+            if each.decision and not each.adjudicates:
+                labels[each.reviewer].setdefault(name, each.decision.label)
+    return dict(sorted(labels.items()))
+
+
+@framed
+def progress(reviews: Sequence[Review]) -> Records:
+    """How many rows each reviewer has decided, and how many of those blind."""
+    for review in reviews:
+        said = defaultdict(list)
+        for name in filter(review.rows.__contains__, review._entries):
+            for each in not_undone(review._entries[name]):
+                said[each.reviewer, each.by].append((name, each.blind))
+        for (reviewer, by), rows in sorted(said.items()):
+            key = {"slice": review.slice.name, "reviewer": reviewer, "by": by}
+            counts = {"decided": len(dict(rows)), "blind": sum(blind for _, blind in rows)}
+            yield key | counts | {"of": len(review.rows)}
+
+
+@framed
+def agreement(reviews: Sequence[Review]) -> Records:
+    """Cohen's kappa for each two reviewers, and Krippendorff's alpha for all, on first labels."""
+    for review in reviews:
+        labels = _first_labels(review)
+        pairs = [(a, b, sorted(labels[a].keys() & labels[b])) for a, b in combinations(labels, 2)]
+        if not (shared := {name for *_, names in pairs for name in names}):
+            continue
+        from nltk.metrics.agreement import AnnotationTask
+        from sklearn.metrics import cohen_kappa_score
+
+        key = {"slice": review.slice.name}
+        for first, second, names in (pair for pair in pairs if pair[2]):
+            with warnings.catch_warnings(action="ignore"):  # undefined where all labels are one
+                kappa = cohen_kappa_score(*([labels[w][n] for n in names] for w in (first, second)))
+            found = {"rows": len(names), "measure": "Cohen's kappa", "value": kappa}
+            yield key | {"reviewers": f"{first}, {second}"} | found
+        said = [
+            (who, n, label) for who in labels for n, label in labels[who].items() if n in shared
+        ]
+        alpha = AnnotationTask(said).alpha() if len({label for *_, label in said}) > 1 else None
+        found = {"rows": len(shared), "measure": "Krippendorff's alpha", "value": alpha}
+        yield key | {"reviewers": "all"} | found
+
+
+@framed
+def disputes(reviews: Sequence[Review]) -> Records:
+    """What each reviewer said of the rows that wait for adjudication."""
+    for review in reviews:
+        for name in review.disputed():
+            for each in review._standing(name):
+                key = {"slice": review.slice.name, "row": name, "reviewer": each.reviewer}
+                yield key | (each.decision.model_dump() if each.decision else {})
+
+
+@framed
+def corrections(reviews: Sequence[Review]) -> Records:
+    """The rows that review has made, or would make if it were applied now."""
+    for review in reviews:
+        before = {row.finding_id: row.ground_truth for row in review._stored}
+        applied = [row for row in review.rows.values() if row.verified_state == REVIEWED]
+        for state, rows in (("applied", applied), ("pending", review.pending())):
+            for row in rows:
+                yield {
+                    "slice": review.slice.name,
+                    "state": state,
+                    "row": row.supersedes or row.finding_id,
+                    "was": before.get(row.supersedes or ""),
+                    "label": row.ground_truth,
+                    "notes": row.notes,
+                }
+
+
+@framed
+def effect(reviews: Sequence[Review]) -> Records:
+    """The primary delta before review, and after every undisputed decision, applied or not."""
+    for review in reviews:
+        original = [row for row in review._stored if row.verified_state != REVIEWED]
+        if not (review.release and review._result and (review._log or original != review._stored)):
+            continue
+        # Nobody has been asked about a proposed row yet, so it would only count as unanswered.
+        reviewed = [*review._stored, *(row for row in review.pending() if row.supersedes)]
+        for stage, rows in (("before review", original), ("after review", reviewed)):
+            try:
+                comparisons = regraded(review.release, review.slice.name, rows).comparisons
+            except ValueError as error:
+                warnings.warn(f"no delta {stage}: {error}", stacklevel=2)
+                continue
+            for method, each in comparisons.items():
+                found = {key: getattr(each.primary, key, None) for key in ("delta", "low", "high")}
+                key = {"slice": review.slice.name, "method": method, "stage": stage}
+                metric = metric_title(each.primary_metric)
+                yield key | {"metric": metric, **found, "verdict": each.verdict}

@@ -1,0 +1,43 @@
+from dataclasses import replace
+from itertools import combinations
+
+import pytest
+from made import always, noisy, right_on, singles, twins
+
+from sota_bench._sensitivity import changes, fragility
+from sota_bench.comparison import compare
+
+
+def flipped(rows, names):
+    other = {"vuln": "secure", "secure": "vuln"}
+    return [
+        replace(r, ground_truth=other[r.ground_truth]) if r.finding_id in names else r for r in rows
+    ]
+
+
+@pytest.mark.parametrize("rows", [twins(12, groups=4), singles(7, 9)])
+def test_each_shift_is_what_relabelling_would_do(rows):
+    runs = [[noisy(rows, skill, seed) for seed in (1, 2)] for skill in (0, 0.2)]
+    before = compare(rows, *runs)
+    units = before.naive._outcomes.units
+    for change in changes(before, *runs):
+        ids = [row.finding_id for row in units[change.index]]
+        options = (flipped(rows, names) for names in combinations(ids, change.labels))
+        shifts = [compare(each, *runs).primary.delta - before.primary.delta for each in options]
+        assert any(shift == pytest.approx(change.shift) for shift in shifts)
+
+
+def test_a_narrow_verdict_falls_to_one_label_and_a_wide_one_needs_many():
+    rows = twins(200, groups=20)
+    naive = always(rows, "vuln")
+    narrow, wide = right_on(rows, range(10)), right_on(rows, range(120))
+    assert compare(rows, naive, narrow).verdict == "better"
+    assert fragility(compare(rows, naive, narrow), [naive], [narrow]) == 1
+    assert compare(flipped(rows, ["s0"]), naive, narrow).verdict != "better"
+    assert 30 < fragility(compare(rows, naive, wide), [naive], [wide]) <= 111
+
+
+def test_no_label_can_part_two_systems_that_answer_alike():
+    rows = twins(30, groups=10)
+    same = noisy(rows, 0.1, 0)
+    assert fragility(compare(rows, same, same), [same], [same]) is None
