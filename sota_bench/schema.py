@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import MISSING, dataclass, field, fields
 from datetime import date
 from itertools import chain, islice, repeat
+from operator import itemgetter
 from types import NoneType
 from typing import Any, get_args, get_origin
 
@@ -159,7 +160,7 @@ _REQUIRED = frozenset(each.name for each in fields(BenchEntry) if each.default i
 _BATCH = 500
 
 
-def _checked_column(name: str, column: list[Any]) -> Iterable[Any]:
+def _checked_column(name: str, column: Sequence[Any]) -> Iterable[Any]:
     allowed, found = _TYPES[name], set(map(type, column))
     parts: Iterable[Any] = ()
     if found == {list}:
@@ -189,14 +190,16 @@ def _entries(rows: Sequence[Any]) -> list[BenchEntry]:
     if unknown := present - _TYPES.keys():
         raise ValueError(f"unknown field {', '.join(sorted(map(repr, unknown)))}")
     entries = list(map(object.__new__, repeat(BenchEntry, len(rows))))
+    try:
+        values = zip(*map(itemgetter(*_REQUIRED), rows), strict=True)
+    except KeyError:
+        missing = ", ".join(sorted(_REQUIRED - rows[0].keys()))
+        raise ValueError(f"missing required field {missing}") from None
+    required = dict(zip(_REQUIRED, values, strict=True))
     for name in _TYPES:
         column: Iterable[Any] = repeat(None)
-        if name in _REQUIRED:
-            try:
-                column = _checked_column(name, [row[name] for row in rows])
-            except KeyError:
-                missing = ", ".join(sorted(_REQUIRED - rows[0].keys()))
-                raise ValueError(f"missing required field {missing}") from None
+        if name in required:
+            column = _checked_column(name, required[name])
         elif name in present:
             column = _checked_column(name, [row.get(name) for row in rows])
         deque(map(getattr(BenchEntry, name).__set__, entries, column), maxlen=0)

@@ -92,6 +92,11 @@ def test_the_hash_holds_across_batches_and_orders():
     assert fingerprint_dataset(reversed(rows)) == hash_by_the_published_rule(rows)
 
 
+def test_the_hash_holds_where_one_id_begins_another():
+    rows = [row(name, file="same.py") for name in ("a", "a b", "a!", "ab")]
+    assert fingerprint_dataset(rows) == hash_by_the_published_rule(rows)
+
+
 def test_every_newer_field_changes_the_hash():
     changes = [{}, {"source": {"a.py": "1"}}, {"source": {"a.py": "2"}}]
     changes += [{key: "x"} for key in ("pair_id", "group", "family", "split", "source_digest")]
