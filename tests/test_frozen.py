@@ -1,0 +1,76 @@
+"""What users stored has to keep opening. Add samples to tests/frozen; never change one."""
+
+import shutil
+
+import pytest
+from made import FROZEN
+
+from sota_bench.corpus.building import build_slice
+from sota_bench.corpus.protocol import validate
+from sota_bench.corpus.verification import verify
+from sota_bench.formats import read_predictions, read_slice
+from sota_bench.loop import fingerprint_dataset, load_baseline
+from sota_bench.release import open_release
+from sota_bench.review import Review, Reviewer, import_sheet
+from sota_bench.workbench import frames
+from sota_bench.workbench._page import write_index
+from sota_bench.workbench.desk._cards import Keys
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path, vault):
+    shutil.copytree(FROZEN / "workspace-1", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(tmp_path / "vault", vault, dirs_exist_ok=True)
+    shutil.rmtree(tmp_path / "vault")
+    return tmp_path
+
+
+def test_slice_registration_ledger_cases_and_probes():
+    standing = validate("tiny")
+    assert (standing.rows, standing.version, standing.problems) == (2, 1, [])
+    assert (build_slice("tiny"), verify("tiny").proven) == ([], 2)
+
+
+def test_journals_and_pin(workspace):
+    rows, [pin] = read_slice("tiny"), workspace.glob("baselines/*/*.json")
+    assert load_baseline(pin).dataset_hash == fingerprint_dataset(rows)
+    for system, labels in (("naive", ["vuln", "vuln"]), ("method", ["secure", "vuln"])):
+        [journal] = workspace.glob(f"runs/tiny/{system}/*/run-1.jsonl")
+        assert sorted(each.predicted_label for each in read_predictions(journal, rows)) == labels
+
+
+def test_release_file_finds_its_journals_and_graded_runs(workspace):
+    file = workspace / "release.toml"
+    file.write_text(
+        file.read_text().replace('label = "sample"', 'label = "next"\nmodel = "sample"')
+    )
+    [movement] = open_release(file, call=False).movements
+    assert (movement.since, movement.moved, movement.low) == ("sample", 0, -2)
+
+
+def test_reviews_evidence_and_sheet(workspace):
+    review = Review("tiny")
+    corrected, added = review.pending()
+    assert (corrected.cwe, corrected.expected_cvss_band) == (["CWE-178"], "high")
+    assert (added.file, review.disputed(), len(review._log)) == ("b.py", [], 7)
+    assert Keys(review).of(review.rows[corrected.supersedes])["attempts"]
+    sheet = workspace / "sheet.csv"
+    sheet.write_text(sheet.read_text().replace(",,,,,,", ",oos,,,,,"))
+    assert import_sheet(review, sheet, Reviewer("third")) == 3
+
+
+def test_vault_and_summary(cli, workspace):
+    dated = ("--date", "2026-12-01", "--url", "https://example.invalid")
+    assert cli("promote", "sample-finding-1", "tiny", *dated).status == 0
+    write_index(workspace / "reports")
+    assert "UNDERPOWERED" in (workspace / "reports" / "index.html").read_text()
+
+
+def test_a_pin_with_only_the_first_fields(workspace):
+    file = shutil.copy(FROZEN / "pin-first-fields.json", workspace / "baselines")
+    assert (load_baseline(file).dataset_hash, load_baseline(file).scorer_version) == (
+        "legacy-unhashed",
+        "unset",
+    )
+    history = frames.history(open_release("release.toml"))
+    assert list(history.query("slice == 'corpus-v1'")["delta"]) == [-0.25]
