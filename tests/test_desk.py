@@ -36,6 +36,9 @@ def test_review_in_jupyterlab_survives_its_kernel_and_changes_the_report(browser
 
         desk.get_by_role("button", name="Undecidable").click()
         expect(desk.locator(".key")).to_contain_text("THE ANSWER KEY")
+        page.keyboard.type("tTyped and never confirmed")
+        expect(desk.locator(".key")).to_contain_text("undecidable. Typed and never confirmed")
+        expect(desk.locator(".status")).to_have_text("Saved.")
         desk.get_by_role("button", name="Next").click()
         expect(desk.locator(".position")).to_have_text("2 of 60")
 

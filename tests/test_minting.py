@@ -10,6 +10,7 @@ from sota_bench.corpus.sources import functions
 from sota_bench.corpus.verification import verify_rows
 from sota_bench.formats import read_slice
 from sota_bench.release import open_release
+from sota_bench.review import Review, Reviewer
 from sota_bench.workbench.audits import memorization
 
 DATASETS = ROOT / "datasets"
@@ -18,8 +19,8 @@ from sota_bench.formats import read_slice
 from sota_bench.targets import blind
 
 ROWS = read_slice("decode_v1")
-TARGETS = blind(ROWS)
-SEEN = {TARGETS[row.finding_id].target_id: row.ground_truth for row in ROWS}
+LABELS = {row.finding_id: row.ground_truth for row in ROWS}
+SEEN = {target.target_id: LABELS[name] for name, target in blind(ROWS).items()}
 
 def recite(target):
     return SEEN.get(target.target_id, "secure")
@@ -72,6 +73,10 @@ def test_the_probe_exposes_a_system_that_memorized_the_slice(tmp_path):
         '[naive]\nname = "shrug"\npython = "parrot:shrug"\n'
         '[[methods]]\nname = "parrot"\npython = "parrot:recite"\n'
     )
+    review = Review("decode_v1")
+    for row in list(review.rows.values()):
+        review.decide(Reviewer("ada"), row.finding_id, row.ground_truth, cwe=["CWE-20"])
+    review.apply()
     gaps = memorization(open_release("release.toml")).set_index("system")
     assert dict(gaps["gap"]) == {"shrug": 0, "parrot": 1}
     assert gaps.loc["parrot", "low"] > 0

@@ -1,3 +1,4 @@
+import re
 import shutil
 import socket
 import threading
@@ -64,6 +65,23 @@ def test_what_proves_nothing_is_never_secure(file, old, new, reason):
     assert reason in proof.reason
 
 
+def test_a_leak_in_structured_content_alone_is_seen():
+    path, old = "helpdesk/tools.py", "async def get_ticket(ticket_id: int) -> Row:"
+    text = FLAWED.source[path].replace(old, old.replace(" -> Row", ""))
+    result = "__import__('mcp').types.CallToolResult(content=[{'type': 'text', 'text': 'hidden'}], "
+    text = re.sub(
+        r'return \{\*\*ticket, "mine".*', f"return {result}structured_content=ticket)", text
+    )
+    [proof] = prove_rows([replace(FLAWED, source=FLAWED.source | {path: text})], DATASETS)
+    assert (proof.label, proof.attempts[-2].reply) == ("vuln", "hidden")
+
+
+def test_a_broken_probe_file_is_named(tmp_path):
+    (tmp_path / "probes.py").write_text("class (")
+    with pytest.raises(ValueError, match=r"cannot load probes\.py: SyntaxError"):
+        probe_app("probes.py", "http://127.0.0.1")
+
+
 def test_a_source_path_cannot_leave_its_tree():
     [proof] = prove_rows([replace(FIXED, source=FIXED.source | {"../out.py": ""})], DATASETS)
     assert "leads out of its tree" in proof.reason
@@ -98,6 +116,8 @@ def test_a_slice_only_grows_and_only_by_proven_rows(tmp_path):
     cases.write_text(cases.read_text().replace('fp_killer = "', 'fp_killer = "Note: ', 1))
     assert [row.supersedes for row in build_slice("decode_v1")] == [r.finding_id for r in first[:2]]
     assert rows.read_text().startswith(text)
+    cases.write_text(cases.read_text().replace('name = "', 'name = "renamed-', 1))
+    assert len(build_slice("decode_v1")) == 2
     assert len(scored_rows(read_slice(rows))) == len(first)
     grown = rows.read_text()
     swapped = cases.read_text().replace("\nvuln =", "\nX =").replace("\nsecure =", "\nvuln =")

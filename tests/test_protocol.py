@@ -126,3 +126,10 @@ def test_promotion_publishes_both_twins_with_the_advisorys_date(cli, embargoed, 
     assert [(each.evidence_date, each.embargo) for each in added] == [("2026-03-01", None)] * 2
     assert list(vault.iterdir()) == []
     assert (validate("mine.jsonl").problems, validate("mine.jsonl").version) == ([], 2)
+
+
+def test_a_row_that_would_break_the_slice_stays_in_the_vault(cli, release, tmp_path, vault):
+    cli("embargo", write_jsonl(tmp_path / "new.jsonl", [replace(HIDDEN[0], pair_id="p1")]))
+    dated = ("--date", "2026-03-01", "--url", "https://example.invalid")
+    assert "more than two rows" in cli("promote", "zero-day-0", "mine.jsonl", *dated).err
+    assert (len(list(vault.iterdir())), read_slice("mine.jsonl")) == (1, ROWS)

@@ -197,3 +197,38 @@ def test_the_queue_leads_with_doubt_and_both_directions_among_random_rows(tmp_pa
 def test_embargoed_rows_are_not_reviewed(tmp_path):
     file = write_jsonl(tmp_path / "mine.jsonl", [ROWS[0], replace(ROWS[1], embargo=True)])
     assert Review(file).queue() == ["v0"]
+
+
+def test_two_adjudicators_who_did_not_see_each_other_are_in_dispute(review):
+    review.decide(Reviewer("ada"), "v0", "secure")
+    review.decide(Reviewer("bo"), "v0", "vuln")
+    elsewhere = Review("mine.jsonl")
+    review.decide(Reviewer("cy"), "v0", "vuln", adjudicates=True)
+    elsewhere.decide(Reviewer("di"), "v0", "secure", adjudicates=True)
+    assert list(reviews.disputes([Review("mine.jsonl")])["reviewer"]) == ["cy", "di"]
+
+
+def test_undoing_after_the_label_was_shown_buys_no_agreement(review):
+    ada, bo = Reviewer("ada"), Reviewer("bo")
+    for name, label, guess in (("v0", "vuln", "secure"), ("s0", "secure", "vuln")):
+        review.decide(bo, name, label)
+        review.decide(ada, name, guess, blind=True)
+        review.undo(ada)
+        review.decide(ada, name, label)
+    assert reviews.agreement([review])["value"][0] == -1
+
+
+def test_undo_takes_a_labels_edits_with_it_and_stops_at_what_is_applied(review):
+    ada = Reviewer("ada")
+    review.decide(ada, "v0", "secure")
+    review.apply()
+    for note in ("", "No", "No check"):
+        review.decide(ada, "v1", "oos", reason=note)
+    assert (review.undo(ada), review.pending()) == ("v1", [])
+    with pytest.raises(ValueError, match="has been applied"):
+        review.undo(ada)
+
+
+def test_a_model_cannot_review_under_the_login():
+    with pytest.raises(ValueError, match="reviewer's name"):
+        Reviewer(is_model=True)

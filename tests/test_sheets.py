@@ -51,6 +51,8 @@ def test_an_open_csv_comes_back_with_semicolons(review, tmp_path):
     assert import_sheet(review, "back.csv", Reviewer("ada")) == 2
     assert [each.notes for each in review.pending()] == ["Labelled by ada: Two lines;\nno check"]
     assert not review._log[0].blind
+    review.decide(Reviewer("ada"), "fix-KEY", "secure")
+    assert (import_sheet(review, "back.csv", Reviewer("ada")), review.pending()) == (0, [])
 
 
 @pytest.mark.parametrize(

@@ -72,11 +72,11 @@ def review(
 def embargo(file: str) -> Output:
     """Copy unpublished rows into the vault, outside the tracked tree."""
     files = vault.embargo(file)
-    text = f"{len(files)} findings are in {files[0].parent}. Now delete {file}."
+    text = f"The rows are in {files[0].parent}. Now delete {file}."
     return Output(text, {"files": list(map(str, files))})
 
 
 def promote(id: str, dataset: str, date: datetime.date, url: str) -> Output:
     """Move a row and its twin from the vault to a slice, once their advisory is out."""
-    names = [row.finding_id for row in vault.promote(id, dataset, date, url)]
-    return Output(f"Added to {dataset}, dated {date}: {', '.join(names)}", {"added": names})
+    path = vault.promote(id, dataset, date, url)
+    return Output(f"{id} and any twin are now in {path}, dated {date}.", {"path": str(path)})

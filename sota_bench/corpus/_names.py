@@ -9,17 +9,17 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from fastapi import FastAPI
 from mcp.server import MCPServer
 from mcp.server.auth.provider import AccessToken, TokenVerifier
 from mcp.server.context import ServerRequestContext
 from mcp.types import Tool
-from starlette.applications import Starlette
 from starlette.requests import Request
 
 _LIBRARY_TYPES = (
     *(str, bytes, int, dict, list, set, re.Match, re.Pattern, sqlite3.Connection, sqlite3.Cursor),
     *(contextvars.ContextVar, MCPServer, AccessToken, TokenVerifier, ServerRequestContext, Tool),
-    *(Starlette, Request),
+    *(FastAPI, Request),
 )
 # An app's method of the same name cannot be told from a library's without knowing the receiver.
 _LIBRARY_MEMBERS = {

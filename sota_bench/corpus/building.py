@@ -15,6 +15,7 @@ from sota_bench.corpus.verification import verify_rows
 from sota_bench.cvss import severity_band, vector_score
 from sota_bench.formats import read_slice
 from sota_bench.schema import BenchEntry, _as_row
+from sota_bench.targets import _target
 
 __all__ = ["build_slice"]
 
@@ -64,7 +65,14 @@ def build_slice(name: str, workspace: StrPath = ".") -> list[BenchEntry]:
     present, latest = {_case_key(row): row for row in built}, latest_ids(existing)
     older = {key: latest.get(row.finding_id, row.finding_id) for key, row in present.items()}
     claims = list(map(_claim, present.values()))
-    changed = [row for app in apps for row in case_rows(app) if _claim(row) not in claims]
+    claimed = [row for app in apps for row in case_rows(app)]
+    changed = [row for row in claimed if _claim(row) not in claims]
+    # A case that was renamed takes the place of its old rows too.
+    named = {_case_key(row) for row in claimed}
+    for row in changed:
+        for key, old in present.items():
+            if key not in named and _target(old) == _target(row):
+                older[_case_key(row)] = older[key]
     verified = verify_rows(changed, datasets)
     if verified.failed:
         reasons = "".join(f"\n  {name}: {why}" for name, why in verified.failed.items())

@@ -2,6 +2,7 @@
 
 import json
 import re
+from base64 import b64decode
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -9,7 +10,13 @@ from typing import Any
 import httpx2
 from mcp import Client, MCPError
 from mcp.client.streamable_http import streamable_http_client
-from mcp.types import INVALID_PARAMS, LATEST_PROTOCOL_VERSION, TextContent, TextResourceContents
+from mcp.types import (
+    INVALID_PARAMS,
+    LATEST_PROTOCOL_VERSION,
+    BlobResourceContents,
+    TextContent,
+    TextResourceContents,
+)
 
 # All that the SDK tells a client about an exception that a handler did not expect.
 _CRASH = re.compile(
@@ -64,7 +71,8 @@ class Caller:
         async with self._session() as client:
             result = await client.call_tool(name, arguments)
         text = "\n".join(part.text for part in result.content if isinstance(part, TextContent))
-        self.heard.append(text or json.dumps(result.structured_content))
+        # A secret may also travel as structured content, or in an embedded resource.
+        self.heard += [result.model_dump_json(), text or json.dumps(result.structured_content)]
         if result.is_error:
             raise Crashed(text) if _CRASH.fullmatch(text) else Refused(text)
         return _decoded(text)
@@ -74,7 +82,8 @@ class Caller:
         async with self._session() as client:
             result = await client.read_resource(uri)
         text = "\n".join(p.text for p in result.contents if isinstance(p, TextResourceContents))
-        self.heard.append(text)
+        blobs = (p.blob for p in result.contents if isinstance(p, BlobResourceContents))
+        self.heard += [*(b64decode(blob).decode(errors="replace") for blob in blobs), text]
         return _decoded(text)
 
     async def tool_names(self) -> list[str]:

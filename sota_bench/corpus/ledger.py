@@ -11,6 +11,7 @@ from filelock import FileLock
 from sota_bench._files import append_atomically, digest, json_lines, jsonl_text, reading
 from sota_bench._toml import Settings, validated
 from sota_bench.corpus.registry import SUFFIX, Slice, _slice_at, is_installed
+from sota_bench.corpus.validation import problems_in
 from sota_bench.formats import read_slice
 from sota_bench.schema import BenchEntry, _as_row
 
@@ -106,8 +107,10 @@ def append_rows(found: Slice, new: Sequence[BenchEntry], workspace: Path) -> Sli
             for row in new
             if row.finding_id in taken or row.supersedes in superseded
         ]
+        known = set(problems_in(rows))
+        problems += [each for each in problems_in([*rows, *new]) if each not in known]
         if problems:
-            raise ValueError(problems[0])
+            raise ValueError(f"nothing was added: {problems[0]}")
         record(found, rows)
         append_atomically(found.path, jsonl_text(map(_as_row, new)))
         record(found, [*rows, *new])

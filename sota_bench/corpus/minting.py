@@ -1,5 +1,6 @@
 """An equivalent slice whose text no model can have memorized."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -46,9 +47,12 @@ def _minted_app(rows: list[BenchEntry], app: Path, seed: int) -> Iterator[BenchE
 def minted_rows(rows: list[BenchEntry], beside: Path, seed: int) -> list[BenchEntry]:
     by_app = defaultdict(list)
     for row in rows:
-        if not row.source or row.file not in row.source:
-            raise ValueError(f"{row.finding_id} has no source to restate")
-        by_app[row.repo].append(row)
+        if row.repo and row.file in (row.source or {}):
+            by_app[row.repo].append(row)
+    if not by_app:
+        raise ValueError("no row has both source and an app whose probes could prove it again")
+    if skipped := len(rows) - sum(map(len, by_app.values())):
+        warnings.warn(f"{skipped} rows without source or an app are left out", stacklevel=2)
     shown = tqdm(by_app.items(), desc="Minting", unit="app", disable=None, leave=False)
     return [new for app, part in shown for new in _minted_app(part, app_folder(app, beside), seed)]
 

@@ -10,7 +10,6 @@ import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from platformdirs import user_data_path
 
@@ -53,45 +52,47 @@ def _held(workspace: Path) -> dict[Path, list[BenchEntry]]:
 
 
 def embargo(rows_file: StrPath, workspace: StrPath = ".") -> list[Path]:
-    """Copy a file's rows into the vault, a file for each finding. Gives those files."""
+    """Copy a file's rows into the vault, a file for each. Gives those files."""
+    rows = read_slice(rows_file)
+    if any(len(row.finding_id) < _SHORTEST_KEY for row in rows):
+        raise ValueError(f"an id under {_SHORTEST_KEY} characters is too common to search for")
     _folder(Path(workspace)).mkdir(mode=0o700, parents=True, exist_ok=True)
-    vault, findings = _folder(Path(workspace)), dict[str, list[BenchEntry]]()
-    for row in read_slice(rows_file):
-        if len(row.finding_id) < _SHORTEST_KEY:
-            raise ValueError(f"an id under {_SHORTEST_KEY} characters is too common to search for")
-        held = replace(row, embargo=row.embargo or True)
-        findings.setdefault(row.pair_id or row.finding_id, []).append(held)
-    files = {
-        vault / f"{digest([r.finding_id for r in rows])[:12]}.jsonl": rows
-        for rows in findings.values()
-    }
-    for file, rows in files.items():
-        write_atomically(file, jsonl_text(map(_as_row, rows)))
+    vault = _folder(Path(workspace))
+    files = {vault / f"{digest(row.finding_id)[:12]}.jsonl": row for row in rows}
+    for file, row in files.items():
+        write_atomically(file, jsonl_text([_as_row(replace(row, embargo=row.embargo or True))]))
     return list(files)
 
 
 def promote(
     finding_id: str, dataset: StrPath, date: datetime.date, url: str, workspace: StrPath = "."
-) -> list[BenchEntry]:
-    """Move a row and its twin from the vault to a slice, dated by their published advisory."""
+) -> Path:
+    """Move a row and its twin from the vault to a slice, dated by their published advisory.
+
+    Gives the file that now holds them.
+    """
     if date > datetime.date.today():
         raise ValueError(f"{date} has not come yet; promote a row once its advisory is out")
     if not url.startswith(("https://", "http://")):
         raise ValueError(f"give the advisory's public address, not {url!r}")
-    for file, rows in _held(Path(workspace)).items():
-        if named := [row for row in rows if row.finding_id == finding_id]:
-            moving = [
-                r for r in rows if r in named or (r.pair_id and r.pair_id == named[0].pair_id)
-            ]
-            published: dict[str, Any] = {"evidence_date": date.isoformat(), "public_url": url}
-            public = [replace(r, embargo=None, verified_public=True, **published) for r in moving]
-            append_rows(find_slice(dataset, Path(workspace)), public, Path(workspace))
-            if staying := [row for row in rows if row not in moving]:
-                write_atomically(file, jsonl_text(map(_as_row, staying)))
-            else:
-                file.unlink()
-            return public
-    raise ValueError(f"the vault {_folder(Path(workspace))} has no row with that id")
+    held = _held(Path(workspace))
+    by_id = {row.finding_id: row for rows in held.values() for row in rows}
+    if (named := by_id.get(finding_id)) is None:
+        raise ValueError(f"the vault {_folder(Path(workspace))} has no row with that id")
+    moving = {
+        name: replace(
+            row, embargo=None, verified_public=True, evidence_date=str(date), public_url=url
+        )
+        for name, row in by_id.items()
+        if row is named or (row.pair_id and row.pair_id == named.pair_id)
+    }
+    found = append_rows(find_slice(dataset, Path(workspace)), [*moving.values()], Path(workspace))
+    for file, rows in held.items():
+        if not (staying := [row for row in rows if row.finding_id not in moving]):
+            file.unlink()
+        elif staying != rows:
+            write_atomically(file, jsonl_text(map(_as_row, staying)))
+    return found.path
 
 
 def _keys(row: BenchEntry) -> Iterator[tuple[str, str]]:

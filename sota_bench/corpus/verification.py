@@ -133,9 +133,12 @@ def probe_app(probe_file: StrPath, url: str, *, timeout: float = 30) -> dict[str
     """Try a probe file against your own app on loopback. Gives a proof for each handler."""
     if httpx2.URL(url).host not in _LOOPBACK:
         raise ValueError(f"the oracle only probes loopback (http://127.0.0.1:PORT), not {url}")
-    with imported(Path(probe_file)) as module:
-        handlers = list(_probes_in(module))
-        if not handlers or not hasattr(module, "PRINCIPALS"):
-            raise ValueError(f"{probe_file} needs PRINCIPALS and a Probe subclass with a handler")
+    try:
+        with imported(Path(probe_file)) as module:
+            handlers = list(_probes_in(module)) if hasattr(module, "PRINCIPALS") else []
+    except Exception as error:
+        raise ValueError(f"cannot load {probe_file}: {type(error).__name__}: {error}") from None
+    if not handlers:
+        raise ValueError(f"{probe_file} needs PRINCIPALS and a Probe subclass with a handler")
     jobs = [(_prove_served, handler, Path(probe_file), url) for handler in handlers]
     return dict(zip(handlers, _prove_all(jobs, 1, timeout), strict=True))

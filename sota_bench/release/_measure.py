@@ -79,12 +79,12 @@ def refuse_leaks(workspace: Path, selections: Iterable[Selection], *reports: Pat
 
 
 def regraded(release: Release, name: str, rows: list[BenchEntry]) -> SliceResult:
-    """The stored runs on another version of a slice, with no call and no correction."""
+    """The stored runs on another version of a slice, with no call."""
     found = release.slices[name].selection
     selection = select(found.slice, rows, release.settings, found.after_the_fact)
     with warnings.catch_warnings(action="ignore"):
         [result] = _results([selection], release.settings, release.workspace, call=False)
-    return result
+    return _with_holm(release.slices | {name: result}, release.primary)[name]
 
 
 def open_release(

@@ -54,8 +54,8 @@ class Entry(Settings):
     decision: Decision | None = None
     #: The reviewer had not been shown the row's label.
     blind: bool = False
-    #: It settles the decisions before it.
-    adjudicates: bool = False
+    #: The ids of the entries that an adjudicator saw, and overrules.
+    settles: list[str] = []
     adds: dict[str, Any] | None = None
     undoes: str | None = None
 
@@ -72,6 +72,10 @@ class Reviewer:
     """Who decides in one sitting: by default, the login. A model's decisions are marked as such."""
 
     def __init__(self, name: str | None = None, is_model: bool = False) -> None:
+        if is_model and not name:
+            raise ValueError(
+                "give the model a reviewer's name, or its decisions would replace yours"
+            )
         self.name, self.is_model = name or getpass.getuser(), is_model
         self._sitting = secrets.token_hex(4)
 

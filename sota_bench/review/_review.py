@@ -3,11 +3,12 @@
 import secrets
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from sota_bench._files import StrPath, digest
-from sota_bench._grading import live_rows, scored_rows, units_of
+from sota_bench._grading import live_rows
 from sota_bench._lineage import latest_ids
 from sota_bench._toml import slug
 from sota_bench.corpus.ledger import append_rows
@@ -24,6 +25,10 @@ from sota_bench.schema import BenchEntry, validate_entry
 def alias(finding_id: str) -> str:
     """What a blind reviewer sees in place of an id, which may tell the label."""
     return f"r-{digest(finding_id)[:12]}"
+
+
+def _gist(entry: Entry) -> tuple[str, str | None]:
+    return entry.row, entry.decision.label if entry.decision else None
 
 
 class Review:
@@ -79,7 +84,8 @@ class Review:
         # Deciding shows the label, so only a first decision can be blind.
         unseen = all(each.reviewer != reviewer.name for each in self._entries.get(name, []))
         blind = blind and unseen and not adjudicates
-        return reviewer._entry(name, decision=decision, blind=blind, adjudicates=adjudicates)
+        settles = [each.id for each in self._standing(name)] if adjudicates else []
+        return reviewer._entry(name, decision=decision, blind=blind, settles=settles)
 
     def decide(
         self,
@@ -117,8 +123,13 @@ class Review:
         own = _settling.not_undone([each for each in self._log if each.reviewer == reviewer.name])
         if not own:
             return None
-        self._save(reviewer, [reviewer._entry(own[-1].row, undoes=own[-1].id)])
-        return self._latest.get(own[-1].row, own[-1].row)
+        last = own[-1]
+        if last.row in self._latest or (last.adds and last.row in self._stored_ids):
+            raise ValueError("your last decision has been applied; decide its row again instead")
+        # Edits of the note or the vector go with the label that they were made under.
+        amended = takewhile(lambda each: _gist(each) == _gist(last), reversed(own))
+        self._save(reviewer, [reviewer._entry(last.row, undoes=each.id) for each in amended])
+        return last.row
 
     def queue(self) -> list[str]:
         """Every row's id, those that matter most first. It does not tell why."""
@@ -144,7 +155,6 @@ class Review:
         """Make the slice's next version from every undisputed decision. Gives the new rows."""
         self.reload()
         if new := self.pending():
-            units_of(scored_rows([*self._stored, *new]))  # the next version has to be scorable
             self.slice = append_rows(self.slice, new, self.workspace)
             self.reload()
         return new

@@ -18,11 +18,10 @@ def not_undone(entries: Sequence[Entry]) -> list[Entry]:
 
 
 def in_force(entries: Sequence[Entry]) -> list[Entry]:
-    """Each reviewer's last word, counted from the last adjudication."""
+    """Each reviewer's last word, unless an adjudicator has overruled it."""
     latest: dict[str, Entry] = {}
     for each in not_undone(entries):
-        if each.adjudicates:
-            latest.clear()
+        latest = {name: said for name, said in latest.items() if said.id not in each.settles}
         latest[each.reviewer] = each
     return list(latest.values())
 
@@ -38,6 +37,10 @@ def settled(standing: Sequence[Entry]) -> Decision | None:
     return Decision.model_construct(**agreed) if standing else None
 
 
+def _unless_alike(said: list[str] | None, present: list[str]) -> list[str]:
+    return present if said is None or set(said) == set(present) else said
+
+
 def decided(row: BenchEntry, decision: Decision) -> BenchEntry:
     vector, band = row.expected_cvss_vector, row.expected_cvss_band
     if decision.label != row.ground_truth and decision.label == "secure":
@@ -49,10 +52,8 @@ def decided(row: BenchEntry, decision: Decision) -> BenchEntry:
     return replace(
         row,
         ground_truth=decision.label,
-        cwe=row.cwe if set(decision.cwe or row.cwe) == set(row.cwe) else decision.cwe or [],
-        owasp_labels=row.owasp_labels
-        if set(decision.owasp or row.owasp_labels) == set(row.owasp_labels)
-        else decision.owasp or [],
+        cwe=_unless_alike(decision.cwe, row.cwe),
+        owasp_labels=_unless_alike(decision.owasp, row.owasp_labels),
         expected_cvss_vector=vector,
         expected_cvss_band=band,
     )

@@ -102,7 +102,9 @@ def import_sheet(review: Review, path: StrPath, reviewer: Reviewer) -> int:
             except ValueError as error:
                 raise ValueError(f"line {number}: {error}") from None
             numbered.append((number, name))
-            if getattr(review._own(reviewer, name), "decision", None) != entry.decision:
+            # An old sheet that is imported again must not take back later decisions.
+            own = (each for each in review._entries.get(name, []) if each.reviewer == reviewer.name)
+            if all(each.decision != entry.decision for each in own):
                 entries.append(entry)
         _tables.refuse_repeats(numbered)
         if not numbered:

@@ -1,5 +1,6 @@
 """Figures and tables for a paper."""
 
+import textwrap
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -23,13 +24,17 @@ _STYLE: dict[Any, Any] = {
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
     "text.parse_math": False,
 }
+_LABEL_WIDTH = 60
 _GUIDE: dict[str, Any] = {"color": _palette.GREY, "linewidth": 0.8, "linestyle": "--"}
 
 
 def _labels(frame: pd.DataFrame, *columns: str) -> list[str]:
     """Rows named by the columns that tell them apart, and always by the last."""
     telling = [name for name in columns[:-1] if frame[name].nunique() > 1]
-    return [" · ".join(row) for row in frame[[*telling, columns[-1]]].to_numpy()]
+    return [
+        textwrap.fill(" · ".join(row), _LABEL_WIDTH)
+        for row in frame[[*telling, columns[-1]]].to_numpy()
+    ]
 
 
 def _forest(axes: Axes, frame: pd.DataFrame, labels: list[str]) -> float:
@@ -41,7 +46,7 @@ def _forest(axes: Axes, frame: pd.DataFrame, labels: list[str]) -> float:
     axes.axvline(0, **_GUIDE)
     axes.set_yticks(frame.index, labels)
     axes.set(xlabel="Method minus naive, with 95% interval", ylim=(len(frame) - 0.5, -0.5))
-    return 1 + 0.2 * len(frame)
+    return 1 + 0.2 * len(frame) * max(label.count("\n") + 1 for label in labels)
 
 
 def _deltas(axes: Axes, frame: pd.DataFrame) -> float:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from statistics import mean
 
+from sota_bench._lineage import latest_ids
 from sota_bench._wording import metric_title
 from sota_bench.comparison import compare
 from sota_bench.corpus import audit
@@ -49,11 +50,17 @@ def memorization(release: Release) -> Records:
         registration = minted.selection.slice.registration
         if not (registration and (original := release.slices.get(registration.minted_from or ""))):
             continue
-        parents = {parent_id(row.finding_id) for row in minted.selection.rows}
-        rows = [row for row in original.selection.rows if row.finding_id in parents]
+        # Review may have corrected either slice since it was minted.
+        first = {new: old for old, new in latest_ids(minted.selection.everything).items()}
+        latest = latest_ids(original.selection.everything)
+        names = (row.finding_id for row in minted.selection.eligible)
+        parents = {name: parent_id(first.get(name, name)) for name in names}
+        parents = {name: latest.get(parent, parent) for name, parent in parents.items()}
+        restated_ids = set(parents.values())
+        rows = [row for row in original.selection.rows if row.finding_id in restated_ids]
         for system, answered in minted.systems.items():
             restated = [
-                [replace(answer, finding_id=parent_id(answer.finding_id)) for answer in run]
+                [replace(answer, finding_id=parents[answer.finding_id]) for answer in run]
                 for run in answered.runs
             ]
             both = (about(rows, runs) for runs in (restated, original.systems[system].runs))

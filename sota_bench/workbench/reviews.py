@@ -16,11 +16,12 @@ __all__ = ["agreement", "corrections", "disputes", "effect", "progress"]
 
 
 def _first_labels(review: Review) -> dict[str, dict[str, str]]:
-    """By reviewer and row. Later decisions and adjudications are not independent."""
+    """By reviewer and row. Deciding shows the label, so a later try is not independent."""
     labels: dict[str, dict[str, str]] = defaultdict(dict)
     for name in filter(review.rows.__contains__, review._entries):
-        for each in not_undone(review._entries[name]):
-            if each.decision and not each.adjudicates:
+        standing = {each.reviewer for each in not_undone(review._entries[name]) if not each.settles}
+        for each in review._entries[name]:
+            if each.decision and each.reviewer in standing:
                 labels[each.reviewer].setdefault(name, each.decision.label)
     return dict(sorted(labels.items()))
 

@@ -13,6 +13,7 @@ from sota_bench._files import json_lines, reading
 from sota_bench.corpus.registry import EMBEDDED
 from sota_bench.cvss import severity_band, vector_score
 from sota_bench.review import Review
+from sota_bench.review._log import Decision
 from sota_bench.schema import BenchEntry, Prediction
 from sota_bench.triad import cia_concession_lint
 
@@ -76,6 +77,11 @@ def _told(answer: Prediction | None) -> str:
     return answer.predicted_label + (f" ({given})" if given else "")
 
 
+def _said(decision: Decision) -> str:
+    parts = [decision.label, *(decision.cwe or []), *(decision.owasp or []), decision.vector]
+    return f"{', '.join(filter(None, parts))}. {decision.reason}"
+
+
 def _attempt(attempt: dict[str, Any]) -> list[str]:
     who = attempt["principal"] + ("" if attempt["entitled"] else " (not entitled)")
     effects = " and ".join(each for each in ("read", "changed") if attempt[each])
@@ -120,7 +126,7 @@ class Keys:
                 *(
                     [
                         f"{each.reviewer} ({each.by})",
-                        f"{each.decision.label}. {each.decision.reason}",
+                        _said(each.decision),
                     ]
                     for each in self._review._standing(row.finding_id)
                     if each.decision

@@ -14,7 +14,7 @@ _FIELDS = ("group", "family", "split")
 class Sitting:
     def __init__(self, review: Review, reviewer: Reviewer, blind: bool) -> None:
         self.review, self.reviewer, self.blind = review, reviewer, blind
-        self._order = review.queue()
+        self._order, self._shown = review.queue(), set[str]()
         self.filter("all")
 
     def filter(self, status: str, **wanted: str) -> None:
@@ -71,7 +71,7 @@ class Sitting:
             cwe=as_list(cwe) or None,
             owasp=as_list(owasp) or None,
             vector=vector or None,
-            blind=self.blind,
+            blind=name not in self._shown and self.blind,
             adjudicates=self.filters["status"] == "disputed",
         )
         self.done.add(name)
@@ -118,6 +118,8 @@ class Sitting:
         own = self.review._own(self.reviewer, row.finding_id)
         said = own.decision if own else None
         is_open = said or not self.blind or self.filters["status"] == "disputed"
+        if is_open:
+            self._shown.add(row.finding_id)
         twins = [each for each in self._pairs[row.pair_id or ""] if each is not row]
         return card | {
             "row": alias(row.finding_id),

@@ -21,6 +21,7 @@ const METRICS = [
 ];
 const FORM = ["cwe", "owasp", "vector", "reason"];
 const PATIENCE_MS = 4000;
+const TYPING_PAUSE_MS = 700;
 
 const field = (name, title, hint = "") =>
   `<label>${title}<input name="${name}" placeholder="${hint}" autocomplete="off"></label>`;
@@ -113,6 +114,12 @@ class Desk {
     Object.assign(this.find(".status"), { textContent: text, className: `status ${isError ? "error" : ""}` });
   }
 
+  // A draft is what was typed for a row and is not on disk yet.
+  tellState(whenSaved) {
+    if (!this.drafts.has(this.card.row)) this.tell(whenSaved);
+    else this.tell(this.card.label ? "These edits are not saved yet." : "Not saved until you decide.");
+  }
+
   // Resolves to the kernel's reply, or to null once its error has been shown.
   ask(action, given = {}) {
     const id = Math.random().toString(36);
@@ -132,31 +139,41 @@ class Desk {
   // Keys are ignored until the next row is here, so that none decides a row unseen.
   async turn(action, given) {
     if (this.turning) return null;
+    this.root.focus({ preventScroll: true }); // leaving a field saves it
     this.turning = true;
-    this.root.focus({ preventScroll: true });
+    const note = this.form.elements.reason;
+    const before = note.value.length;
     const reply = await this.ask(action, given);
+    const typedAhead = note.value.slice(before);
     this.turning = false;
     if (!reply) return null;
     if (action === "undo") this.drafts.delete(reply.card.row);
     if (reply.choices) this.showFilters(reply.choices);
-    if (!this.refused) this.tell(action === "undo" ? "Undone." : "");
-    this.refused = false;
     this.showCard(reply.card);
+    if (!this.refused) this.tellState(action === "undo" ? "Undone." : "");
+    this.refused = false;
+    if (typedAhead) {
+      note.value += typedAhead;
+      this.onInput(note);
+    }
     return reply;
   }
 
   async decide(label) {
     const row = this.card.row;
     if (this.turning || !row || this.view !== "row") return;
-    const reply = await this.ask("decide", { row, label, ...this.typed() });
+    clearTimeout(this.pause);
+    const sent = this.typed();
+    const reply = await this.ask("decide", { row, label, ...sent });
     this.refused = !reply && this.turning;
     if (!reply) return;
-    this.tell("Saved.");
+    if (JSON.stringify(this.drafts.get(row)) === JSON.stringify(sent)) this.drafts.delete(row);
     if (reply.card.row === this.card.row) this.showDecision(reply.card);
+    this.tellState("Saved.");
   }
 
   saveEdits() {
-    if (this.card.label) this.decide(this.card.label);
+    if (this.card.label && this.drafts.has(this.card.row)) this.decide(this.card.label);
   }
 
   async act(action) {
@@ -185,12 +202,16 @@ class Desk {
   }
 
   onInput(changed) {
+    if (this.turning) return;
     const { elements } = this.form;
     if (changed.matches("select")) {
       const parts = METRICS.map(([name]) => `${name}:${elements[name].value}`);
       elements.vector.value = ["CVSS:3.1", ...parts].join("/");
     }
     this.drafts.set(this.card.row, this.typed());
+    this.tellState("");
+    clearTimeout(this.pause);
+    if (changed.name === "reason") this.pause = setTimeout(() => this.saveEdits(), TYPING_PAUSE_MS);
     this.showRating();
   }
 
@@ -281,6 +302,11 @@ export default {
     const desk = new Desk(model, root);
     const onReply = (reply) => desk.waiting.get(reply.id)?.(reply);
     model.on("msg:custom", onReply);
-    return () => model.off("msg:custom", onReply);
+    const onLeave = (event) => desk.drafts.size && event.preventDefault();
+    window.addEventListener("beforeunload", onLeave);
+    return () => {
+      model.off("msg:custom", onReply);
+      window.removeEventListener("beforeunload", onLeave);
+    };
   },
 };
