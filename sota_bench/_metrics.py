@@ -120,8 +120,14 @@ METRICS: dict[str, Metric] = {
 
 
 def check_primary(name: str) -> str:
-    allowed = [key for key, metric in METRICS.items() if not metric.model_judged]
+    """Only a metric that no model judged, and that silence cannot improve, decides a verdict."""
+    answered_rightly = {"pair_correct", "tp", "tn", "fp"}  # an unanswered secure row is an fp
+    allowed = [key for key, metric in METRICS.items() if answered_rightly.issuperset(metric.hits)]
     if name not in allowed:
-        why = "was judged by a model, so it" if name in METRICS else "is unknown here, and"
-        raise ValueError(f"{name!r} {why} cannot be primary; choose from {', '.join(allowed)}")
+        why = "is unknown here"
+        if name in METRICS:
+            why = "was judged by a model" if METRICS[name].model_judged else "can reward silence"
+        raise ValueError(
+            f"{name!r} {why}, so it cannot be primary; choose from {', '.join(allowed)}"
+        )
     return name

@@ -63,7 +63,16 @@ def _check_delta(result: DeltaResult) -> None:
 
 
 def _checksum(stored: Mapping[str, Any]) -> str:
-    return digest([stored.get(key) for key in (*_METRIC_MAPS, "details")])
+    sealed = [*_METRIC_MAPS, "details"]
+    if "pinned_at" in stored["details"]:  # a release's pin is history, so its names are sealed too
+        sealed += [
+            "significance",
+            "model_label",
+            "dataset_fingerprint",
+            "dataset_hash",
+            "scorer_version",
+        ]
+    return digest([stored.get(key) for key in sealed])
 
 
 def pin_baseline(result: DeltaResult, path: StrPath, *, overwrite: bool = False) -> None:
@@ -99,6 +108,8 @@ def _from_stored(stored: Any) -> DeltaResult:
     absent: dict[str, Any] = {"dataset_hash": DATASET_HASH_UNHASHED, "format_version": version}
     result = DeltaResult(**absent | known)
     _check_delta(result)
+    if not isinstance(result.details, dict | None):
+        raise ValueError("details must be a JSON object")
     if result.details is not None and stored.get("checksum") != _checksum(stored):
         raise ValueError("the checksum does not match: the pin was edited")
     return result
@@ -138,3 +149,16 @@ def facts(pin: DeltaResult) -> dict[str, Any]:
 
 def order(pin: DeltaResult) -> tuple[str, str]:
     return facts(pin)["date"], facts(pin)["pinned_at"]
+
+
+def series(pin: DeltaResult) -> tuple[str, str]:
+    return pin.dataset_fingerprint, facts(pin)["method"]
+
+
+def last_revisions(pins: Mapping[str, DeltaResult]) -> dict[str, DeltaResult]:
+    """Of the pins for one label, slice and method, the one that stands."""
+    oldest_first = sorted(
+        pins, key=lambda k: (facts(pins[k])["revision"], facts(pins[k])["pinned_at"])
+    )
+    last = {(pins[name].model_label, series(pins[name])): name for name in oldest_first}
+    return {name: pins[name] for name in last.values()}

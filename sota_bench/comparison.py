@@ -117,21 +117,25 @@ class Comparison(Tabular):
 
     @property
     def significance(self) -> dict[str, float]:
-        """Exact McNemar on the first repeat; where units are tied, the verdict decides."""
-        primary, outcomes = self.primary, self.naive._outcomes
+        """Exact McNemar on the first repeat. Where that would mislead, the verdict decides."""
+        primary, favored = self.primary, "tie"
         test = primary.mcnemar[0] if primary else mcnemar_exact(0, 0)
-        significant: bool | None = test.p_value < DEFAULT_ALPHA
-        repeated = len(outcomes.runs) + len(self.method.results) > 2
-        if self.verdict == "UNDERPOWERED":
-            significant = None
-        elif primary and (repeated or primary.n_groups < primary.n_units or primary.holm_p):
-            significant = self.verdict in ("better", "worse")
+        significant: bool | None = None
+        if primary:
+            gain = -primary.delta if METRICS[primary.metric].lower_is_better else primary.delta
+            favored = "method" if gain > 0 else "naive" if gain < 0 else "tie"
+            repeated = len(self.naive.results) + len(self.method.results) > 2
+            tied = repeated or primary.n_groups < primary.n_units
+            if self.verdict != "UNDERPOWERED":
+                significant = test.p_value < DEFAULT_ALPHA
+                if tied or primary.holm_p or favored != test.favored:
+                    significant = self.verdict in ("better", "worse")
         return significance_to_dict(
             SignificanceVerdict(
                 powered=significant is not None,
                 p_value=test.p_value,
                 significant=significant,
-                favored=test.favored,
+                favored=favored,
                 n_discordant=test.n_discordant,
                 n_scored=primary.n_units if primary else 0,
                 alpha=DEFAULT_ALPHA,

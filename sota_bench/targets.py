@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import filterfalse
 from typing import Any
 
 from sota_bench._files import digest
 from sota_bench._grading import by_id, scored_rows
+from sota_bench._lineage import latest_ids
 from sota_bench.schema import BenchEntry
 
 __all__ = ["Target", "blind"]
@@ -53,15 +55,32 @@ def input_part(target_id: str) -> str:
     return "-".join(target_id.split("-")[:2])
 
 
+def _has_input(row: BenchEntry) -> bool:
+    return bool(row.source or row.file or row.commit_sha)
+
+
+def require_inputs(rows: Iterable[BenchEntry]) -> None:
+    for row in filterfalse(_has_input, rows):
+        raise ValueError(f"{row.finding_id} has no source, file or commit to show to a system")
+
+
 def blind(dataset: Iterable[BenchEntry]) -> dict[str, Target]:
-    """The target of each scored row, by `finding_id`, in an order that hides labels and twins."""
-    rows = by_id(scored_rows(list(dataset)), "dataset")
+    """The target of each scored row, by `finding_id`, in an order that hides labels and twins.
+
+    Appending rows changes no target's id.
+    """
+    dataset = list(dataset)
+    first_ids = {new: old for old, new in latest_ids(dataset).items()}
     targets = {}
     copies: Counter[str] = Counter()
-    for finding_id in sorted(rows, key=digest):
-        target = _target(rows[finding_id])
+    for name, row in by_id(scored_rows(dataset), "dataset").items():
+        target = _target(row)
         copies[target.target_id] += 1
-        if (copy := copies[target.target_id]) > 1:
+        if not _has_input(row):
+            target = Target(
+                f"{target.target_id}-{digest(first_ids.get(name, name))[:12]}", target.input
+            )
+        elif (copy := copies[target.target_id]) > 1:
             target = Target(f"{target.target_id}-{copy}", target.input)
-        targets[finding_id] = target
+        targets[name] = target
     return dict(sorted(targets.items(), key=lambda item: item[1].target_id))

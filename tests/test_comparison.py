@@ -85,6 +85,15 @@ def test_the_primary_metric_is_never_a_models_judgment():
     assert compare(singles(3, 3), [], []).primary_metric == "youden_j"
     with pytest.raises(ValueError, match="judged by a model"):
         compare(twins(3), [], [], primary_metric="cve_recall")
+    with pytest.raises(ValueError, match="reward silence"):
+        compare(twins(3), [], [], primary_metric="pair_both_cleared")
+
+
+def test_significance_favours_the_winner_even_if_the_first_run_did_not():
+    rows = twins(100, groups=10)
+    naive, weak, strong = (right_on(rows, range(pairs)) for pairs in (30, 10, 90))
+    result = compare(rows, [naive] * 3, [weak, strong, strong])
+    assert (result.verdict, result.significance["favored_method"]) == ("better", 1)
 
 
 @given(st.integers(0, 10**6), st.integers(1, 15), st.integers(0, 7))

@@ -62,6 +62,19 @@ def test_the_same_result_finds_its_pin_and_another_is_disclosed(tmp_path):
     assert ["revised since" in each for each in marks] == [True, False]
 
 
+def test_movement_is_taken_from_the_result_that_stands(tmp_path):
+    for gains, date in ((20, "2062"), (50, "2062"), (20, "2062"), (20, "2026")):
+        last = pinned(tmp_path, range(gains), "first", f"date = {date}-03-01")
+    assert any("result 4 of method" in line for line in caveats(last))
+    [movement] = pinned(tmp_path, range(20), "second", "date = 2026-06-01").movements
+    assert movement.moved == 0
+
+
+def test_missing_answers_are_told(tmp_path):
+    file = release_file(tmp_path, ROWS, always(OLD, "vuln"), always(ROWS, "vuln"))
+    assert any("Of 120, in the mean run: naive 60." in line for line in caveats(open_release(file)))
+
+
 def test_movement_is_graded_again_on_the_rows_that_count_for_both(tmp_path):
     pinned(tmp_path, range(36), "first", "date = 2026-06-01\nmodel_cutoff = 2025-12-01")
     later = pinned(tmp_path, range(54), "second", "date = 2026-10-01\nmodel_cutoff = 2026-05-01")
@@ -80,10 +93,13 @@ def test_without_the_runs_only_like_pins_give_a_movement(tmp_path, rows, moved):
     assert (movement.moved, movement.low) == (moved, None)
 
 
-def test_an_edited_pin_stops_the_next_release(tmp_path):
+@pytest.mark.parametrize(
+    "edit", [('"pair_correct": 0.25', '"pair_correct": 0.75'), ('"first"', '"best"')]
+)
+def test_an_edited_pin_stops_the_next_release(tmp_path, edit):
     pinned(tmp_path, range(15))
     [file] = tmp_path.glob("baselines/first/*.json")
-    file.write_text(file.read_text().replace('"pair_correct": 0.25', '"pair_correct": 0.75'))
+    file.write_text(file.read_text().replace(*edit))
     with pytest.raises(ValueError, match="edited"):
         pinned(tmp_path, range(30), "second")
 

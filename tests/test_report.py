@@ -112,7 +112,7 @@ def test_a_failing_cell_leaves_the_last_report_and_a_rerun_is_harmless(tmp_path,
     first = cli("release", file, "--out", "out", "--json")
     assert first.err == ""
     page = tmp_path / first.value["report"]
-    page.with_name("my notes.txt").write_text("keep")
+    (page.parent / "figures" / "my notes.txt").write_text("keep")
     before = state()
     (tmp_path / "notebooks").mkdir()
     broken = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("ratio = 1 / 0")])

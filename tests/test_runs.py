@@ -11,6 +11,7 @@ from sota_bench.runs.journal import appending
 SYSTEMS = """
 import os
 from sota_bench.adapters import ModelAdapter
+from lib.rule import LIMIT
 
 def detect(target, level=0):
     with open("calls", "a") as calls:
@@ -19,6 +20,8 @@ def detect(target, level=0):
         os._exit(9)
     if target.input["file"] == os.environ.get("FAIL_ON"):
         raise RuntimeError("429: rate limit")
+    if target.input.pop("file") == os.environ.get("REPORT_ON"):
+        return {"error": "RuntimeError: 429"}
     return {"flagged": True, "severity": level}
 
 class Chatty(ModelAdapter):
@@ -44,7 +47,8 @@ python = "systems:Chatty"
 def workspace(tmp_path):
     write_jsonl(tmp_path / "mine.jsonl", singles(3, 2))
     files = {"systems.py": SYSTEMS, "release.toml": RELEASE, "calls": "", "a.prompt": "Look."}
-    for name, text in files.items():
+    (tmp_path / "lib").mkdir()
+    for name, text in (files | {"lib/rule.py": "LIMIT = 1", "scratch.py": "x = 1"}).items():
         (tmp_path / name).write_text(text)
     return tmp_path
 
@@ -78,12 +82,13 @@ def test_a_run_killed_twice_with_a_torn_line_asks_only_what_is_missing(workspace
     assert len(read_predictions(journal, singles(3, 2))) == 5
 
 
-def test_a_failed_call_counts_as_wrong_and_is_tried_again(workspace, monkeypatch):
-    monkeypatch.setenv("FAIL_ON", "v0.py")
+@pytest.mark.parametrize("how", ["FAIL_ON", "REPORT_ON"])
+def test_a_failed_call_counts_as_wrong_and_is_tried_again(workspace, monkeypatch, how):
+    monkeypatch.setenv(how, "v0.py")
     with pytest.warns(UserWarning, match="1 rows unanswered; first: RuntimeError: 429"):
         naive = open_release("release.toml").slices["mine"].systems["naive"]
     assert naive.scores.mean["recall"] == pytest.approx(2 / 3)
-    monkeypatch.delenv("FAIL_ON")
+    monkeypatch.delenv(how)
     assert calls_made(workspace) == 1
 
 
@@ -94,6 +99,8 @@ def test_a_failed_call_counts_as_wrong_and_is_tried_again(workspace, monkeypatch
         ("release.toml", "level = 1", "level = 2", 5),
         ("a.prompt", "Look", "See", 5),
         ("systems.py", "True", "False", 5),
+        ("lib/rule.py", "1", "22", 5),
+        ("scratch.py", "1", "2", 0),
         ("mine.jsonl", "v0.py", "v9.py", 1),
         ("release.toml", 'label = "first"', 'label = "second"', 0),
         ("release.toml", "[naive]", "repeats = 3\n[naive]", 10),

@@ -120,3 +120,10 @@ def test_a_target_holds_nothing_of_the_key():
     assert target.input == {"file": "a.py", "line": 1, "files": {"a.py": "pass\n"}}
     assert "KEY" not in target.target_id + target.prompt
     assert blind([dataclasses.replace(rows[0], ground_truth="secure")]) == {"KEY-1": target}
+
+
+@pytest.mark.parametrize("file", ["", "same.py"])
+def test_appending_a_row_changes_no_targets_id(file):
+    rows = [row(f"r{n}", file=file) for n in range(20)]
+    assert blind(rows) | blind(rows[:10]) == blind(rows)
+    assert len({target.target_id for target in blind(rows).values()}) == 20

@@ -10,7 +10,8 @@ from sota_bench.schema import CVSS_BANDS, BenchEntry, Prediction
 _VERDICT = re.compile(
     r"(?:(?:verdict|label|answer): *)?(?:(?:it|this|(?:the|this) \w+) is )?"
     r"(?P<negated>not |non-)?(?:(?P<flawed>vuln(?:erable)?|insecure|unsafe)|secure|safe)"
-    r" *(?:$|[.!,;:(—–]|- |(?:because|since)\b)"
+    r" *(?:(?P<denied>[:?=—–-] *(?:no|false|none|0) *(?:$|[.!,;(—–]|- ))|[?=] *(?:yes|true)\b"
+    r"|$|[.!,;:(—–]|- |(?:because|since)\b)"
 )
 _VECTOR = re.compile(r"CVSS:\d\.\d(?:/[A-Z]+:[A-Za-z]+)+")
 
@@ -21,7 +22,7 @@ def read_reply(finding_id: str, text: str) -> Prediction:
     verdict = _VERDICT.match(lines[0]) if lines else None
     if verdict is None:
         raise ValueError(f"the reply does not open with a verdict: {text!r:.120}")
-    if bool(verdict["flawed"]) == bool(verdict["negated"]):
+    if not sum(bool(verdict[part]) for part in ("flawed", "negated", "denied")) % 2:
         return Prediction(finding_id, "secure", None, None)
     if vector := _VECTOR.search(text):
         with suppress(ValueError):  # a broken vector costs the severity, not the verdict

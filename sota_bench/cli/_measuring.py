@@ -17,7 +17,7 @@ from sota_bench.release import init_workspace, run_release
 from sota_bench.release._answers import about
 from sota_bench.release._summary import summary
 from sota_bench.schema import BenchEntry
-from sota_bench.targets import blind
+from sota_bench.targets import blind, require_inputs
 
 
 def release(file: str | None, out: str | None) -> Output:
@@ -76,6 +76,9 @@ def compare(dataset: str, naive: str, method: str, split: str | None) -> Output:
     """Take the delta of two systems' predictions, with its interval and verdict."""
     everything = read_slice(dataset)
     rows, runs = _of_split(everything, split), [read_runs(p, everything) for p in (naive, method)]
+    for path, each in zip((naive, method), runs, strict=True):
+        if not any(about(rows, each)):
+            raise ValueError(f"no prediction in {path} names a row of {dataset}")
     metric = _primary_metric(dataset, rows)
     both = [about(rows, each) for each in runs] if split else runs
     found = comparison.compare(rows, *both, primary_metric=metric)
@@ -97,6 +100,7 @@ def compare(dataset: str, naive: str, method: str, split: str | None) -> Output:
 def emit(dataset: str, split: str | None) -> Output:
     """Print the blind targets as JSONL."""
     everything = read_slice(dataset)
+    require_inputs(scored_rows(everything))
     wanted = {row.finding_id for row in _of_split(everything, split)}
     targets = [asdict(each) for name, each in blind(everything).items() if name in wanted]
     return Output(jsonl_text(targets).rstrip("\n"), targets)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sota_bench._files import StrPath
 from sota_bench._grading import default_primary, scored_rows, units_of
-from sota_bench._pins import DeltaResult, facts, order, pins_under
+from sota_bench._pins import DeltaResult, facts, last_revisions, order, pins_under
 from sota_bench.corpus import ledger, vault
 from sota_bench.corpus.registry import EMBEDDED, Registration, Slice, find_slice, register
 from sota_bench.corpus.validation import problems_in
@@ -56,7 +56,10 @@ def scored_unregistered(found: Slice, pins: Mapping[str, DeltaResult]) -> bool:
 def validate(dataset: StrPath, workspace: StrPath = ".") -> Standing:
     """Check a slice's rows, its ledger, and that nothing embargoed is tracked or reported."""
     found = find_slice(dataset, Path(workspace))
-    rows, pins = read_slice(found.path), _pins_on(found, stored_pins(Path(workspace)))
+    rows, pins = (
+        read_slice(found.path),
+        _pins_on(found, last_revisions(stored_pins(Path(workspace)))),
+    )
     return Standing(
         len(rows),
         found.registration.registered if found.registration else None,

@@ -1,6 +1,7 @@
 """Answers as predictions: from JSONL, a JSON list, a spreadsheet's export or a journal."""
 
 import re
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
@@ -52,6 +53,13 @@ def _prediction(finding_id: str, record: Mapping[str, Any]) -> Prediction:
     return prediction
 
 
+def is_failure(record: Any) -> bool:
+    """A record with an `error` and no label."""
+    if not (isinstance(record, dict) and record.get("error")):
+        return False
+    return all(record.get(key) in _NOT_GIVEN for key in ("predicted_label", "flagged"))
+
+
 def read_answer(finding_id: str, answer: Any) -> Prediction:
     """What a system returned: a reply's text, true or false, or a prediction's keys."""
     if isinstance(answer, str):
@@ -87,7 +95,10 @@ def _records(text: str) -> Iterable[tuple[int, Any]]:
 def read_predictions(path: StrPath, dataset: Sequence[BenchEntry]) -> list[Prediction]:
     """One run's predictions. A record with an `error` and no label is an unanswered row."""
     if is_journal(Path(path)):
-        return journal_predictions(Path(path), blind(dataset))
+        targets = blind(dataset)
+        if strays := read_journal(Path(path)).keys() - {t.target_id for t in targets.values()}:
+            warnings.warn(f"{len(strays)} answers in {path} are about no scored row", stacklevel=2)
+        return journal_predictions(Path(path), targets)
     finding_ids = cache(lambda: {each.target_id: name for name, each in blind(dataset).items()})
     numbered, predictions = [], []
     with reading(path) as file:
@@ -103,8 +114,7 @@ def read_predictions(path: StrPath, dataset: Sequence[BenchEntry]) -> list[Predi
                     case _:
                         raise ValueError("a prediction needs a finding_id or a target_id")
                 numbered.append((number, name))
-                labels = {record.get(key) in _NOT_GIVEN for key in ("predicted_label", "flagged")}
-                if not (record.get("error") and labels == {True}):
+                if not is_failure(record):
                     predictions.append(_prediction(name, record))
             except ValueError as error:
                 raise ValueError(f"{place} {number}: {error}") from None

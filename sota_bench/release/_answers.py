@@ -14,6 +14,7 @@ from sota_bench.runs.runner import run
 from sota_bench.runs.systems import System
 from sota_bench.schema import BenchEntry, Prediction
 from sota_bench.scorer import _answers_for, score_repeats
+from sota_bench.targets import require_inputs
 
 Runs = list[list[Prediction]]
 
@@ -41,7 +42,9 @@ def _graded(journal: Path, selection: Selection, where: str) -> list[Prediction]
     if missing := len(selection.targets) - len(answers):
         entries, answered = read_journal(journal), {answer.finding_id for answer in answers}
         first = next(t for name, t in selection.targets.items() if name not in answered)
-        entry = entries.get(first.target_id, {"error": "it has not been asked yet"})
+        entry = entries.get(
+            first.target_id, {"error": "it has not been asked since it last changed"}
+        )
         why = entry.get("error") or f"no verdict can be read in {entry.get('answer')!r:.120}"
         if not answers:
             raise ValueError(f"{where} answered nothing; first: {why}")
@@ -52,6 +55,7 @@ def _graded(journal: Path, selection: Selection, where: str) -> list[Prediction]
 def called(
     system: System, selection: Selection, settings: ReleaseFile, workspace: Path, *, call: bool
 ) -> tuple[Runs, str]:
+    require_inputs(selection.eligible)
     model, name = settings.model or settings.label, selection.slice.name
     fingerprint, runs = system.fingerprint(model, workspace), []
     for repeat in range(1, settings.repeats + 1):

@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,16 @@ from sota_bench._files import digest, json_lines, jsonl_text, reading, write_ato
 from sota_bench._jackknife import Sample
 from sota_bench._lineage import latest_ids
 from sota_bench._metrics import METRICS
-from sota_bench._pins import DeltaResult, as_floats, facts, order, pin_baseline, signed_delta
+from sota_bench._pins import (
+    DeltaResult,
+    as_floats,
+    facts,
+    last_revisions,
+    order,
+    pin_baseline,
+    series,
+    signed_delta,
+)
 from sota_bench._toml import slug
 from sota_bench.corpus import ledger
 from sota_bench.formats.predictions import prediction_record, read_answer
@@ -21,10 +31,6 @@ from sota_bench.targets import input_part
 
 Pins = dict[str, DeltaResult]
 _ROLES = ("naive", "method")
-
-
-def series(pin: DeltaResult) -> tuple[str, str]:
-    return pin.dataset_fingerprint, facts(pin)["method"]
 
 
 def _graded_copies(result: SliceResult, system: str) -> dict[str, str]:
@@ -74,19 +80,27 @@ def _pin(result: SliceResult, method: str, settings: ReleaseFile, is_primary: bo
     )
 
 
-def _file_name(pin: DeltaResult) -> str:
-    """Named for what was measured, so the same result finds its pin and another gets its own."""
+def _gist(pin: DeltaResult, with_date: bool) -> list[Any]:
+    """What makes two pins the same result."""
     known = facts(pin)
-    verdicts = [estimate["verdict"] for estimate in known["tested"]]
-    content = [
-        pin.dataset_hash,
-        pin.scorer_version,
-        known["runs"],
-        known["primary_metric"],
-        verdicts,
-    ]
-    name = f"{slug(pin.dataset_fingerprint)}--{slug(known['method'])}"
-    return f"{slug(pin.model_label)}/{name}--{digest([content, known['contamination']])[:8]}.json"
+    verdicts = [estimate["verdict"] for estimate in known.get("tested", [])]
+    keys = ("runs", "naive", "primary_metric", "contamination", "model", *["date"] * with_date)
+    return [pin.dataset_hash, pin.scorer_version, verdicts, *map(known.get, keys)]
+
+
+def _pin_for(pin: DeltaResult, settings: ReleaseFile, stored: Pins) -> tuple[str, DeltaResult]:
+    """The label's standing pin if it is this result, or else this one as its next revision."""
+    revision, with_date = 1, "date" in settings.model_fields_set
+    for name, standing in last_revisions(stored).items():
+        if (standing.model_label, series(standing)) == (pin.model_label, series(pin)):
+            if _gist(standing, with_date) == _gist(pin, with_date):
+                return name, standing
+            revision = facts(standing)["revision"] + 1
+    # The digest keeps two clones from writing different pins under one name.
+    name = "--".join([*map(slug, series(pin)), f"{revision}-{digest(_gist(pin, True))[:8]}"])
+    return f"{slug(pin.model_label)}/{name}.json", replace(
+        pin, details=facts(pin) | {"revision": revision}
+    )
 
 
 def pins_of(
@@ -95,15 +109,11 @@ def pins_of(
     primary: tuple[str, str],
     stored: Pins,
 ) -> Pins:
-    pins = {}
-    for name, result in results.items():
-        for method in result.comparisons:
-            pin = _pin(result, method, settings, (name, method) == primary)
-            same = (p for p in stored.values() if p.model_label == pin.model_label)
-            assert pin.details is not None
-            pin.details["revision"] = 1 + sum(series(each) == series(pin) for each in same)
-            pins[_file_name(pin)] = stored.get(_file_name(pin), pin)
-    return pins
+    return dict(
+        _pin_for(_pin(result, method, settings, (name, method) == primary), settings, stored)
+        for name, result in results.items()
+        for method in result.comparisons
+    )
 
 
 def _graded_file(workspace: Path, name: str) -> Path:
@@ -173,7 +183,7 @@ def movements(
     for pin in pins.values():
         earlier = [
             each
-            for each in history.values()
+            for each in last_revisions(history).values()
             if series(each) == series(pin)
             and each.model_label != pin.model_label
             and order(each) < order(pin)

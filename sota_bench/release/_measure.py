@@ -95,6 +95,8 @@ def open_release(
     Systems are called only for what their journals lack, and with `call=False` not at all.
     The workspace is the file's folder, or else the current one.
     """
+    if file and not Path(file).exists() and Path.cwd().name == "notebooks":
+        file = Path("..", file)  # JupyterLab starts a kernel in its notebook's folder
     workspace = Path(workspace or (Path(file).parent if file else "."))
     settings = read_toml(Path(file or EMBEDDED / "release.toml"), ReleaseFile)
     found = {given: find_slice(given, workspace) for given in settings.slices}

@@ -1,5 +1,6 @@
 """Writing a release's report and pins: all of it, or none."""
 
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
@@ -13,6 +14,11 @@ from sota_bench.release import _history
 from sota_bench.release._measure import open_release, refuse_leaks
 from sota_bench.release._results import Release
 from sota_bench.release._summary import summary
+
+#: Files that a release may have written last time, and has no data for now.
+_MADE_BY_US = re.compile(
+    r"figures/(deltas|twin_outcomes|severities)\.(png|pdf)|tables/(deltas|differences)\.csv"
+)
 
 
 def _render(release: Release, file: StrPath | None, folder: Path) -> None:
@@ -31,9 +37,11 @@ def _render(release: Release, file: StrPath | None, folder: Path) -> None:
 
 def _put_in_place(draft: Path, folder: Path) -> None:
     if folder.exists():
-        for kept in folder.iterdir():  # a user's own files beside the report
-            if not (draft / kept.name).exists():
-                kept.rename(draft / kept.name)
+        for kept in filter(Path.is_file, folder.glob("**/*")):  # a user's own files in the report
+            name = kept.relative_to(folder)
+            if not ((draft / name).exists() or _MADE_BY_US.fullmatch(name.as_posix())):
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(kept, draft / name)
         folder.rename(draft.with_name("replaced"))
     draft.rename(folder)
 

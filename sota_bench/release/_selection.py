@@ -51,7 +51,7 @@ def select(
     counted = {why: count for why, count in left_out.items() if count}
     late = bool(found.registration and found.registration.registered > settings.date)
     asked = {row.finding_id for row in eligible}
-    targets = {name: target for name, target in blind(scored).items() if name in asked}
+    targets = {name: target for name, target in blind(everything).items() if name in asked}
     return Selection(
         found,
         everything,

@@ -3,11 +3,13 @@
 import json
 import time
 from collections.abc import Callable, Iterable, Mapping
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 from tqdm.auto import tqdm
 
+from sota_bench.formats.predictions import is_failure
 from sota_bench.runs.journal import Entry, appending, read_journal
 from sota_bench.targets import Target
 
@@ -24,7 +26,9 @@ def _plain(value: Any) -> Any:
 def _called(ask: Ask, target: Target) -> Entry:
     start = time.perf_counter()
     try:
-        outcome = {"answer": json.loads(json.dumps(ask(target), default=_plain))}
+        # A copy, so that no system can change what the next one sees.
+        answer = json.loads(json.dumps(ask(deepcopy(target)), default=_plain))
+        outcome = {"error": str(answer["error"])} if is_failure(answer) else {"answer": answer}
     except Exception as error:
         outcome = {"error": f"{type(error).__name__}: {error}"}
     seconds = round(time.perf_counter() - start, 4)

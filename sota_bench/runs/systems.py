@@ -16,6 +16,7 @@ from pydantic import BeforeValidator, JsonValue, model_validator
 from sota_bench._files import digest
 from sota_bench._toml import Name, Settings
 from sota_bench.adapters import ModelAdapter
+from sota_bench.runs._imports import own_sources
 from sota_bench.runs.runner import Ask
 from sota_bench.targets import _QUESTION
 
@@ -64,7 +65,7 @@ class System(Settings):
             return "recorded answers"
         return "reference detector" if self.python.startswith("sota_bench.reference") else "code"
 
-    def _source_files(self) -> list[Path]:
+    def _source_files(self, workspace: Path) -> list[Path]:
         module = str(self.python).partition(":")[0]
         try:
             spec = importlib.util.find_spec(module)
@@ -72,12 +73,11 @@ class System(Settings):
             raise ValueError(f"{self.name}: cannot import {module}: {error}") from None
         if spec is None or spec.origin is None:
             raise ValueError(f"{self.name}: no module {module}; put it beside the release file")
-        folder = Path(spec.origin).parent
-        return sorted(folder.glob("**/*.py" if (folder / "__init__.py").exists() else "*.py"))
+        return own_sources(module, Path(spec.origin), workspace)
 
     def fingerprint(self, model: str, workspace: Path) -> str:
-        """Changes with the model, the prompt, a setting, or any source beside the system's own."""
-        files = self._source_files()
+        """Changes with the model, the prompt, a setting, or any of the system's own source."""
+        files = self._source_files(workspace)
         for pattern in self.watch:
             watched = [
                 workspace / name for name in glob(pattern, root_dir=workspace, recursive=True)

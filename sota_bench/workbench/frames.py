@@ -12,7 +12,7 @@ import pandas as pd
 from sota_bench._grading import predicted_severity, reference_severity
 from sota_bench._jackknife import Sample
 from sota_bench._metrics import METRICS
-from sota_bench._pins import facts, order
+from sota_bench._pins import facts, last_revisions, order
 from sota_bench._wording import metric_title
 from sota_bench.corpus.protocol import admission
 from sota_bench.release import Release
@@ -229,16 +229,13 @@ def differences(release: Release) -> Records:
 @framed
 def history(release: Release) -> Records:
     """Every pin's primary delta, oldest first. One `basis` means the same rows and scorer."""
-    pins = sorted(release.history.values(), key=order)
-    current = [*pins, *release.pins.values()]
-    latest = {(p.model_label, p.dataset_fingerprint, facts(p)["method"]): p for p in current}
-    for pin in pins:
+    standing = last_revisions(release.history)
+    for name, pin in sorted(release.history.items(), key=lambda item: order(item[1])):
         known = facts(pin)
         metric = known["primary_metric"]
         low, high = known["interval"].get(metric, (None, None))
-        shown = latest[pin.model_label, pin.dataset_fingerprint, known["method"]] is pin
         marks = {
-            "revised since": not shown,
+            "revised since": name not in standing,
             "reference detectors": "reference detector" in known.get("kinds", {}).values(),
             "possibly contaminated": known.get("contamination"),
             "after the fact": known.get("after_the_fact"),

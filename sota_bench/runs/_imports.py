@@ -1,0 +1,40 @@
+"""The source files that a system's answers depend on, found without running any of them."""
+
+import ast
+from collections.abc import Iterator
+from pathlib import Path
+
+
+def _imported_names(file: Path, root: Path) -> Iterator[tuple[str, ...]]:
+    try:
+        tree = ast.parse(file.read_bytes())
+    except SyntaxError as error:
+        raise ValueError(f"{file}, line {error.lineno}: {error.msg}") from None
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (tuple(alias.name.split(".")) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = file.relative_to(root).parts[: -node.level] if node.level else ()
+            module = (*base, *(node.module.split(".") if node.module else ()))
+            yield from ((*module, alias.name) for alias in node.names)
+
+
+def _files_of(name: tuple[str, ...], root: Path) -> Iterator[Path]:
+    for depth in range(1, len(name) + 1):
+        path = root.joinpath(*name[:depth])
+        yield from filter(Path.is_file, (path.with_name(f"{path.name}.py"), path / "__init__.py"))
+
+
+def own_sources(module: str, file: Path, workspace: Path) -> list[Path]:
+    """The module and all that it imports from its own package, or from the workspace."""
+    name = tuple(module.split("."))
+    root = file.parents[len(name) - (file.name != "__init__.py")]
+    found, waiting = set(), [name]
+    while waiting:
+        wanted = waiting.pop()
+        is_local = root.samefile(workspace) and wanted[0] != "sota_bench"
+        for each in _files_of(wanted, root) if is_local or wanted[0] == name[0] else ():
+            if each not in found:
+                found.add(each)
+                waiting += _imported_names(each, root)
+    return sorted(found | {file})
