@@ -49,7 +49,6 @@ def select(
         f"outside the {split} split": len(eligible) - len(rows),
     }
     counted = {why: count for why, count in left_out.items() if count}
-    late = bool(found.registration and found.registration.registered > settings.date)
     asked = {row.finding_id for row in eligible}
     targets = {name: target for name, target in blind(everything).items() if name in asked}
     return Selection(
@@ -62,5 +61,5 @@ def select(
         counted,
         contamination,
         version_of(found, everything),
-        after_the_fact or late,
+        after_the_fact,
     )

@@ -42,13 +42,14 @@ def _slice_caveats(result: SliceResult) -> Iterator[str]:
     repos = [row.repo for row in selection.rows if row.repo and not row.group and not row.pair_id]
     if len(set(repos)) < len(repos):
         yield "rows that share a repository have no `group`, so they are taken as independent."
-    missing = {
-        name: each.scores.mean["n_missing_predictions"] for name, each in result.systems.items()
-    }
-    if counts := ", ".join(
-        f"{name} {round(count, 1):g}" for name, count in missing.items() if count
-    ):
-        yield f"unanswered rows count as wrong. Of {len(selection.rows)}, in the mean run: {counts}."
+    missing = ", ".join(
+        f"{name} {round(count, 1):g}"
+        for name, each in result.systems.items()
+        if (count := each.scores.mean["n_missing_predictions"])
+    )
+    if missing:
+        rows = len(selection.rows)
+        yield f"unanswered rows count as wrong. Of {rows}, in the mean run: {missing}."
     for method, comparison in result.comparisons.items():
         if sentence := unanswered_sentence(comparison):
             yield f"{method}: {sentence}"
