@@ -23,6 +23,11 @@ def latest_ids(dataset: Sequence[BenchEntry]) -> dict[str, str]:
     return latest
 
 
+def first_ids(dataset: Sequence[BenchEntry]) -> dict[str, str]:
+    """For each last correction's id, the id that its row began with."""
+    return {new: old for old, new in latest_ids(dataset).items()}  # the oldest comes last
+
+
 def carried_over(predictions: Iterable[Prediction], latest: dict[str, str]) -> list[Prediction]:
     """An answer about a corrected row is about its correction, unless that has its own."""
     carried = list(predictions)

@@ -8,7 +8,7 @@ from typing import Any
 
 from sota_bench._files import digest
 from sota_bench._grading import by_id, scored_rows
-from sota_bench._lineage import latest_ids
+from sota_bench._lineage import first_ids
 from sota_bench.schema import BenchEntry
 
 __all__ = ["Target", "blind"]
@@ -70,7 +70,7 @@ def blind(dataset: Iterable[BenchEntry]) -> dict[str, Target]:
     Appending rows changes no target's id.
     """
     dataset = list(dataset)
-    first_ids = {new: old for old, new in latest_ids(dataset).items()}
+    first = first_ids(dataset)
     targets = {}
     copies: Counter[str] = Counter()
     for name, row in by_id(scored_rows(dataset), "dataset").items():
@@ -78,7 +78,7 @@ def blind(dataset: Iterable[BenchEntry]) -> dict[str, Target]:
         copies[target.target_id] += 1
         if not _has_input(row):
             target = Target(
-                f"{target.target_id}-{digest(first_ids.get(name, name))[:12]}", target.input
+                f"{target.target_id}-{digest(first.get(name, name))[:12]}", target.input
             )
         elif (copy := copies[target.target_id]) > 1:
             target = Target(f"{target.target_id}-{copy}", target.input)

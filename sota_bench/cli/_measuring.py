@@ -8,7 +8,7 @@ from typing import Any
 from sota_bench import _wording, comparison, scorer
 from sota_bench._display import cell_text
 from sota_bench._files import jsonl_text
-from sota_bench._grading import default_primary, scored_rows, units_of
+from sota_bench._grading import scored_rows
 from sota_bench.cli._output import Output, columns
 from sota_bench.corpus.registry import EMBEDDED, find_slice
 from sota_bench.formats import read_predictions, read_runs, read_slice
@@ -48,11 +48,6 @@ def _of_split(rows: list[BenchEntry], split: str | None) -> list[BenchEntry]:
     return part
 
 
-def _primary_metric(dataset: str, rows: list[BenchEntry]) -> str:
-    known = find_slice(dataset).registration
-    return known.primary_metric if known else default_primary(units_of(scored_rows(rows)))
-
-
 def _floors(rows: list[BenchEntry], metric: str) -> str:
     scores = scorer._floor_scores(rows)
     values = (f"{name} {cell_text(each.mean[metric])}" for name, each in scores.items())
@@ -68,7 +63,7 @@ def score(dataset: str, predictions: str, split: str | None) -> Output:
         f"{name}: {f'{value:.4g}' if isinstance(value, float) else cell_text(value)}"
         for name, value in metrics.items()
     ]
-    floors = _floors(rows, _primary_metric(dataset, rows))
+    floors = _floors(rows, find_slice(dataset).primary_metric(rows))
     return Output("\n".join([f"{predictions} on {dataset}", *lines, floors]), metrics)
 
 
@@ -79,7 +74,7 @@ def compare(dataset: str, naive: str, method: str, split: str | None) -> Output:
     for path, each in zip((naive, method), runs, strict=True):
         if not any(about(rows, each)):
             raise ValueError(f"no prediction in {path} names a row of {dataset}")
-    metric = _primary_metric(dataset, rows)
+    metric = find_slice(dataset).primary_metric(rows)
     both = [about(rows, each) for each in runs] if split else runs
     found = comparison.compare(rows, *both, primary_metric=metric)
     keys = ["metric", "naive", "method", "delta", "low", "high", "verdict"]

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sota_bench._files import StrPath
-from sota_bench._grading import default_primary, scored_rows, units_of
 from sota_bench._pins import DeltaResult, facts, last_revisions, order, pins_under
 from sota_bench.corpus import ledger, vault
 from sota_bench.corpus.registry import EMBEDDED, Registration, Slice, find_slice, register
@@ -76,9 +75,7 @@ def register_slice(rows_file: StrPath, primary_metric: str | None = None) -> Reg
     rows = read_slice(found.path)
     if problems := problems_in(rows):
         raise ValueError(f"mend this first, since a registered slice only grows: {problems[0]}")
-    registration = Registration.today(
-        primary_metric or default_primary(units_of(scored_rows(rows)))
-    )
+    registration = Registration.today(primary_metric or found.primary_metric(rows))
     register(found.path, registration)
     ledger.record(find_slice(found.path), rows)
     return registration

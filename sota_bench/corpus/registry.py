@@ -2,6 +2,7 @@
 
 import datetime
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -9,8 +10,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator
 
 from sota_bench._files import StrPath, write_atomically
+from sota_bench._grading import default_primary, scored_rows, units_of
 from sota_bench._metrics import check_primary
 from sota_bench._toml import Settings, read_toml, validated
+from sota_bench.schema import BenchEntry
 
 _PACKAGE = Path(__file__).parent.parent
 #: Holds datasets/, notebooks/ and baselines/: inside the wheel, or the checkout itself.
@@ -46,6 +49,12 @@ class Slice:
     name: str
     path: Path
     registration: Registration | None
+
+    def primary_metric(self, rows: Sequence[BenchEntry]) -> str:
+        """The registered one, or else the default for these rows."""
+        if self.registration:
+            return self.registration.primary_metric
+        return default_primary(units_of(scored_rows(rows)))
 
 
 def _slice_at(path: Path) -> Slice:

@@ -19,6 +19,7 @@ from sota_bench.schema import _REQUIRED, _TYPES, BenchEntry, _numbered_entries
 
 _BLANKS: dict[type, Any] = {str: "", int: 0, list: []}
 _BLANK_ROW = {k: None if len(_TYPES[k]) > 1 else _BLANKS[_TYPES[k][0]] for k in _REQUIRED}
+_BLANK_ROW["vertical"] = "other"
 
 
 def _typed(name: str, cell: str) -> Any:
@@ -42,7 +43,7 @@ def _table_rows(records: Records) -> Iterator[tuple[int, dict[str, Any]]]:
         except ValueError as error:
             raise ValueError(f"line {number}: {error}") from None
         ignored |= cells.keys() - known.keys()
-        yield number, _BLANK_ROW | {"vertical": "other"} | known
+        yield number, _BLANK_ROW | known
     if ignored:
         warnings.warn(f"no row field is named {', '.join(sorted(ignored))}; ignored", stacklevel=2)
 

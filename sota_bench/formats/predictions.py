@@ -20,7 +20,7 @@ from sota_bench.formats._tables import (
     table_records,
     workbook_records,
 )
-from sota_bench.runs.journal import is_journal, read_journal
+from sota_bench.runs.journal import Entry, is_journal, read_journal
 from sota_bench.schema import BenchEntry, Prediction
 from sota_bench.targets import Target, blind
 
@@ -67,9 +67,11 @@ def read_answer(finding_id: str, answer: Any) -> Prediction:
     return _prediction(finding_id, answer if isinstance(answer, dict) else {"flagged": answer})
 
 
-def journal_predictions(path: Path, targets: Mapping[str, Target]) -> list[Prediction]:
+def journal_predictions(
+    entries: Mapping[str, Entry], targets: Mapping[str, Target]
+) -> list[Prediction]:
     """Failed calls and unreadable replies give no prediction, and so count as wrong."""
-    entries, predictions = read_journal(path), []
+    predictions = []
     for finding_id, target in targets.items():
         with suppress(KeyError, ValueError):
             predictions.append(read_answer(finding_id, entries[target.target_id]["answer"]))
@@ -95,10 +97,10 @@ def _records(text: str) -> Iterable[tuple[int, Any]]:
 def read_predictions(path: StrPath, dataset: Sequence[BenchEntry]) -> list[Prediction]:
     """One run's predictions. A record with an `error` and no label is an unanswered row."""
     if is_journal(Path(path)):
-        targets = blind(dataset)
-        if strays := read_journal(Path(path)).keys() - {t.target_id for t in targets.values()}:
+        entries, targets = read_journal(Path(path)), blind(dataset)
+        if strays := entries.keys() - {t.target_id for t in targets.values()}:
             warnings.warn(f"{len(strays)} answers in {path} are about no scored row", stacklevel=2)
-        return journal_predictions(Path(path), targets)
+        return journal_predictions(entries, targets)
     finding_ids = cache(lambda: {each.target_id: name for name, each in blind(dataset).items()})
     numbered, predictions = [], []
     with reading(path) as file:

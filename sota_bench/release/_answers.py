@@ -7,13 +7,13 @@ from sota_bench._files import digest
 from sota_bench._toml import slug
 from sota_bench.formats import read_runs
 from sota_bench.formats.predictions import journal_predictions, prediction_record
-from sota_bench.release._results import Answered, Selection
+from sota_bench.release._results import Selection
 from sota_bench.release._settings import ReleaseFile
 from sota_bench.runs.journal import read_journal
 from sota_bench.runs.runner import run
 from sota_bench.runs.systems import System
 from sota_bench.schema import BenchEntry, Prediction
-from sota_bench.scorer import _answers_for, score_repeats
+from sota_bench.scorer import _answers_for
 from sota_bench.targets import require_inputs
 
 Runs = list[list[Prediction]]
@@ -38,9 +38,10 @@ def recorded(system: System, selection: Selection, workspace: Path) -> Runs:
 
 
 def _graded(journal: Path, selection: Selection, where: str) -> list[Prediction]:
-    answers = journal_predictions(journal, selection.targets)
+    entries = read_journal(journal)
+    answers = journal_predictions(entries, selection.targets)
     if missing := len(selection.targets) - len(answers):
-        entries, answered = read_journal(journal), {answer.finding_id for answer in answers}
+        answered = {answer.finding_id for answer in answers}
         first = next(t for name, t in selection.targets.items() if name not in answered)
         entry = entries.get(
             first.target_id, {"error": "it has not been asked since it last changed"}
@@ -53,11 +54,16 @@ def _graded(journal: Path, selection: Selection, where: str) -> list[Prediction]
 
 
 def called(
-    system: System, selection: Selection, settings: ReleaseFile, workspace: Path, *, call: bool
-) -> tuple[Runs, str]:
+    system: System,
+    fingerprint: str,
+    selection: Selection,
+    settings: ReleaseFile,
+    workspace: Path,
+    *,
+    call: bool,
+) -> Runs:
     require_inputs(selection.eligible)
-    model, name = settings.model or settings.label, selection.slice.name
-    fingerprint, runs = system.fingerprint(model, workspace), []
+    model, name, runs = settings.model_name, selection.slice.name, []
     for repeat in range(1, settings.repeats + 1):
         journal = workspace / "runs" / slug(name) / slug(system.name) / fingerprint
         journal /= f"run-{repeat}.jsonl"
@@ -65,10 +71,8 @@ def called(
             header = {"system": system.name, "slice": name, "repeat": repeat, "model": model}
             run(system.load, selection.targets.values(), journal, header)
         runs.append(_graded(journal, selection, f"{system.name} on {name}"))
-    return runs, fingerprint
+    return runs
 
 
-def answered(selection: Selection, runs: Runs, fingerprint: str | None = None) -> Answered:
-    content = [sorted(map(digest, map(prediction_record, answers))) for answers in runs]
-    scores = score_repeats(selection.rows, about(selection.rows, runs))
-    return Answered(runs, scores, fingerprint or digest(content)[:16])
+def content_fingerprint(runs: Runs) -> str:
+    return digest([sorted(map(digest, map(prediction_record, answers))) for answers in runs])[:16]

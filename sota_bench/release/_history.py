@@ -179,11 +179,11 @@ def _moved(
 def movements(
     pins: Pins, history: Pins, results: Mapping[str, SliceResult], workspace: Path
 ) -> list[Movement]:
-    found = []
+    found, standing = [], last_revisions(history)
     for pin in pins.values():
         earlier = [
             each
-            for each in last_revisions(history).values()
+            for each in standing.values()
             if series(each) == series(pin)
             and each.model_label != pin.model_label
             and order(each) < order(pin)

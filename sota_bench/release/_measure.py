@@ -6,28 +6,26 @@ from dataclasses import replace
 from pathlib import Path
 
 from sota_bench._files import StrPath
-from sota_bench._grading import default_primary, units_of
 from sota_bench._toml import read_toml
 from sota_bench.comparison import _corrected, _paired
 from sota_bench.corpus import ledger, protocol, vault
 from sota_bench.corpus.registry import EMBEDDED, Slice, find_slice, registered_slices
 from sota_bench.formats import read_slice
 from sota_bench.release import _history
-from sota_bench.release._answers import answered, called, recorded
+from sota_bench.release._answers import about, called, content_fingerprint, recorded
 from sota_bench.release._results import Answered, Release, Selection, SliceResult
 from sota_bench.release._selection import select
 from sota_bench.release._settings import ReleaseFile
 from sota_bench.runs.systems import importing_from
 from sota_bench.schema import BenchEntry
-from sota_bench.scorer import _floor_scores
+from sota_bench.scorer import _floor_scores, score_repeats
 
 
 def _compared(selection: Selection, systems: dict[str, Answered]) -> SliceResult:
-    rows, registration = selection.rows, selection.slice.registration
-    metric = registration.primary_metric if registration else default_primary(units_of(rows))
+    metric = selection.slice.primary_metric(selection.rows)
     (_, naive), *methods = systems.items()
     comparisons = {name: _paired(naive.scores, each.scores, metric) for name, each in methods}
-    return SliceResult(selection, metric, systems, _floor_scores(rows), comparisons)
+    return SliceResult(selection, metric, systems, _floor_scores(selection.rows), comparisons)
 
 
 def _results(
@@ -41,16 +39,22 @@ def _results(
         if system.predictions
     }
     with importing_from(workspace):
-        for system in settings.systems:
-            if system.python:
-                system.fingerprint("", workspace)
+        fingerprints = {
+            system.name: system.fingerprint(settings.model_name, workspace)
+            for system in settings.systems
+            if system.python
+        }
         for selection in selections:
-            systems = {
-                system.name: answered(selection, on_file[selection.slice.name, system.name])
-                if system.predictions
-                else answered(selection, *called(system, selection, settings, workspace, call=call))
-                for system in settings.systems
-            }
+            systems = {}
+            for system in settings.systems:
+                if system.python:
+                    fingerprint = fingerprints[system.name]
+                    runs = called(system, fingerprint, selection, settings, workspace, call=call)
+                else:
+                    runs = on_file[selection.slice.name, system.name]
+                    fingerprint = content_fingerprint(runs)
+                scores = score_repeats(selection.rows, about(selection.rows, runs))
+                systems[system.name] = Answered(runs, scores, fingerprint)
             yield _compared(selection, systems)
 
 

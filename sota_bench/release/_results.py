@@ -1,11 +1,13 @@
 """What measuring a release gives."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from sota_bench._display import Tabular
 from sota_bench._pins import DeltaResult
+from sota_bench._sensitivity import fragility
 from sota_bench.comparison import Comparison
 from sota_bench.corpus.registry import Slice
 from sota_bench.release._settings import ReleaseFile
@@ -84,6 +86,13 @@ class Release(Tabular):
 
     def __repr__(self) -> str:
         return f"<Release {self.settings.label} on {', '.join(self.slices)}>"
+
+    @cached_property
+    def _labels_to_overturn(self) -> int | None:
+        name, method = self.primary
+        result = self.slices[name]
+        runs = (result.systems[system].runs for system in (self.settings.naive.name, method))
+        return fragility(result.comparisons[method], *runs)
 
     def _records(self) -> list[dict[str, Any]]:
         return [

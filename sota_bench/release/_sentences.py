@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from sota_bench._pins import facts
-from sota_bench._sensitivity import fragility
 from sota_bench._wording import secondary_sentences, unanswered_sentence, verdict_sentences
 from sota_bench.release._results import Release, SliceResult
 
@@ -57,17 +56,10 @@ def _slice_caveats(result: SliceResult) -> Iterator[str]:
         yield registration.credit
 
 
-def labels_to_overturn(release: Release) -> int | None:
-    name, method = release.primary
-    result = release.slices[name]
-    runs = (result.systems[system].runs for system in (release.settings.naive.name, method))
-    return fragility(result.comparisons[method], *runs)
-
-
 def caveats(release: Release) -> list[str]:
     rows = len(release.slices[release.primary[0]].selection.rows)
     found = ["No change of labels that a greedy search tried would overturn the verdict."]
-    if labels := labels_to_overturn(release):
+    if labels := release._labels_to_overturn:
         found = [f"Changing as few as {labels} of the {rows} labels would overturn the verdict."]
     if names := [s.name for s in release.settings.systems if s.kind == "reference detector"]:
         found.append(f"Rule-based reference detectors, not models: {', '.join(names)}.")

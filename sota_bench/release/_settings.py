@@ -42,6 +42,10 @@ class ReleaseFile(Settings):
         return [self.naive, *self.methods]
 
     @property
+    def model_name(self) -> str:
+        return self.model or self.label
+
+    @property
     def uses_a_model(self) -> bool:
         return any(system.kind != "reference detector" for system in self.systems)
 

@@ -8,7 +8,7 @@ from typing import Any
 from sota_bench import __version__
 from sota_bench.corpus.protocol import admission
 from sota_bench.release._results import Release, SliceResult
-from sota_bench.release._sentences import caveats, headline, labels_to_overturn, secondary
+from sota_bench.release._sentences import caveats, headline, secondary
 from sota_bench.scorer import SCORER_VERSION
 
 SUMMARY_VERSION = 1
@@ -54,7 +54,7 @@ def summary(release: Release) -> dict[str, Any]:
         "verdict": release.slices[name].comparisons[method].verdict,
         "headline": headline(release),
         "secondary": secondary(release),
-        "labels_to_overturn": labels_to_overturn(release),
+        "labels_to_overturn": release._labels_to_overturn,
         "caveats": caveats(release),
         "slices": {
             name: _slice_summary(result, settings.naive.name)

@@ -33,6 +33,14 @@ def _newest_release(dataset: str) -> tuple[Path, ReleaseFile] | None:
     return None
 
 
+def _release_for(dataset: str, release_file: str | None) -> tuple[Path, ReleaseFile] | None:
+    if not release_file:
+        return _newest_release(dataset)
+    if not (settings := _lists(Path(release_file), dataset)):
+        raise ValueError(f"{release_file} does not list {dataset} among its slices")
+    return Path(release_file), settings
+
+
 def opened(dataset: str, release_file: str | None) -> tuple[Review, dict[str, Any]]:
     """The review in the current folder, and the notebook's parameters that open it again.
 
@@ -40,9 +48,7 @@ def opened(dataset: str, release_file: str | None) -> tuple[Review, dict[str, An
     """
     path = str(find_slice(dataset).path.resolve())
     parameters = {"dataset": path, "workspace": str(Path.cwd()), "call_systems": False}
-    if release_file and not (named := _lists(Path(release_file), dataset)):
-        raise ValueError(f"{release_file} does not list {dataset} among its slices")
-    if found := (Path(release_file), named) if release_file and named else _newest_release(dataset):
+    if found := _release_for(dataset, release_file):
         file, call = found[0].resolve(), not found[1].uses_a_model
         workspace = Path.cwd() if file.parent == EMBEDDED.resolve() else file.parent
         try:

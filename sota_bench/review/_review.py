@@ -107,12 +107,7 @@ class Review:
     def add(self, reviewer: Reviewer, label: str, *, reason: str = "", **fields: Any) -> str:
         """Propose a new row, from any of a row's fields. Gives its id."""
         name = f"added-{secrets.token_hex(6)}"
-        row = _BLANK_ROW | {
-            "vertical": "other",
-            **fields,
-            "finding_id": name,
-            "ground_truth": label,
-        }
+        row = _BLANK_ROW | fields | {"finding_id": name, "ground_truth": label}
         self._save(
             reviewer, [reviewer._entry(name, adds=row, decision={"label": label, "reason": reason})]
         )

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from statistics import mean
 
-from sota_bench._lineage import latest_ids
+from sota_bench._lineage import first_ids, latest_ids
 from sota_bench._wording import metric_title
 from sota_bench.comparison import compare
 from sota_bench.corpus import audit
@@ -51,7 +51,7 @@ def memorization(release: Release) -> Records:
         if not (registration and (original := release.slices.get(registration.minted_from or ""))):
             continue
         # Review may have corrected either slice since it was minted.
-        first = {new: old for old, new in latest_ids(minted.selection.everything).items()}
+        first = first_ids(minted.selection.everything)
         latest = latest_ids(original.selection.everything)
         names = (row.finding_id for row in minted.selection.eligible)
         parents = {name: parent_id(first.get(name, name)) for name in names}

@@ -27,7 +27,8 @@ class Sitting:
         self._names = {alias(name): name for name in self._order}
         self._keys, self._pairs = _cards.Keys(review), defaultdict(list)
         for row in review.rows.values():
-            self._pairs[row.pair_id or None].append(row)
+            if row.pair_id:
+                self._pairs[row.pair_id].append(row)
         self.done = {name for name in self._order if review._own(self.reviewer, name)}
         allowed = {
             "all": set(self._order),
