@@ -1,29 +1,56 @@
-"""Does the 95% interval hold the truth, and how often are equal systems called different?
+"""Does the 95% interval hold the truth, and how often does a method win that should not?
 
 Run: python benchmarks/intervals.py [TRIALS]
 
 A system gets a pair right when a normal sum is above zero. Its terms are the group's difficulty,
-the pair's difficulty, the run's noise and, for the method, an effect that differs by group.
-Group sizes are log-normal. The true delta follows from the normal distribution function.
+the pair's difficulty, the answer's noise, a shift for the whole run and, for the method, an effect
+that differs by group. Group sizes are log-normal. The true delta follows from the normal
+distribution function.
 """
 
 import math
 import random
 import sys
+from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache
-from statistics import NormalDist, mean, median
+from functools import cache, partial
+from statistics import NormalDist, mean
+from typing import NamedTuple
+from unittest.mock import patch
 
-from sota_bench import BenchEntry, Prediction
+from sota_bench import BenchEntry
 from sota_bench.comparison import Estimate
+from sota_bench.core.chance import held_against
 from sota_bench.core.comparison import _estimate
-from sota_bench.core.grading import grade
 from sota_bench.core.jackknife import Sample
+from sota_bench.core.metrics import mean_tally
+from sota_bench.core.task import METRICS
 from sota_bench.core.units import Outcomes, Unit
 
+METRIC = "pair_correct"
 TRUE_DELTA = 0.15
 EFFECT_SPREAD = 1.0
-SHIFT = NormalDist().inv_cdf(0.5 + TRUE_DELTA) * math.sqrt(3 + EFFECT_SPREAD**2)
+
+
+class World(NamedTuple):
+    groups: int
+    repeats: int = 1
+    #: The standard deviation of a whole run's shift. 0.25 is about 5 points of score.
+    run_spread: float = 0
+    #: One more group of this many pairs.
+    dominant: int = 0
+
+
+WORLDS = [
+    *(World(groups, repeats) for groups in (8, 26) for repeats in (1, 3)),
+    World(200),
+    World(8, 3, 0.25),
+    *(World(26, repeats, 0.25) for repeats in (2, 3, 5)),
+    *(World(26, repeats, 1) for repeats in (2, 3)),
+    World(8, dominant=500),
+    World(50, dominant=500),
+]
+WRONG, RIGHT = ((("pairs", 1), (METRIC, hit)) for hit in (0, 1))
 
 
 @cache
@@ -35,56 +62,89 @@ def pair_in(group: int) -> Unit:
     )
 
 
-def answers(second: str) -> dict[str, Prediction]:
-    labels = {"vuln": "vuln", "secure": second}
-    return {name: Prediction(name, label, None, None) for name, label in labels.items()}
+def sizes(world: World, rng: random.Random) -> list[int]:
+    drawn = [math.ceil(rng.lognormvariate(2.2, 0.8)) for _ in range(world.groups)]
+    return drawn + [world.dominant] * bool(world.dominant)
 
 
-WRONG, RIGHT = (grade([pair_in(0)], answers(second))[0] for second in ("vuln", "secure"))
-
-
-def trial(groups: int, repeats: int, shift: float, rng: random.Random) -> Estimate:
+def study(world: World, delta: float, rng: random.Random) -> list[Outcomes]:
+    """Naive gets half of the pairs right, and the method `delta` more."""
+    shift = NormalDist().inv_cdf(0.5 + delta) * math.sqrt(
+        3 + EFFECT_SPREAD**2 + world.run_spread**2
+    )
     units, skills = [], []
-    for group in range(groups):
+    for group, size in enumerate(sizes(world, rng)):
         difficulty, effect = rng.gauss(), rng.gauss(shift, EFFECT_SPREAD)
-        for _ in range(math.ceil(rng.lognormvariate(2.2, 0.8))):
+        for _ in range(size):
             units.append(pair_in(group))
             naive = difficulty + rng.gauss()
             skills.append((naive, naive + effect))
-    systems = (
-        Outcomes(
-            units, [[RIGHT if s + rng.gauss() > 0 else WRONG for s in side] for _ in range(repeats)]
-        )
-        for side in zip(*skills, strict=True)
+
+    def run(side: Iterable[float]) -> list[object]:
+        own = rng.gauss(0, world.run_spread)
+        return [RIGHT if skill + own + rng.gauss() > 0 else WRONG for skill in side]
+
+    sides = zip(*skills, strict=True)
+    return [Outcomes(units, [run(side) for _ in range(world.repeats)]) for side in sides]
+
+
+def estimate(systems: list[Outcomes]) -> Estimate:
+    found = _estimate(Sample(*systems), METRIC)
+    assert found is not None
+    return found
+
+
+def both_ways(systems: list[Outcomes]) -> tuple[Estimate, Estimate]:
+    """As it is, and as it would be if variation between runs were ignored."""
+    if not (found := estimate(systems)).run_share:
+        return found, found
+    with patch.object(Sample, "_between_runs", return_value=()):
+        return found, estimate(systems)
+
+
+def guess_wins(world: World, rng: random.Random) -> bool:
+    """Whether a coin toss is called better than flagging everything, and above chance."""
+    units = [pair_in(group) for group, size in enumerate(sizes(world, rng)) for _ in range(size)]
+    tosses = [rng.choices((RIGHT, WRONG), (1, 3), k=len(units)) for _ in range(world.repeats)]
+    systems = [Outcomes(units, [[WRONG] * len(units)]), Outcomes(units, tosses)]
+    coin = Outcomes(units, [[mean_tally([RIGHT, WRONG, WRONG, WRONG])] * len(units)])
+    floor = held_against({"coin-toss": coin}, METRICS[METRIC], *systems).blind
+    assert floor is not None
+    return floor.method_beats and estimate(systems).verdict == "better"
+
+
+def simulate(world: World, trials: int) -> dict[str, float]:
+    rng = random.Random(str(tuple(world)))
+    equal = [estimate(study(world, 0, rng)) for _ in range(trials)]
+    apart, without = zip(
+        *(both_ways(study(world, TRUE_DELTA, rng)) for _ in range(trials)), strict=True
     )
-    estimate = _estimate(Sample(*systems), "pair_correct")
-    assert estimate is not None
-    return estimate
-
-
-def simulate(groups: int, repeats: int, trials: int) -> dict[str, float]:
-    rng = random.Random(f"{groups} {repeats}")
-    equal = [trial(groups, repeats, 0, rng) for _ in range(trials)]
-    apart = [trial(groups, repeats, SHIFT, rng) for _ in range(trials)]
     return {
         "Coverage": mean(each.low <= TRUE_DELTA <= each.high for each in apart),
-        "Coverage when equal": mean(each.low <= 0 <= each.high for each in equal),
-        "False alarms": mean(each.verdict in ("better", "worse") for each in equal),
+        "False verdicts": mean(each.verdict in ("better", "worse") for each in equal),
+        "Wins of a coin": mean(guess_wins(world, rng) for _ in range(trials)),
         "Power": mean(each.verdict == "better" for each in apart),
-        "Median half-width": median(each.high - each.low for each in apart) / 2,
-        "False alarms of McNemar": mean(each.mcnemar[0].p_value < 0.05 for each in equal),
+        "Coverage, runs ignored": mean(each.low <= TRUE_DELTA <= each.high for each in without),
+        "Power, runs ignored": mean(each.verdict == "better" for each in without),
+        "False verdicts of McNemar": mean(each.mcnemar[0].p_value < 0.05 for each in equal),
     }
 
 
-def main(trials: int = 2000) -> None:
-    designs = [(groups, repeats) for groups in (8, 26, 200) for repeats in (1, 3)]
+def main(trials: int = 2000) -> int:
+    missed = False
     with ProcessPoolExecutor() as pool:
-        jobs = [pool.submit(simulate, *design, trials) for design in designs]
-        print("| Groups | Repeats |", " | ".join(jobs[0].result()), "|")
-        for (groups, repeats), job in zip(designs, jobs, strict=True):
-            figures = (f"{value:.1%}" for value in job.result().values())
-            print(f"| {groups} | {repeats} |", " | ".join(figures), "|", flush=True)
+        for world, found in zip(
+            WORLDS, pool.map(partial(simulate, trials=trials), WORLDS), strict=True
+        ):
+            if world is WORLDS[0]:
+                print("| Groups | Repeats | Runs vary by |", " | ".join(found), "|")
+            groups = f"{world.groups}" + f", and one of {world.dominant}" * bool(world.dominant)
+            figures = " | ".join(f"{value:.1%}" for value in found.values())
+            print(f"| {groups} | {world.repeats} | {world.run_spread:g} | {figures} |", flush=True)
+            false = max(found["False verdicts"], found["Wins of a coin"])
+            missed |= found["Coverage"] < 0.93 or false > 0.06
+    return int(missed)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    sys.exit(main(*map(int, sys.argv[1:])))

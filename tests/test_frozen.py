@@ -118,4 +118,5 @@ def test_an_audit_opens_with_its_floors_and_without_its_clone(tmp_path):
     scores = frames.scores(release).set_index("system")
     assert scores["recall"].tolist() == [0.5, 1, 1, 1]
     assert scores.loc["many", "unmatched"] == 1
-    assert list(release.pins) == ["sample/shop--many--1-c7038a79.json"]
+    [pin], before = release.pins.values(), release.history["sample/shop--many--1-c7038a79.json"]
+    assert pin.details["runs"] == before.details["runs"]

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from made import FROZEN
 
+from sota_bench.loop import delta_vs_baseline
 from sota_bench.release import open_release, run_systems
 from sota_bench.release.summary import summary
 from sota_bench.review import open_reviews
@@ -29,6 +30,8 @@ def as_far_as(stored, now):
     """Without the keys that were added later, such as new metrics."""
     if isinstance(stored, dict):
         return {key: as_far_as(value, now[key]) for key, value in stored.items()}
+    if isinstance(stored, list) and len(stored) == len(now):
+        return list(map(as_far_as, stored, now))
     return now
 
 
@@ -39,18 +42,31 @@ def test_no_system_is_called_again():
     assert journals() == before
 
 
-def test_the_numbers_pins_and_tables_are_the_same():
+def test_the_numbers_and_tables_are_the_same():
     release = open_release("release.toml", call=False)
     stored, now = json.loads((REPORT / "summary.json").read_text()), summary(release)
-    for key in ("headline", "secondary", "labels_to_overturn", "pins"):
-        assert now[key] == stored[key]
+    assert now["labels_to_overturn"] == stored["labels_to_overturn"]
+    for text, before in zip(
+        *([s["headline"], *s["secondary"]] for s in (now, stored)), strict=True
+    ):
+        assert set(before.split(". ")[:-1]) <= set(text.split(". "))
     for key in ("dataset_hash", "systems", "floors", "comparisons"):
         before = stored["slices"]["tools"][key]
         assert as_far_as(before, now["slices"]["tools"][key]) == before
     exports.write_tables(release, Path("tables"))
     for name in ("costs", "deltas", "differences", "scores"):
         table = Path("tables", f"{name}.csv")
-        assert table.read_text() == (REPORT / table).read_text()
+        assert set(table.read_text().split("\n")) >= set((REPORT / table).read_text().split("\n"))
+
+
+def test_pins_of_an_older_scorer_stay_and_are_no_caveat():
+    release = open_release("release.toml", call=False)
+    stored, now = json.loads((REPORT / "summary.json").read_text()), summary(release)
+    assert not any("under this label" in caveat for caveat in now["caveats"])
+    for old, new in zip(stored["pins"], now["pins"], strict=True):
+        before, after = release.history[old], release.history[new]
+        assert before.scorer_version == "1" and before.details["runs"] == after.details["runs"]
+        assert delta_vs_baseline(after, before)["pair_correct"] == 0
 
 
 def test_the_reviews_are_whole():

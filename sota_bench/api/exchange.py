@@ -1,19 +1,27 @@
 """Measuring a detector that runs elsewhere: blind targets out, and its answers back."""
 
 import os
+import warnings
 from dataclasses import replace
-from operator import attrgetter
 from pathlib import Path
 
 from sota_bench.core.blinding import blind
 from sota_bench.core.columns import Columns, using_columns
+from sota_bench.core.halves import half_of
 from sota_bench.core.jackknife import Sample
 from sota_bench.core.metrics import Metrics
-from sota_bench.core.scorer import rows_by, score_repeats
+from sota_bench.core.scorer import floor_values, rows_by, score_repeats
 from sota_bench.core.scores import RepeatScores
 from sota_bench.core.targets import Target, require_inputs
 from sota_bench.core.task import METRICS
-from sota_bench.core.units import about, of_split, refuse_only_drafts, scored_rows
+from sota_bench.core.units import (
+    about,
+    is_pair,
+    of_split,
+    refuse_only_drafts,
+    scored_rows,
+    units_of,
+)
 from sota_bench.formats import read_predictions, read_slice
 from sota_bench.formats.exchange_key import key_of
 from sota_bench.formats.records import Table
@@ -23,6 +31,10 @@ from sota_bench.tasks.slices import open_slice, split_task
 
 __all__ = ["emit", "scorecard"]
 
+_BOTH_TWINS = (
+    "a system that sees all these targets can match twins, and so get 50% of the pairs with no "
+    "skill. To keep twins apart, run it afresh on each of --half 1 and --half 2"
+)
 _WITH_INTERVAL = ("fp_rate", "fnr", "pair_correct", "fix_rate")
 _BY_CLASS = (
     *("tp", "fp", "tn", "fn", "recall", "precision", "specificity", "f1", "balanced_accuracy"),
@@ -36,6 +48,7 @@ def emit(
     split: str | None = None,
     workspace: StrPath = ".",
     columns: Columns | None = None,
+    half: int | None = None,
 ) -> list[Target]:
     """A slice's targets. Their ids and order come from the workspace's private key.
 
@@ -44,6 +57,8 @@ def emit(
         split: Only the rows of this split.
         workspace: The folder with the key, which is made at first use.
         columns: Our name for each of yours, such as `{"func": "code", "target": "label"}`.
+        half: 1 or 2, for only that half. Neither holds both twins of a pair, so a system that
+            forgets all between the halves cannot match them.
 
     Returns:
         The targets, for a system that runs elsewhere.
@@ -60,10 +75,13 @@ def emit(
             everything = open_slice(dataset, Path(workspace))
     refuse_only_drafts(everything)
     require_inputs(scored_rows(everything))
-    wanted, key = {row.finding_id for row in of_split(everything, split)}, key_of(Path(workspace))
-    targets = {t.target_id: t for name, t in blind(everything).items() if name in wanted}.values()
-    keyed = (replace(each, target_id=key.id_for(each.target_id)) for each in targets)
-    return sorted(keyed, key=attrgetter("target_id"))
+    rows, key = scored_rows(of_split(everything, split)), key_of(Path(workspace))
+    targets = blind(everything)
+    if half is None and any(map(is_pair, units_of(rows))):
+        warnings.warn(_BOTH_TWINS, stacklevel=2)
+    ids = {row.finding_id: key.id_for(targets[row.finding_id].target_id) for row in rows}
+    keyed = {keyed: replace(targets[name], target_id=keyed) for name, keyed in ids.items()}
+    return [keyed[name] for name in sorted(keyed if half is None else half_of(rows, ids, half))]
 
 
 def _intervals(scores: RepeatScores) -> Metrics:
@@ -85,7 +103,8 @@ def scorecard(
 ) -> Metrics:
     """Every metric of one run, some with 95% bounds, and then those of each class of rows.
 
-    A class's keys are such as `family.policy_drift.recall`.
+    A class's keys are such as `family.policy_drift.recall`. Those such as `floor.coin-toss` give
+    the primary metric of a system with no skill.
 
     Args:
         dataset: A registered slice, a file of rows, or a DataFrame.
@@ -112,6 +131,8 @@ def scorecard(
     card = scores.results[0].to_dict() | _intervals(scores)
     for name, (low, high) in scores.interval.items():
         card |= {f"{name}_low": low, f"{name}_high": high}
+    floors = floor_values(everything.task, rows, everything.file.primary_metric(rows))
+    card |= {f"floor.{name}": value for name, value in floors.items()}
     for value, part in rows_by(scored_rows(rows), by).items():
         if value not in (None, ""):
             scores = score_repeats(part, about(part, runs))

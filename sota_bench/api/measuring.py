@@ -11,6 +11,7 @@ from sota_bench.core.columns import Columns, checked_columns
 from sota_bench.core.comparison import Comparison, as_repeats
 from sota_bench.core.rows import BenchEntry, Prediction
 from sota_bench.core.scores import ScoreResult
+from sota_bench.core.slips import warn_of_slips
 from sota_bench.core.task import task_for
 from sota_bench.core.units import Runs, about
 from sota_bench.formats.records import Table
@@ -64,6 +65,7 @@ def load_slice(
     else:
         listed = list(cast(Iterable[BenchEntry], dataset))
         rows = Slice(listed, SliceFile("the rows", Path(), None), task_for(listed))
+        warn_of_slips(listed, rows.name)
     rows = rows.of_split(split)
     rows.file = replace(rows.file, columns={**rows.file.columns, **checked_columns(columns or {})})
     return rows

@@ -3,12 +3,13 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from sota_bench.api.measuring import Predictions, Rows, _is_table, _runs, load_slice
 from sota_bench.core.collector import collector_paused
 from sota_bench.core.columns import Columns
 from sota_bench.core.ranking import Leaderboard, check_rankable, rank
-from sota_bench.core.scorer import score_repeats
+from sota_bench.core.scorer import floor_values, score_repeats
 from sota_bench.formats.predictions import short_names
 from sota_bench.storage.files import StrPath
 
@@ -68,4 +69,5 @@ def leaderboard(
             except ValueError as error:
                 raise ValueError(f"{name}: {error}") from None
         check_rankable(scores, metric := metric or rows.primary_metric)
-        return rank(scores, metric, costs or {})
+        floors = floor_values(rows.task, rows, metric)
+        return replace(rank(scores, metric, costs or {}), floors=floors)

@@ -21,12 +21,14 @@ from sota_bench.cli import (
 )
 from sota_bench.cli.output import Output
 from sota_bench.core.columns import using_columns
+from sota_bench.core.halves import HALVES
 from sota_bench.core.version import __version__
 
 _DATASET = "a JSONL, JSON, CSV, xlsx or Parquet file of labelled rows, or a registered slice's name"
 _PREDICTIONS = "a JSONL, JSON, CSV, xlsx or Parquet file of answers"
 _RUNS = "a file of predictions, or a folder with a file for each repeat"
 _COLUMN = "our name for a column of yours, such as func=code or target=label; may be repeated"
+_HALF: dict[str, Any] = {"type": int, "choices": HALVES, "help": "a half that holds no two twins"}
 _TIMEOUT: dict[str, Any] = {"type": float, "default": 30, "help": "seconds for each label (30)"}
 
 
@@ -107,7 +109,9 @@ def parser() -> argparse.ArgumentParser:
     comparing = command("compare", scores.compare, dataset=_DATASET, naive=_RUNS, method=_RUNS)
     comparing("--metric", metavar="NAME", help="the one that decides, in place of the slice's own")
     comparing("--figure", metavar="FILE", help="draw the deltas, as PDF, PNG or SVG")
-    for option in (scoring, comparing, command("emit", scores.emit, dataset=_DATASET)):
+    emitting = command("emit", scores.emit, dataset=_DATASET)
+    emitting("--half", **_HALF)
+    for option in (scoring, comparing, emitting):
         option("--split", help="only the rows of this split")
     leaderboard.options(command("leaderboard", leaderboard.leaderboard, dataset=_DATASET))
     power.options(command("power", power.power, dataset=_DATASET))
@@ -127,7 +131,7 @@ def parser() -> argparse.ArgumentParser:
     option("--seed", type=int, required=True, help="the same seed gives the same slice")
     command("build", corpus.build, name="the slice that the apps' cases.toml name")
     option = command("register", corpus.register, reads_rows=True, file="a file of labelled rows")
-    option("--metric", help="pair_correct where there are twins, else youden_j")
+    option("--metric", help="pair_correct with twins, else youden_j, or recall on flaws alone")
     _review_options(command("review", review.review, dataset=_DATASET))
     command("embargo", review.embargo, reads_rows=True, file="a file of unpublished rows")
     option = command("promote", review.promote, id="a finding_id in the vault", dataset=_DATASET)

@@ -7,7 +7,7 @@ from sota_bench.api import ranking
 from sota_bench.cli.output import Output, columns
 from sota_bench.core.display import cell_text
 from sota_bench.core.ranking import Leaderboard, Standing
-from sota_bench.core.wording import metric_title
+from sota_bench.core.wording import floors_sentence, metric_title
 
 
 def options(option: Callable[..., Any]) -> None:
@@ -44,6 +44,8 @@ def _line(each: Standing, board: Leaderboard) -> dict[str, Any]:
 def _notes(board: Leaderboard) -> Iterator[str]:
     direction = "lower" if board.lower_is_better else "higher"
     yield f"{metric_title(board.metric)}: {direction} is better. Unanswered rows count as wrong."
+    if board.floors:
+        yield floors_sentence(board.floors, board.metric)
     if not board.pairs:
         yield "No pair has a test on this metric, so every rank stays open."
         return

@@ -7,11 +7,9 @@ from pathlib import Path
 from sota_bench.api import exchange, measuring
 from sota_bench.api.measuring import load_slice
 from sota_bench.cli.output import Output, columns
-from sota_bench.core import scorer, wording
-from sota_bench.core.context import Context
+from sota_bench.core import wording
 from sota_bench.core.display import cell_text
 from sota_bench.core.metrics import Metrics
-from sota_bench.core.units import scored_rows
 from sota_bench.formats.predictions import short_names
 from sota_bench.formats.slices import Slice
 from sota_bench.release import init_workspace
@@ -26,15 +24,6 @@ def init(folder: str) -> Output:
     lines = [f"Wrote {name}" for name in written] or ["Every file is there already, and was kept."]
     next_step = f"Next: sota-bench release {Path(folder, 'release.toml')}"
     return Output("\n".join([*lines, next_step]), {"written": written})
-
-
-def _floors(rows: Slice, metric: str | None = None) -> str:
-    scores, metric = (
-        scorer.floor_scores(rows.task, scored_rows(rows), Context()),
-        metric or rows.primary_metric,
-    )
-    values = ", ".join(f"{name} {cell_text(each.mean[metric])}" for name, each in scores.items())
-    return values and f"With no skill, {metric} is: {values}."
 
 
 def _chosen(rows: Slice, metric: str | None) -> str:
@@ -63,7 +52,8 @@ def score(dataset: str, predictions: str, split: str | None, by: str) -> Output:
         for name, value in card.items()
         if name in rows.task.shown_metrics or (value is not None and "." not in name)
     ]
-    lines += [_class_table(card, by, rows), _floors(rows)]
+    floors = {k.removeprefix("floor."): v for k, v in card.items() if k.startswith("floor.")}
+    lines += [_class_table(card, by, rows), wording.floors_sentence(floors, rows.primary_metric)]
     return Output("\n".join(filter(None, [f"{predictions} on {dataset}", *lines])), card)
 
 
@@ -93,14 +83,13 @@ def compare(
         wording.unanswered_sentence(found),
         f"\n{columns([keys, *table])}\n",
         "Unanswered rows, counted as wrong: naive {}, method {}.".format(*missing),
-        _floors(rows, metric),
         _chosen(rows, metric),
         figure and f"Wrote {figure}.",
     ]
     return Output("\n".join(filter(None, lines)), found.to_dict())
 
 
-def emit(dataset: str, split: str | None) -> Output:
+def emit(dataset: str, split: str | None, half: int | None) -> Output:
     """Print the blind targets as JSONL, under ids from this folder's private key."""
-    targets = list(map(asdict, exchange.emit(dataset, split=split)))
+    targets = list(map(asdict, exchange.emit(dataset, split=split, half=half)))
     return Output(jsonl_text(targets).rstrip("\n"), targets)

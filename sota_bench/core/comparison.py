@@ -1,19 +1,21 @@
 """The paired delta: method minus naive on the same units, with its interval and verdict."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from itertools import chain
 from typing import Any
 
+from sota_bench.core.chance import Chance, held_against
 from sota_bench.core.collector import collector_paused
 from sota_bench.core.confidence import UNTESTED
+from sota_bench.core.context import Context
 from sota_bench.core.display import Tabular
 from sota_bench.core.grading import default_primary, metrics_for
 from sota_bench.core.jackknife import Sample
 from sota_bench.core.metrics import Metrics, amount, total
 from sota_bench.core.rows import BenchEntry, Prediction
-from sota_bench.core.scorer import score_repeats
+from sota_bench.core.scorer import floor_scores, no_skill, score_repeats
 from sota_bench.core.scores import RepeatScores
 from sota_bench.core.stats import (
     DEFAULT_ALPHA,
@@ -25,10 +27,13 @@ from sota_bench.core.stats import (
     significance_of,
     significance_to_dict,
 )
-from sota_bench.core.task import METRICS, check_primary
-from sota_bench.core.units import Outcomes, Unit
+from sota_bench.core.task import METRICS, check_primary, task_for
+from sota_bench.core.units import Outcomes, Unit, scored_rows
 
 __all__ = ["Comparison", "Estimate", "compare"]
+
+#: An interval within this of zero says enough, however seldom the systems differ.
+NEGLIGIBLE = 0.02
 
 
 @dataclass(frozen=True)
@@ -48,11 +53,35 @@ class Estimate:
     mcnemar: tuple[McNemarResult, ...]
     #: Set on secondary results, whose verdict it decides.
     holm_p: float | None = None
+    #: The number of equal groups that would tell as much.
+    effective_groups: float | None = None
+    #: The share of the variance that comes from whole runs that differ.
+    run_share: float = 0.0
+
+    @property
+    def is_negligible(self) -> bool:
+        """Whether the interval holds zero, and rules out all but a tiny difference."""
+        is_narrow = -NEGLIGIBLE <= self.low <= 0 <= self.high <= NEGLIGIBLE
+        return is_narrow and self.n_groups >= MIN_GROUPS
+
+    @property
+    def shortfalls(self) -> list[str]:
+        """What keeps it from a verdict, of "discordance", "groups", "dominance" and "runs"."""
+        # The interval allows for the last two, so they stand only in the way of a draw.
+        is_open = self.p_value >= DEFAULT_ALPHA and self.n_groups >= MIN_GROUPS
+        found = {
+            "discordance": self.n_discordant < MIN_DISCORDANT_PAIRS,
+            "groups": self.n_groups < MIN_GROUPS,
+            "dominance": is_open
+            and (self.effective_groups or math.inf) < min(MIN_GROUPS, self.n_groups / 2),
+            "runs": is_open and self.run_share > 1 / 2,
+        }
+        return [name for name, holds in found.items() if holds and not self.is_negligible]
 
     @property
     def verdict(self) -> str:
         """One of better, worse, no detectable difference and UNDERPOWERED."""
-        if self.n_discordant < MIN_DISCORDANT_PAIRS or self.n_groups < MIN_GROUPS:
+        if self.shortfalls:
             return "UNDERPOWERED"
         if (self.holm_p or self.p_value) >= DEFAULT_ALPHA:
             return "no detectable difference"
@@ -76,7 +105,8 @@ class Comparison(Tabular):
     """Two systems on the same rows.
 
     `estimates` lacks the metrics that are undefined for either. `answered_only` is the primary
-    metric again, on the units that both answered in every repeat.
+    metric again, on the units that both answered in every repeat. `chance` holds both against
+    what takes no skill.
     """
 
     primary_metric: str
@@ -84,6 +114,7 @@ class Comparison(Tabular):
     method: RepeatScores
     estimates: dict[str, Estimate]
     answered_only: Estimate | None
+    chance: Chance = field(default_factory=Chance)
 
     @property
     def primary(self) -> Estimate | None:
@@ -92,6 +123,13 @@ class Comparison(Tabular):
     @property
     def verdict(self) -> str:
         return self.primary.verdict if self.primary else "UNDERPOWERED"
+
+    @property
+    def beats_chance(self) -> bool | None:
+        """Whether the winner does. None without a winner, or without a floor."""
+        if (floor := self.chance.blind) is None:
+            return None
+        return {"better": floor.method_beats, "worse": floor.naive_beats}.get(self.verdict)
 
     @property
     def tested(self) -> list[Estimate]:
@@ -138,6 +176,8 @@ class Comparison(Tabular):
         return {
             "primary_metric": self.primary_metric,
             "verdict": self.verdict,
+            "beats_chance": self.beats_chance,
+            "chance": asdict(self.chance),
             "delta": self.delta,
             "interval": self.interval,
             "significance": self.significance,
@@ -152,7 +192,7 @@ class Comparison(Tabular):
         """What a pin's `details` hold beyond the keys that every pin has."""
         everything = self.to_dict()
         kept = ("primary_metric", "verdict", "interval", "tested", "answered_only")
-        return {key: everything[key] for key in kept}
+        return {key: everything[key] for key in (*kept, "beats_chance", "chance")}
 
     def _records(self) -> list[dict[str, Any]]:
         verdicts = {estimate.metric: estimate.verdict for estimate in self.tested}
@@ -201,6 +241,8 @@ def _estimate(sample: Sample, name: str) -> Estimate | None:
         discordant,
         sample.size(metric, sample.groups),
         tests,
+        effective_groups=sample.effective_groups(metric),
+        run_share=contrast.run_share,
     )
 
 
@@ -228,7 +270,12 @@ def checked_metric(name: str, units: Sequence[Unit]) -> str:
     return name
 
 
-def paired(naive: RepeatScores, method: RepeatScores, primary_metric: str | None) -> Comparison:
+def paired(
+    naive: RepeatScores,
+    method: RepeatScores,
+    primary_metric: str | None,
+    floors: Mapping[str, Outcomes],
+) -> Comparison:
     first, second = naive._outcomes, method._outcomes
     primary = check_primary(primary_metric or default_primary(first.units))
     sample = Sample(first, second)
@@ -238,7 +285,8 @@ def paired(naive: RepeatScores, method: RepeatScores, primary_metric: str | None
     shared = _answered_by_both(first, second)
     if len(shared) < len(first.units):
         sample = Sample(first.only(shared), second.only(shared))
-    return Comparison(primary, naive, method, estimates, _estimate(sample, primary))
+    chance = held_against(floors, METRICS[primary], first, second)
+    return Comparison(primary, naive, method, estimates, _estimate(sample, primary), chance)
 
 
 def holm_corrected(family: Sequence[Comparison], primary: Comparison | None) -> list[Comparison]:
@@ -295,9 +343,11 @@ def compare(
         >>> compare(rows, flag_all, flag_all).delta["recall"]
         0.0
     """
-    dataset = list(dataset)
-    scores = [score_repeats(dataset, as_repeats(runs)) for runs in (naive, method)]
+    dataset = dataset if isinstance(dataset, list) else list(dataset)
+    first, second = (score_repeats(dataset, as_repeats(runs)) for runs in (naive, method))
+    task, units = task_for(dataset), first._outcomes.units
     if primary_metric:
-        checked_metric(primary_metric, scores[0]._outcomes.units)
-    comparison = paired(scores[0], scores[1], primary_metric)
+        checked_metric(primary_metric, units)
+    floors = floor_scores(task, scored_rows(dataset), Context()) if task.chance_floors else {}
+    comparison = paired(first, second, primary_metric, no_skill(task, units, floors))
     return holm_corrected([comparison], comparison)[0]

@@ -5,6 +5,7 @@ row's influence on it, from which the jackknife follows in one pass. See docs/st
 """
 
 import math
+import operator
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from sota_bench.core.distributions import t_critical
+from sota_bench.core.run_variation import Variance, between_runs, summed
 from sota_bench.core.stats import DEFAULT_ALPHA, _wilson
 from sota_bench.core.units import Answers, Unit, groups_of
 
@@ -159,6 +161,18 @@ def _inflation(run: Forecasts, groups: _Clusters) -> float:
     return found
 
 
+def _variance(name: str, runs: list[Forecasts], ways: list[_Clusters], df: float) -> Variance:
+    """That of the runs' mean."""
+    influences = list(map(_INFLUENCES[name], runs))
+    means = [total / len(runs) for total in map(sum, zip(*influences, strict=True))]
+    over_groups = Variance(max(way.variance(means) for way in ways), df)
+    if len(runs) == 1:
+        return over_groups
+    own = [list(map(operator.sub, each, means)) for each in influences]
+    noise = max(sum(map(way.variance, own)) for way in ways) / (len(runs) - 1)
+    return summed([over_groups, between_runs([run.values[name] for run in runs], noise, df)])
+
+
 def intervals(runs: Sequence[Forecasts | None]) -> dict[str, list[float]]:
     """The 95% bounds of each metric's mean over runs on the same units."""
     if len(given := [run for run in runs if run]) < len(runs):
@@ -171,11 +185,11 @@ def intervals(runs: Sequence[Forecasts | None]) -> dict[str, list[float]]:
     if len(groups.sizes) < len(units):
         ways.append(_clusters(units, range(len(units))))
     df = min(len(groups.sizes) - 1, len(truths) ** 2 / sum([n * n for n in groups.sizes]))
-    t, found = t_critical(DEFAULT_ALPHA, df), {}
+    found = {}
     for name in given[0].values:
         value = fmean(run.values[name] for run in given)
-        summed = list(map(sum, zip(*map(_INFLUENCES[name], given), strict=True)))
-        variance = max(way.variance(summed) for way in ways) / len(given) ** 2
+        variance, own_df = _variance(name, given, ways, df)
+        t = t_critical(DEFAULT_ALPHA, own_df)
         size = sum(truths) if name == "pr_auc" else len(truths)
         if name == "calibration_error":
             margin, chance = t * math.sqrt(variance), fmean(_inflation(r, groups) for r in given)

@@ -34,6 +34,11 @@ def fair_coin_tail(k: int, n: int) -> float:
     return max(_beta_cdf(0.5, n - k, k + 1), _SMALLEST)
 
 
+def f_tail(inverse: float, df: float, other_df: float) -> float:
+    """P(F is at least 1 / `inverse`), so that a denominator of zero needs no care."""
+    return _beta_cdf(other_df * inverse / (other_df * inverse + df), other_df / 2, df / 2)
+
+
 def t_two_sided(t: float, df: float) -> float:
     return max(_beta_cdf(df / (df + t * t), df / 2, 0.5), _SMALLEST)
 

@@ -3,14 +3,15 @@
 import math
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, chain
 
 from sota_bench.core.distributions import t_critical, t_two_sided
-from sota_bench.core.metrics import Counts, Metric, Tally, amount
+from sota_bench.core.metrics import Counts, Metric, Tally, amount, without
+from sota_bench.core.run_variation import Variance, of_one_system, summed
 from sota_bench.core.stats import DEFAULT_ALPHA, _wilson, wilson_ci
 from sota_bench.core.units import Outcomes
 
@@ -28,6 +29,8 @@ class Contrast:
     low: float
     high: float
     p_value: float
+    #: The share of its variance that comes from whole runs that differ.
+    run_share: float = 0.0
 
 
 class _Watched(defaultdict[str, float]):
@@ -52,14 +55,6 @@ def events_read(metric: Metric, counts: Counts) -> set[str]:
 
 def _less(tally: Tally, events: set[str]) -> Tally:
     return tuple([each for each in tally if each[0] not in events])
-
-
-def _without(whole: Counts, part: Counts) -> Counts:
-    rest = whole.copy()
-    for event, count in part.items():
-        # Rounding lets a denominator that is used up come to exactly zero.
-        rest[event] = round(rest[event] - count, 9)
-    return rest
 
 
 class Sample:
@@ -117,16 +112,16 @@ class Sample:
         other._cells = +cells
         return other
 
+    def _counts(self, numbers: Iterable[tuple[int, int]], runs: int = 1) -> Counts:
+        """From how often each tally comes up in so many runs."""
+        counts: Counts = defaultdict(float)
+        for number, times in numbers:
+            for event, count in self._tallies[number]:
+                counts[event] += count * times
+        return defaultdict(float, {event: count / runs for event, count in counts.items()})
+
     def _mean_counts(self, runs: Sequence[Iterable[tuple[int, int]]]) -> list[Counts]:
-        """For each system, from how often each run has each tally."""
-        found = []
-        for own in map(runs.__getitem__, self._systems):
-            counts: Counts = defaultdict(float)
-            for number, times in chain(*own):
-                for event, count in self._tallies[number]:
-                    counts[event] += count * times
-            found.append(defaultdict(float, {k: count / len(own) for k, count in counts.items()}))
-        return found
+        return [self._counts(chain(*own), len(own)) for own in map(runs.__getitem__, self._systems)]
 
     def _kinds(self, alike: Mapping[frozenset[tuple[_Numbers, int]], int]) -> list[_Kind]:
         runs = range(len(self._runs))
@@ -190,7 +185,7 @@ class Sample:
         for kinds in (self.groups, self.units):
             squares = []
             for counts, times in kinds:
-                left = statistic(rest := list(map(_without, self.totals, counts)))
+                left = statistic(rest := list(map(without, self.totals, map(dict.items, counts))))
                 if self._whole and not self._dropped.isdisjoint(chain(*rest)):
                     # Without these units, the metric reads an event that it did not read before.
                     return self._whole._variance(statistic, value)
@@ -199,17 +194,33 @@ class Sample:
         # Few groups can agree by luck, so they never count for more than independent units would.
         return max(variances)
 
-    def _degrees_of_freedom(self, metric: Metric) -> float:
-        """Kish's effective number of groups, so that a few large ones widen the interval."""
-        effective = [self.size(metric, self.groups) - 1.0]
+    def effective_groups(self, metric: Metric) -> float:
+        """Kish's number: that of equal groups which would tell as much."""
+        effective = []
         for events in metric.trials:
             sizes = [(sum(amount(c, events) for c in counts), n) for counts, n in self.groups]
             whole = math.fsum(size * n for size, n in sizes)
             effective.append(whole**2 / math.fsum(size**2 * n for size, n in sizes))
         return min(effective)
 
-    def _around(self, metric: Metric, signs: Sequence[int]) -> tuple[float, float, float] | None:
-        """A signed sum, its error, and degrees of freedom that are 0 if nothing can be said."""
+    def _between_runs(self, metric: Metric, df: float) -> Iterator[Variance]:
+        for own in self._systems:
+            if len(runs := self._runs[own]) > 1:
+                cells = Counter[tuple[str | None, _Numbers]]()
+                for (group, numbers), times in self._cells.items():
+                    cells[group, numbers[own]] += times
+                totals = [self._counts(Counter(run).items()) for run in runs]
+                yield of_one_system(metric, totals, self._tallies, cells, df)
+
+    def _with_runs(self, metric: Metric, over_groups: float) -> Variance | None:
+        """The whole variance. None if nothing can be said. A few large groups lower its df."""
+        df = min(self.size(metric, self.groups) - 1.0, self.effective_groups(metric))
+        if df < 1 - 1e-9 or math.isinf(over_groups):
+            return None
+        return summed([Variance(over_groups, df), *self._between_runs(metric, df)])
+
+    def _around(self, metric: Metric, signs: Sequence[int]) -> Contrast | None:
+        """A signed sum, with an interval that no bound has cut."""
 
         def statistic(counts: Sequence[Counts]) -> float | None:
             result = 0.0
@@ -223,20 +234,22 @@ class Sample:
             return None
         # One imagined disagreement each way: agreeing on a few units does not prove equality.
         smallest = min(amount(each, events) for each in self.totals for events in metric.trials)
-        error = math.sqrt(self._variance(statistic, value) + 2 / smallest**2)
-        df = self._degrees_of_freedom(metric)
-        return value, error, 0 if df < 1 - 1e-9 or math.isinf(error) else df
+        over_groups = self._variance(statistic, value) + 2 / smallest**2
+        if (variance := self._with_runs(metric, over_groups)) is None:
+            return Contrast(value, -math.inf, math.inf, 1.0)
+        error = math.sqrt(variance.value)
+        margin = t_critical(DEFAULT_ALPHA, variance.df) * error
+        p_value = t_two_sided(value / error, variance.df)
+        return Contrast(
+            value, value - margin, value + margin, p_value, 1 - over_groups / variance.value
+        )
 
     def contrast(self, metric: Metric, signs: Sequence[int]) -> Contrast | None:
         """The signed sum of the systems' values: (-1, 1) is the second minus the first."""
         if (found := self.on(metric)._around(metric, signs)) is None:
             return None
-        (value, error, df), bound = found, metric.span * len(signs) / 2
-        if not df:
-            return Contrast(value, -bound, bound, 1.0)
-        margin = t_critical(DEFAULT_ALPHA, df) * error
-        low, high = max(value - margin, -bound), min(value + margin, bound)
-        return Contrast(value, low, high, t_two_sided(value / error, df))
+        bound = metric.span * len(signs) / 2
+        return replace(found, low=max(found.low, -bound), high=min(found.high, bound))
 
     def rate_interval(self, metric: Metric) -> tuple[float, float] | None:
         """Wilson's interval for one system's rate, on the effective size where rows are tied."""
@@ -247,12 +260,11 @@ class Sample:
         narrow = self.on(metric)
         if not (narrow.grouped or self.repeated):
             return wilson_ci(round(rate * size), round(size))
-        variance = narrow._variance(lambda each: metric.value(each[0]), rate)
-        df = narrow._degrees_of_freedom(metric)
-        if df < 1 - 1e-9 or math.isinf(variance):
+        over_groups = narrow._variance(lambda each: metric.value(each[0]), rate)
+        if (found := narrow._with_runs(metric, over_groups)) is None:
             return 0.0, 1.0
-        effective = min(size, rate * (1 - rate) / variance) if variance > 1e-15 else size
-        return _wilson(rate, effective, t_critical(DEFAULT_ALPHA, df))
+        effective = min(size, rate * (1 - rate) / found.value) if found.value > 1e-15 else size
+        return _wilson(rate, effective, t_critical(DEFAULT_ALPHA, found.df))
 
     def interval(self, metric: Metric) -> tuple[float, float] | None:
         """One system's interval for any metric."""
@@ -260,7 +272,5 @@ class Sample:
             return self.rate_interval(metric)
         if (found := self.on(metric)._around(metric, (1,))) is None:
             return None
-        value, error, df = found
-        margin = t_critical(DEFAULT_ALPHA, df) * error if df else math.inf
         lowest, highest = (-1, 1) if metric.span == 2 else (0, metric.span)
-        return max(value - margin, lowest), min(value + margin, highest)
+        return max(found.low, lowest), min(found.high, highest)

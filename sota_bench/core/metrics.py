@@ -5,7 +5,7 @@ intervals, tests and repeats with no further code.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,6 +21,18 @@ def total(tallies: Iterable[Tally]) -> Counts:
         for event, amount in tally:
             counts[event] += amount * times
     return counts
+
+
+def mean_tally(tallies: Sequence[Tally]) -> Tally:
+    return tuple([(event, count / len(tallies)) for event, count in total(tallies).items()])
+
+
+def without(whole: Counts, part: Iterable[tuple[str, float]]) -> Counts:
+    rest = whole.copy()
+    for event, count in part:
+        # Rounding lets a denominator that is used up come to exactly zero.
+        rest[event] = round(rest[event] - count, 9)
+    return rest
 
 
 def amount(counts: Counts, events: Iterable[str]) -> float:

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -63,6 +63,8 @@ class Leaderboard(Tabular):
     lower_is_better: bool
     systems: list[Standing]
     pairs: list[Pair]
+    #: By name, what a system with no skill scores.
+    floors: dict[str, float] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, as JSON values."""
@@ -71,6 +73,7 @@ class Leaderboard(Tabular):
             "lower_is_better": self.lower_is_better,
             "systems": list(map(asdict, self.systems)),
             "pairs": [pair._asdict() for pair in self.pairs],
+            "floors": self.floors,
         }
 
     def _records(self) -> list[dict[str, Any]]:

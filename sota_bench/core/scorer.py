@@ -33,7 +33,7 @@ __all__ = [
 ]
 
 #: Raise this whenever the same answers would get another score, interval or verdict.
-SCORER_VERSION = "1"
+SCORER_VERSION = "2"
 DEFAULT_VD_S_FPR_TARGET = 0.005
 
 
@@ -235,8 +235,15 @@ def score_repeats(
     answered = [_answers_for(dataset, run) for run in runs]
     if not answered:
         raise ValueError("give at least one run")
-    graded, metrics = [grade(units, answers) for answers in answered], metrics_for(units)
-    totals = list(map(total, graded))
+    graded = [grade(units, answers) for answers in answered]
+    return _repeat_scores(dataset, answered, Outcomes(units, graded))
+
+
+def _repeat_scores(
+    dataset: Sequence[BenchEntry], answered: Sequence[Answers], outcomes: Outcomes
+) -> RepeatScores:
+    units, graded = outcomes.units, outcomes.runs
+    totals, metrics = list(map(total, graded)), metrics_for(units)
     results = [
         _result(dataset, answers, units, counts, DEFAULT_VD_S_FPR_TARGET)
         for answers, counts in zip(answered, totals, strict=True)
@@ -246,10 +253,27 @@ def score_repeats(
     rates = {name: m for name, m in metrics.items() if m.is_rate and mean[name] is not None}
     all_runs, any_run = _units_hit(graded, rates)
     median = _across(results, statistics.median)
-    return RepeatScores(results, mean, median, all_runs, any_run, Outcomes(units, graded))
+    return RepeatScores(results, mean, median, all_runs, any_run, outcomes)
 
 
 def floor_scores(
     task: Task, rows: Sequence[BenchEntry], context: Context
 ) -> dict[str, RepeatScores]:
-    return {name: score_repeats(rows, runs) for name, runs in task.floors(rows, context).items()}
+    """The task's floors, and what its guesses are expected to score."""
+    found = {name: score_repeats(rows, runs) for name, runs in task.floors(rows, context).items()}
+    guesses = no_skill(task, units_of(rows), {})
+    return found | {k: _repeat_scores(rows, [{}], v) for k, v in guesses.items() if k not in found}
+
+
+def floor_values(task: Task, dataset: Sequence[BenchEntry], metric: str) -> dict[str, float]:
+    """One metric of the floors that need no source to be fetched, where it is defined."""
+    scores = floor_scores(task, scored_rows(dataset), Context())
+    return {k: value for k, each in scores.items() if (value := each.mean.get(metric)) is not None}
+
+
+def no_skill(
+    task: Task, units: Sequence[Unit], floors: Mapping[str, RepeatScores]
+) -> dict[str, Outcomes]:
+    """What a winner is held against."""
+    found = {name: each._outcomes for name, each in floors.items() if name in task.chance_floors}
+    return found | {name: Outcomes(units, [run]) for name, run in task.guesses(units).items()}

@@ -70,6 +70,8 @@ class Task(Protocol):
     slow_to_grade: bool = False
     #: Whether replies may stand in a report.
     quotes_replies: bool = True
+    #: Those of its `floors` that take no skill, so that a winner is held against them.
+    chance_floors: Collection[str] = ()
     #: The errors with which a gate tests itself, by name.
     spoilers: Mapping[str, Spoiler] = {}
 
@@ -187,6 +189,10 @@ class Task(Protocol):
 
     def floors(self, rows: Sequence[BenchEntry], context: Context) -> dict[str, Runs]:
         """By name, runs that take no skill, or that bound what skill can earn."""
+        return {}
+
+    def guesses(self, units: Sequence[Unit]) -> dict[str, list[Tally]]:
+        """By name, the mean tally that a way of guessing earns on each unit. Each is a floor."""
         return {}
 
     def caveats(self, floors: Mapping[str, Metrics]) -> Iterable[str]:

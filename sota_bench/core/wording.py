@@ -1,8 +1,11 @@
 """A comparison in plain sentences."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from sota_bench.core.chance import TWIN_MATCHING
 from sota_bench.core.comparison import Comparison, Estimate
+from sota_bench.core.display import cell_text
 from sota_bench.core.stats import DEFAULT_ALPHA, MIN_DISCORDANT_PAIRS, MIN_GROUPS
 from sota_bench.core.task import METRICS
 
@@ -54,24 +57,60 @@ def levels(estimate: Estimate) -> str:
 
 
 def shortfall(estimate: Estimate) -> str:
-    needs = []
-    if estimate.n_discordant < MIN_DISCORDANT_PAIRS:
-        size = estimate.units_needed or MIN_DISCORDANT_PAIRS * estimate.n_units
-        takes = f"{'about' if estimate.n_discordant else 'over'} {counted(size, _units(estimate))}"
-        needs.append(
-            f"The two differ on {counted(estimate.n_discordant, _units(estimate))}; "
-            f"a verdict needs {MIN_DISCORDANT_PAIRS}, which takes {takes} at this rate."
-        )
-    if estimate.n_groups < MIN_GROUPS:
-        needs.append(f"A verdict needs {MIN_GROUPS} groups.")
-    return " ".join(needs)
+    """Why there is no verdict, and what would give one."""
+    size = estimate.units_needed or MIN_DISCORDANT_PAIRS * estimate.n_units
+    takes = f"{'about' if estimate.n_discordant else 'over'} {counted(size, _units(estimate))}"
+    sentences = {
+        "discordance": f"The two differ on {counted(estimate.n_discordant, _units(estimate))}; "
+        f"a verdict needs {MIN_DISCORDANT_PAIRS}, which takes {takes} at this rate.",
+        "groups": f"A verdict needs {MIN_GROUPS} groups.",
+        "dominance": f"The largest groups dominate: the {estimate.n_groups:,} tell as much as "
+        f"{estimate.effective_groups or 0:.1f} of equal size. Add rows of other groups.",
+        "runs": "Whole runs differ so much that it takes more repeats to tell, not more rows.",
+    }
+    return " ".join(sentences[name] for name in estimate.shortfalls)
+
+
+def _opening(comparison: Comparison, naive: str, method: str, where: str) -> str:
+    if (estimate := comparison.primary) and estimate.is_negligible:
+        bound = max(-estimate.low, estimate.high)
+        points = f"{max(100 * bound, 0.1):.1f} points"
+        most = points if is_share(estimate.metric) else f"{bound:.2g}"
+        return f"No difference larger than {most} between {method} and {naive}{where}"
+    opening = _OPENINGS[comparison.verdict].format(naive=naive, method=method, where=where)
+    if comparison.beats_chance is False:
+        winner = "" if comparison.verdict == "better" else f"{naive} "
+        opening += f", but {winner}does not beat chance"
+    return opening
+
+
+def _chance_sentences(comparison: Comparison, naive: str, method: str) -> Iterator[str]:
+    chance, metric = comparison.chance, comparison.primary_metric
+    if floor := chance.blind:
+        yield f"Chance gives {level_in_words(metric, floor.value)} ({floor.name})."
+    if floor := chance.twin_matching:
+        won = {"better": (method, floor.method_beats), "worse": (naive, floor.naive_beats)}
+        winner, beats = won.get(comparison.verdict, ("", True))
+        short = f", which {winner} does not beat" * bool(comparison.beats_chance and not beats)
+        level = level_in_words(metric, floor.value)
+        yield f"A system that sees both twins can get {level} by matching them{short}."
+    if chance.perfect:
+        yield f"By this metric {chance.perfect} is perfect, with no skill."
+
+
+def floors_sentence(floors: Mapping[str, float | None], metric: str) -> str:
+    listed = ", ".join(
+        f"{name} {cell_text(value)}" + " (if it sees both twins)" * (name == TWIN_MATCHING)
+        for name, value in floors.items()
+    )
+    return listed and f"With no skill, {metric} is: {listed}."
 
 
 def verdict_sentences(
     comparison: Comparison, naive: str, method: str, where: str = ""
 ) -> list[str]:
-    """The verdict; by how much; how surely; at what loss."""
-    opening = _OPENINGS[comparison.verdict].format(naive=naive, method=method, where=where) + "."
+    """The verdict; by how much; how surely; against which floor; at what loss."""
+    opening = _opening(comparison, naive, method, where) + "."
     title = metric_title(comparison.primary_metric)
     if (estimate := comparison.primary) is None:
         return [opening, f"{title} is undefined on these rows."]
@@ -83,8 +122,11 @@ def verdict_sentences(
         sureness = f"Holm-corrected p = {estimate.holm_p:.2g}."
     if comparison.verdict == "UNDERPOWERED":
         sureness = shortfall(estimate)
+    elif estimate.run_share:
+        sureness += f" Whole runs differ, which is {estimate.run_share:.0%} of the variance."
     how_much = f"{title}: {levels(estimate)}, a difference of {gap(estimate)} on {size}."
-    return [opening, how_much, sureness, *_loss_sentences(comparison)]
+    floors = _chance_sentences(comparison, naive, method)
+    return [opening, how_much, sureness, *floors, *_loss_sentences(comparison)]
 
 
 def _told(estimate: Estimate) -> str:
@@ -126,12 +168,15 @@ def _within_a_sentence(metric: str) -> str:
 
 def lead_sentence(comparison: Comparison, naive: str, method: str, where: str) -> str:
     """The verdict, its size and any loss, in one sentence."""
-    opening = _OPENINGS[comparison.verdict].format(naive=naive, method=method, where=where)
+    opening = _opening(comparison, naive, method, where)
     opening = opening.replace("UNDERPOWERED: too", "There is too", 1)
+    if comparison.beats_chance is False and (floor := comparison.chance.blind):
+        opening += f" ({level_in_words(comparison.primary_metric, floor.value)})"
     if (estimate := comparison.primary) is None:
         return f"{opening}."
     lost = [each.metric for each in _possible_losses(comparison) if each.verdict == "worse"]
-    but = f", but it loses on {' and '.join(map(_within_a_sentence, lost))}" if lost else ""
+    joint = "and" if comparison.beats_chance is False else "but"
+    but = f", {joint} it loses on {' and '.join(map(_within_a_sentence, lost))}" if lost else ""
     size = f"{_within_a_sentence(estimate.metric)} {levels(estimate)}, {gap(estimate)}"
     return f"{opening}: {size}{but}."
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from sota_bench.core.blinding import target_of
 from sota_bench.core.rows import BenchEntry
 from sota_bench.core.source_files import AUTHORIZATION_WORDS
 from sota_bench.core.stats import DEFAULT_ALPHA, mcnemar_exact
@@ -49,6 +50,11 @@ class Picks:
         return self._share(self.right)
 
     @property
+    def pair_correct(self) -> float:
+        """What it earns by flagging the twin that it picks, and neither on a tie."""
+        return self.right / (self.right + self.wrong + self.tied)
+
+    @property
     def p_value(self) -> float:
         return mcnemar_exact(self.wrong, self.right).p_value
 
@@ -73,22 +79,35 @@ def _sources(pair: Unit) -> Hashable:
     return tuple(frozenset((row.source or {}).items()) for row in pair)
 
 
-def _learned(flawed: list[list[str]], fixed: list[list[str]], groups: list[str]) -> dict[str, Any]:
+def _word_counts(inputs: list[list[str]]) -> Any:
+    """Rows share most of their files, so each file's words are counted once."""
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    files, words = CountVectorizer(analyzer=list), CountVectorizer(token_pattern=_WORD)
+    return files.fit_transform(inputs) @ words.fit_transform(files.get_feature_names_out())
+
+
+def _remembered(counts: Any, order: Sequence[str]) -> Any:
+    """Each pair's margin for a system that suspects what is most like something it has seen."""
+    from sklearn.feature_extraction.text import TfidfTransformer
+    from sklearn.metrics.pairwise import cosine_similarity
+
+    asked = np.argsort(order)
+    likeness = cosine_similarity(TfidfTransformer().fit_transform(counts)[asked])
+    return np.subtract(*np.split(np.tril(likeness, -1).max(axis=1)[np.argsort(asked)], 2))
+
+
+def _learned(first: Any, second: Any, groups: list[str]) -> dict[str, Any]:
     """Each pair's margin under classifiers that saw only other groups."""
     from scipy.sparse import vstack
-    from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+    from sklearn.feature_extraction.text import TfidfTransformer
     from sklearn.linear_model import LogisticRegression
     from sklearn.model_selection import GroupKFold
     from sklearn.preprocessing import normalize
 
-    # Rows share most of their files, so each file's words are counted once.
-    files, words = CountVectorizer(analyzer=list), CountVectorizer(token_pattern=_WORD)
-    held_files = files.fit_transform(flawed + fixed)
-    counts = held_files @ words.fit_transform(files.get_feature_names_out())
-    first, second = counts[: len(flawed)], counts[len(flawed) :]
-    whole, changed = np.zeros(len(flawed)), np.zeros(len(flawed))
+    whole, changed = np.zeros(len(groups)), np.zeros(len(groups))
     folds = GroupKFold(min(len(set(groups)), _MOST_FOLDS))
-    for seen, held in folds.split(flawed, groups=groups):
+    for seen, held in folds.split(groups, groups=groups):
         weigh = TfidfTransformer().fit(vstack([first[seen], second[seen]]))
         # A pair's difference cancels its app, which otherwise drowns the few words that matter.
         difference = normalize((first - second).multiply(weigh.idf_).tocsr())
@@ -129,7 +148,10 @@ def shortcuts(dataset: Sequence[BenchEntry]) -> list[Picks]:
         for name, measure in measures.items()
     }
     groups = [pair[0].group or pair[0].finding_id for pair in pairs]
+    counts = _word_counts(flawed + fixed)
     if len(set(groups)) > 1:
-        margins |= _learned(flawed, fixed, groups)
+        margins |= _learned(counts[: len(pairs)], counts[len(pairs) :], groups)
+    order = [target_of(row).target_id for side in zip(*pairs, strict=True) for row in side]
+    margins["Like an input seen before"] = _remembered(counts, order)
     found = (Picks.of(name, each) for name, each in margins.items())
     return [replace(each, sampled_from=sampled_from) for each in found]

@@ -18,6 +18,7 @@ from sota_bench.core.rows import (
     numbered_entries,
     validate_entry,
 )
+from sota_bench.core.slips import warn_of_slips
 from sota_bench.core.task import task_for
 from sota_bench.formats.code_columns import SIDES, Fields, twins_of, with_code
 from sota_bench.formats.layouts import Layout, is_whole, laid_out
@@ -196,4 +197,5 @@ def read_slice(dataset: Table) -> Slice:
     registered = file.registration and file.registration.columns
     file = replace(file, columns=(registered or {}) | columns_in_force())
     rows = _entries_in(dataset, file)
+    warn_of_slips(rows, file.name)
     return Slice(rows, file, task_for(rows).registered(file.settings))

@@ -17,7 +17,7 @@ from sota_bench.formats.records import Table
 from sota_bench.formats.slices import Slice
 from sota_bench.gate.result import Check
 from sota_bench.release.history import graded_before
-from sota_bench.storage.pins import DeltaResult, load_baseline
+from sota_bench.storage.pins import DeltaResult, load_baseline, scores_alike
 from sota_bench.tasks.slices import runs_on
 
 
@@ -44,7 +44,7 @@ def _unpaired(pin: DeltaResult, rows: list[BenchEntry], now: Runs, metric: str) 
     splits = (None, *{row.split for row in rows})
     parts = ([row for row in rows if split in (None, row.split)] for split in splits)
     same = next((part for part in parts if fingerprint_dataset(part) == pin.dataset_hash), None)
-    if same is None or pin.scorer_version != SCORER_VERSION:
+    if same is None or not scores_alike(pin.scorer_version, SCORER_VERSION):
         raise ValueError(
             "the pin is of other rows or another scorer, and its answers are not in runs/graded/"
         )

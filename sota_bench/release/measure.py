@@ -12,7 +12,7 @@ from sota_bench.core.comparison import holm_corrected, paired
 from sota_bench.core.digests import digest
 from sota_bench.core.grading import graded
 from sota_bench.core.rows import BenchEntry
-from sota_bench.core.scorer import floor_scores, score_repeats, warn_of_strays
+from sota_bench.core.scorer import floor_scores, no_skill, score_repeats, warn_of_strays
 from sota_bench.core.scores import RepeatScores
 from sota_bench.core.task import Graded
 from sota_bench.core.units import about, scored_rows
@@ -106,8 +106,9 @@ def _result(
         measured = answered.spending.cost if answered.spending else None
         if (cost := own.costs.get(plain) if measured is None else measured) is not None:
             costs[name] = cost
+    chance = no_skill(selection.task, systems[first].scores._outcomes.units, floors)
     comparisons = {
-        k: paired(systems[v].scores, systems[k].scores, metric) for k, v in naives.items()
+        k: paired(systems[v].scores, systems[k].scores, metric, chance) for k, v in naives.items()
     }
     selection = marked(selection, settings)
     return SliceResult(selection, metric, systems, floors, comparisons, models, naives, costs)

@@ -82,7 +82,11 @@ def _statistics(release: Release) -> Iterator[str]:
     yield "Both systems of a comparison were scored on the same rows."
     yield "An unanswered row counted as wrong."
     if any(len(each.runs) > 1 for result in results for each in result.systems.values()):
-        yield "Repeated runs were averaged within each pair or row."
+        yield (
+            "Repeated runs were averaged within each pair or row. Where a system's runs differed by "
+            "more than the noise of single answers (F test, 0.05), the excess variance of their "
+            "mean was added, with the variance-weighted harmonic mean of the degrees of freedom."
+        )
     yield (
         "A delta is the method's value minus the baseline's. Its 95% interval and two-sided "
         "p-value come from a leave-one-group-out jackknife, whose variance was never taken below "
@@ -90,9 +94,11 @@ def _statistics(release: Release) -> Iterator[str]:
         "less one, or on Kish's effective number of groups where that was smaller."
     )
     yield (
-        f"No verdict was given with under {MIN_GROUPS} groups, or where the systems differed on "
+        f"No win was called with under {MIN_GROUPS} groups, or where the systems differed on "
         f"under {MIN_DISCORDANT_PAIRS} units."
     )
+    if any(each.chance.blind for result in results for each in result.comparisons.values()):
+        yield "A winner was held against the best floor of no skill by the same test."
     name, method = release.primary
     yield (
         f"The primary comparison, {method} against {release.slices[name].naive_of(method)} on "

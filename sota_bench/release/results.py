@@ -53,7 +53,9 @@ class SliceResult:
         times = Counter(map(id, self.systems.values()))
         names = {k: self.own_name(k) if times[id(v)] > 1 else k for k, v in self.systems.items()}
         scores = {names[name]: each.scores for name, each in self.systems.items()}
-        return rank(scores, self.primary_metric, {names[k]: v for k, v in self.costs.items()})
+        board = rank(scores, self.primary_metric, {names[k]: v for k, v in self.costs.items()})
+        floors = {name: each.mean[self.primary_metric] for name, each in self.floors.items()}
+        return replace(board, floors={k: v for k, v in floors.items() if v is not None})
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """Which rows of a slice count for a release's model."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from sota_bench.core.blinding import identities
 from sota_bench.core.content_hash import fingerprint_dataset
 from sota_bench.core.cutoff import filter_by_evidence_cutoff
 from sota_bench.core.digests import digest
 from sota_bench.core.rows import BenchEntry
+from sota_bench.core.slips import slips_in
 from sota_bench.core.targets import Target
 from sota_bench.core.task import Task
 from sota_bench.core.units import is_draft, live_rows, refuse_only_drafts, scored_rows, units_of
@@ -42,6 +44,10 @@ class Selection:
     @property
     def task(self) -> Task:
         return self.everything.task
+
+    @cached_property
+    def slips(self) -> list[str]:
+        return slips_in(self.everything)
 
     @property
     def notes(self) -> list[str]:

@@ -13,7 +13,7 @@ from sota_bench.core.wording import (
 )
 from sota_bench.release.costs import cost_sentences
 from sota_bench.release.results import Movement, Release, SliceResult
-from sota_bench.storage.pins import facts
+from sota_bench.storage.pins import DeltaResult, facts, series
 from sota_bench.storage.registry import is_installed, registered_slices
 
 
@@ -76,9 +76,7 @@ def slice_caveats(result: SliceResult) -> Iterator[str]:
         yield "not registered, so its metric was not fixed before the run."
     elif selection.after_the_fact:
         yield "analysed after the fact: the answers existed before the metric was chosen."
-    repos = [row.repo for row in selection.rows if row.repo and not row.group and not row.pair_id]
-    if len(set(repos)) < len(repos):
-        yield "rows that share a repository have no `group`, so they are taken as independent."
+    yield from selection.slips
     missing = ", ".join(
         f"{name} {round(count, 1):g}"
         for name, each in result.systems.items()
@@ -109,6 +107,23 @@ def _not_run(release: Release) -> dict[str, str]:
     return {name: why for name, why in release.not_run.items() if name not in ours}
 
 
+def _is_only_regraded(pin: DeltaResult, release: Release) -> bool:
+    """Whether its label's earlier results are an older scorer's, on the same rows and answers."""
+
+    def measured(each: DeltaResult) -> list[object]:
+        return [each.dataset_hash, *map(facts(each).get, ("runs", "primary_metric"))]
+
+    earlier = [
+        each
+        for each in release.history.values()
+        if each is not pin and (each.model_label, series(each)) == (pin.model_label, series(pin))
+    ]
+    return bool(earlier) and all(
+        each.scorer_version != pin.scorer_version and measured(each) == measured(pin)
+        for each in earlier
+    )
+
+
 def general_caveats(release: Release) -> list[str]:
     """Those that are about no one slice's rows."""
     rows = len(release.slices[release.primary[0]].selection.rows)
@@ -131,7 +146,7 @@ def general_caveats(release: Release) -> list[str]:
                 f"{system.name} also uses {other}, so part of any gain may be that model's."
             )
     for pin in release.pins.values():
-        if (revision := facts(pin)["revision"]) > 1:
+        if (revision := facts(pin)["revision"]) > 1 and not _is_only_regraded(pin, release):
             found.append(
                 f"{pin.dataset_fingerprint}: this is result {revision} of {facts(pin)['method']} "
                 "under this label. The earlier ones stay pinned, and are listed in the history."

@@ -2,6 +2,7 @@
 
 import json
 import math
+import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from itertools import dropwhile
@@ -125,14 +126,19 @@ def load_baseline(path: StrPath) -> DeltaResult:
         return _from_stored(parse_json(file.read()))
 
 
+def scores_alike(scorer: str, other: str) -> bool:
+    """Whether two versions give the same predictions the same scores, intervals aside."""
+    return scorer == other or {scorer, other} == {"1", "2"}
+
+
 def delta_vs_baseline(new_result: DeltaResult, baseline: DeltaResult) -> dict[str, float]:
     """How far each delta has moved since a pin on the same rows and the same scorer."""
-    for what, key, unknown in (
-        ("corpus", "dataset_hash", ("", DATASET_HASH_UNHASHED)),
-        ("scorer", "scorer_version", ("", SCORER_VERSION_UNSET)),
+    for what, key, unknown, agree in (
+        ("corpus", "dataset_hash", ("", DATASET_HASH_UNHASHED), operator.eq),
+        ("scorer", "scorer_version", ("", SCORER_VERSION_UNSET), scores_alike),
     ):
         new, old = getattr(new_result, key), getattr(baseline, key)
-        if new != old or new in unknown:
+        if not agree(new, old) or new in unknown:
             raise ValueError(
                 f"{what} mismatch: {key} is {new!r} and the pin's is {old!r}; "
                 "both must be known and equal"

@@ -47,7 +47,8 @@ def shortcuts(release: Release) -> Records:
             if picks.sampled_from:
                 pairs += f", drawn at random from {picks.sampled_from:,}"
             null = {"null_low": low, "null_high": high}
-            yield key | null | counts | {"p_value": picks.p_value, "pairs": pairs}
+            earned = {"pair_correct": picks.pair_correct}
+            yield key | null | earned | counts | {"p_value": picks.p_value, "pairs": pairs}
 
 
 @framed

@@ -12,9 +12,13 @@ from sota_bench.workbench.frames import Records, framed
 __all__ = ["gains", "methods_paragraph", "notes", "published", "scores"]
 
 
-def _label(name: str, metric: str, with_method: float, naive: float) -> str:
+def _label(
+    name: str, metric: str, with_method: float, naive: float, beats_chance: bool | None
+) -> str:
     levels = " against ".join(level_in_words(metric, each) for each in (with_method, naive))
-    return f"{name}\n{metric_title(metric)}: {levels}"
+    return f"{name}\n{metric_title(metric)}: {levels}" + ", not above chance" * (
+        beats_chance is False
+    )
 
 
 @framed
@@ -24,12 +28,16 @@ def gains(release: Release) -> Records:
         found = {k: c.primary for k, c in release.slices[name].comparisons.items() if c.primary}
         for method in sorted(found, key=lambda k: ((name, k) != release.primary, -found[k].delta)):
             each, mark = found[method], "★ " * ((name, method) == release.primary)
+            beats_chance = release.slices[name].comparisons[method].beats_chance
             where = f"{name} · " * (len(release.slices) > 1)
             yield {
                 **{"slice": name, "method": method, "metric": metric_title(each.metric)},
                 **{"with_method": each.method, "naive": each.naive},
                 **{key: getattr(each, key) for key in ("delta", "low", "high", "verdict")},
-                "label": _label(mark + where + method, each.metric, each.method, each.naive),
+                "beats_chance": beats_chance,
+                "label": _label(
+                    mark + where + method, each.metric, each.method, each.naive, beats_chance
+                ),
             }
 
 
@@ -51,7 +59,8 @@ def published(release: Release) -> Records:
                 "delta": pin.delta[metric],
                 **dict(zip(("low", "high"), known["interval"][metric], strict=True)),
                 "verdict": known["verdict"],
-                "label": _label(f"Published: {model} · {method}", metric, *levels),
+                "beats_chance": (beats_chance := known.get("beats_chance")),
+                "label": _label(f"Published: {model} · {method}", metric, *levels, beats_chance),
                 "credit": f"{model}: {known['credit']}",
             }
 
@@ -64,7 +73,9 @@ def notes(release: Release) -> list[str]:
     if len(others):
         found.append("No model ran here. The lines marked “Published” are real models.")
         found += others["credit"].unique().tolist()
-    if why := release.slices[release.primary[0]].selection.contamination:
+    selection = release.slices[release.primary[0]].selection
+    found = [f"{selection.slice.name}: {slip}" for slip in selection.slips] + found
+    if why := selection.contamination:
         found.append(f"The primary result is possibly contaminated: {why}.")
     return found + general_caveats(release)
 

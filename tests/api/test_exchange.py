@@ -6,6 +6,7 @@ import shutil
 import stat
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from made import ROOT, sourced, write_jsonl
 
@@ -105,3 +106,20 @@ def test_a_pair_that_differs_elsewhere_than_it_declares_is_refused(cli):
     file.write_text(json.dumps(pairs))
     assert "door-1 differs at /door, /lock/on" in cli("import", "proofdrift", "given").err
     assert not Path("datasets").exists()
+
+
+def test_a_system_with_a_memory_gains_nothing_on_the_halves(tmp_path):
+    def answers(targets):
+        seen = set()
+        for target in targets:
+            now = str(target.input["now"])
+            yield {"target_id": target.target_id, "flagged": now in seen}
+            seen.add(now)
+
+    with pytest.warns(UserWarning, match="get 50% of the pairs with no skill"):
+        whole = list(answers(emit("drift_v1")))
+    apart = [each for half in (1, 2) for each in answers(emit("drift_v1", half=half))]
+    first, second = (scorecard("drift_v1", pd.DataFrame(each)) for each in (whole, apart))
+    assert first["pair_correct"] > 0.3 and second["pair_correct"] < 0.1
+    assert (first["floor.coin-toss"], first["floor.twin-matching"]) == (0.25, 0.5)
+    assert second["n_missing_predictions"] == 0

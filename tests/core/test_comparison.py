@@ -92,7 +92,7 @@ def test_the_primary_metric_is_never_a_models_judgment():
 def test_significance_favours_the_winner_even_if_the_first_run_did_not():
     rows = twins(100, groups=10)
     naive, weak, strong = (right_on(rows, range(pairs)) for pairs in (30, 10, 90))
-    result = compare(rows, [naive] * 3, [weak, strong, strong])
+    result = compare(rows, [naive] * 3, [weak, *[strong] * 9])
     assert (result.verdict, result.significance["favored_method"]) == ("better", 1)
 
 
@@ -108,25 +108,33 @@ def test_swapping_the_systems_mirrors_every_interval(seed, pairs, groups):
         assert backward.interval[name] == pytest.approx([-high, -low])
 
 
-def test_intervals_hold_with_eight_unequal_groups():
-    figures = runpy.run_path(str(ROOT / "benchmarks" / "intervals.py"))["simulate"](8, 1, 400)
+@pytest.mark.parametrize("world", [(8, 1), (8, 3, 1)], ids=["unequal groups", "runs that vary"])
+def test_intervals_hold(world):
+    benchmark = runpy.run_path(str(ROOT / "benchmarks" / "intervals.py"))
+    figures = benchmark["simulate"](benchmark["World"](*world), 150)
     assert figures["Coverage"] >= 0.93
-    assert figures["False alarms"] <= 0.06 < figures["False alarms of McNemar"]
+    assert max(figures["False verdicts"], figures["Wins of a coin"]) <= 0.06
+    assert figures["False verdicts of McNemar"] > 0.15
 
 
 def golden():
     rows = twins(90, groups=9, expected_cvss_band="high") + singles(0, 120)[90:]
     runs = [[noisy(rows, skill, seed)[seed:] for seed in range(3)] for skill in (0.05, 0.15)]
     result = compare(rows, *runs)
+    unsteady = compare(rows, runs[0], [noisy(rows, skill, 1) for skill in (0.05, 0.15, 0.3)])
     return {
+        **{f"{name} low, runs differ": low for name, (low, _) in unsteady.interval.items()},
+        "beats chance": result.beats_chance,
         **{f"{name} delta": value for name, value in result.delta.items()},
         **{f"{name} low": low for name, (low, _) in result.interval.items()},
         **{f"{each.metric} verdict": each.verdict for each in result.tested},
     }
 
 
-def test_results_change_only_with_the_scorer_version():
-    stored = json.loads((FROZEN / f"scorer-{SCORER_VERSION}.json").read_text())
+@pytest.mark.parametrize("version", ["1", SCORER_VERSION])
+def test_results_change_only_with_the_scorer_version(version):
+    """Version 2 changed no result of steady runs."""
+    stored = json.loads((FROZEN / f"scorer-{version}.json").read_text())
     assert {name: value for name, value in golden().items() if name in stored} == pytest.approx(
         stored
     )

@@ -13,6 +13,7 @@ from sota_bench.core.severity import reference_severity
 from sota_bench.core.targets import IN_FOLDER, VERDICT_QUESTION, Target, code_target, require_inputs
 from sota_bench.core.task import Assignment, Task
 from sota_bench.core.units import Answers, Runs, Unit, is_pair
+from sota_bench.tasks.verdict.guesses import expected_tallies
 from sota_bench.tasks.verdict.matching import row_prediction
 from sota_bench.tasks.verdict.metrics import VERDICT_METRICS
 from sota_bench.tasks.verdict.spoilers import SPOILERS
@@ -89,7 +90,13 @@ class VerdictTask(Task):
         return unit_tally(unit, answers)
 
     def default_metric(self, units: Sequence[Unit]) -> str:
-        return "pair_correct" if any(map(is_pair, units)) else "youden_j"
+        if any(map(is_pair, units)):
+            return "pair_correct"
+        labels = " ".join({unit[0].ground_truth for unit in units})
+        return {"vuln": "recall", "secure": "specificity"}.get(labels, "youden_j")
+
+    def guesses(self, units: Sequence[Unit]) -> dict[str, list[Tally]]:
+        return expected_tallies(units)
 
     def floors(self, rows: Sequence[BenchEntry], context: Context) -> dict[str, Runs]:
         return {
