@@ -83,8 +83,8 @@ def _statistics(release: Release) -> Iterator[str]:
     yield "An unanswered row counted as wrong."
     if any(len(each.runs) > 1 for result in results for each in result.systems.values()):
         yield (
-            "Repeated runs were averaged within each pair or row. Where a system's runs differed by "
-            "more than the noise of single answers (F test, 0.05), the excess variance of their "
+            "Repeated runs were averaged within each pair or row. Where a system's runs differed "
+            "by more than the noise of single answers (F test, 0.05), the excess variance of their "
             "mean was added, with the variance-weighted harmonic mean of the degrees of freedom."
         )
     yield (

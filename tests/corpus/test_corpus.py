@@ -38,7 +38,7 @@ def test_the_slice_is_valid_and_matches_its_apps(name):
 @pytest.mark.parametrize("name", SLICES)
 def test_no_shortcut_beats_or_trails_chance(name):
     found = shortcuts(SLICES[name])
-    assert len(found) == 4
+    assert len(found) == 5
     assert [picks for picks in found if picks.p_value < 0.05] == []
 
 
@@ -48,8 +48,9 @@ def test_the_audit_catches_a_tell():
         replace(row, source={"a.py": f"name{row.pair_id}()\n{tells[row.ground_truth]}"})
         for row in twins(24, groups=6)
     ]
-    found = shortcuts(rows)
+    *found, remembering = shortcuts(rows)
     assert [picks.share for picks in found] == [0, 0, 1, 1]
+    assert remembering.tied == 0 and 0.3 < remembering.pair_correct < 0.7
     assert all(not picks.null_range[0] <= picks.share <= picks.null_range[1] for picks in found)
 
 
