@@ -1,16 +1,23 @@
 """A system's answer as a prediction, and a prediction as JSON."""
 
+import json
 from collections.abc import Mapping
+from contextlib import suppress
 from operator import attrgetter
 from typing import Any
 
 from sota_bench.core.cells import NOT_GIVEN, as_label, as_list, as_number, as_truth
 from sota_bench.core.cvss import vector_score
 from sota_bench.core.findings import Finding, finding_from
-from sota_bench.core.replies import read_reply
-from sota_bench.core.rows import Prediction
+from sota_bench.core.replies import severity_in, verdict_in
+from sota_bench.core.rows import BenchEntry, Prediction
 
 _GRADED = [name for name in Prediction.__slots__ if name != "reply"]
+#: What a reply may say beside its verdict. It cannot grade itself, as `patch_outcome` would.
+_SAID = {
+    *("score", "severity", "predicted_cvss_score", "predicted_cvss_band", "predicted_cvss_vector"),
+    *("findings", "finding_names", "decisions", "decision", "evidence"),
+}
 _values_of = attrgetter(*_GRADED)
 
 
@@ -72,19 +79,50 @@ def _prediction(finding_id: str, record: Mapping[str, Any]) -> Prediction:
     return prediction
 
 
-def is_failure(record: Any) -> bool:
-    """A record with an `error` and no label."""
-    if not (isinstance(record, dict) and record.get("error")):
-        return False
+def is_blank(record: Mapping[str, Any]) -> bool:
+    """A record with no label."""
     answers = ("predicted_label", "prediction", "flagged", "patch_outcome")
     return all(record.get(key) in NOT_GIVEN for key in answers)
+
+
+def is_failure(record: Any) -> bool:
+    """A record with an `error` and no label."""
+    return isinstance(record, dict) and bool(record.get("error")) and is_blank(record)
+
+
+def _in_reply(finding_id: str, reply: str) -> Prediction:
+    flagged, filled = verdict_in(reply)
+    score, band = severity_in(reply) if flagged else (None, None)
+    if said := {key: filled[key] for key in _SAID & filled.keys()}:
+        severity = {} if "severity" in said or score is None else {"severity": score}
+        with suppress(ValueError):  # a broken detail does not cost the verdict
+            return _prediction(finding_id, said | severity | {"flagged": flagged})
+    return Prediction(finding_id, "vuln" if flagged else "secure", score, band)
 
 
 def read_answer(finding_id: str, answer: Any) -> Prediction:
     """What a system returned: a reply's text, true or false, or a prediction's keys."""
     if isinstance(answer, str):
-        return read_reply(finding_id, answer)
-    return _prediction(finding_id, answer if isinstance(answer, dict) else {"flagged": answer})
+        return _in_reply(finding_id, answer)
+    if not isinstance(answer, dict):
+        return _prediction(finding_id, {"flagged": answer})
+    # Beside a row's own id, a `verdict` may as well be the truth.
+    if "verdict" in answer and is_blank(answer) and not answer.keys() & {"finding_id", "id"}:
+        return _in_reply(finding_id, json.dumps(answer))
+    return _prediction(finding_id, answer)
+
+
+def parse_reply(entry: BenchEntry, text: str) -> Prediction:
+    """A `predict_fn` for a verdict with a CVSS vector or band, after any reasoning.
+
+    Args:
+        entry: The row that was asked about.
+        text: The model's reply.
+
+    Returns:
+        The prediction. A reply with no verdict, or with two, raises `ValueError`.
+    """
+    return _in_reply(entry.finding_id, text)
 
 
 def prediction_record(prediction: Prediction) -> dict[str, Any]:

@@ -45,9 +45,7 @@ def _form(**place: Schema) -> Schema:
 
 
 def _findings(model: ModelAdapter, prompt: str, form: Schema) -> list[dict[str, Any]]:
-    if not isinstance(listed := ask(model, prompt, form).get("findings"), list):
-        raise NoAnswerError("the reply has no list of findings")
-    return [each for each in listed if isinstance(each, dict)]
+    return [each for each in ask(model, prompt, form)["findings"] if isinstance(each, dict)]
 
 
 def _parts(files: Mapping[str, str], room: int) -> Iterator[str]:

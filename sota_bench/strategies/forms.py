@@ -1,16 +1,13 @@
 """The JSON that a model is asked for, and what is kept of it."""
 
 import json
-import re
 from contextlib import suppress
 from typing import Any
 
 from sota_bench.core.cvss import vector_score
-from sota_bench.core.replies import read_reply
+from sota_bench.core.replies import Filled, UnreadableError, choice_in, findings_in, verdict_in
 from sota_bench.runs.errors import NoAnswerError
 from sota_bench.runs.models.adapter import ModelAdapter, Schema
-
-_DECODER = json.JSONDecoder(parse_constant=str)
 
 
 def text(description: str) -> Schema:
@@ -59,38 +56,28 @@ def answer_form(finding: Schema, **first: Schema) -> Schema:
     )
 
 
-def object_in(reply: str) -> Any:
-    """Servers that enforce no schema let a model think aloud first, or fence its JSON."""
-    body = reply.rpartition("</think>")[2]
-    fenced = re.findall(r"```(?:json)?\n(\{.*?)```", body, re.DOTALL)
-    braced = body[body.find("{") : body.rfind("}") + 1]
-    for candidate in (reply, *fenced * (len(fenced) == 1), braced):
-        with suppress(ValueError, RecursionError):
-            return _DECODER.decode(candidate)
-    return None
+object_in = findings_in
 
 
-def _plain_verdict(reply: str) -> dict[str, str] | None:
-    """Such a server also lets a model say just "Not vulnerable."."""
-    with suppress(ValueError):
-        flagged = read_reply("", reply).predicted_label == "vuln"
-        return {"verdict": "vulnerable" if flagged else "not vulnerable"}
-    return None
+def _filled(reply: str, form: Schema, optional: bool) -> Filled:
+    """Servers that enforce no schema let a model write around its JSON, or leave it out."""
+    for name, field in form["properties"].items():
+        if name == "verdict":
+            flagged, filled = verdict_in(reply)
+            return filled | {name: "vulnerable" if flagged else "not vulnerable"}
+        if "enum" in field:
+            return choice_in(reply, name, field["enum"])
+    return {"findings": findings_in(reply, optional=optional)}
 
 
-def ask(model: ModelAdapter, prompt: str, form: Schema) -> dict[str, Any]:
-    """The model's filled form. Its choices are checked, and its other fields left to the reader."""
+def ask(model: ModelAdapter, prompt: str, form: Schema, *, optional: bool = False) -> Filled:
+    """The model's filled form. Its choice, or else its list of findings, is checked."""
     # Local servers enforce a schema without showing it to the model.
     request = f"{prompt}\n\nReply with one JSON object that fits this schema:\n{json.dumps(form)}"
-    reply = model._counted_reply(request, form).usable_text()
-    if not isinstance(filled := object_in(reply) or _plain_verdict(reply), dict):
-        raise NoAnswerError(f"the reply is not a JSON object: {reply!r:.120}")
-    for name, field in form["properties"].items():
-        if "enum" in field:
-            filled[name] = str(filled.get(name)).strip().lower()
-            if filled[name] not in field["enum"]:
-                raise NoAnswerError(f"the reply has no valid {name}: {reply!r:.120}")
-    return filled
+    try:
+        return _filled(model._counted_reply(request, form).usable_text(), form, optional)
+    except UnreadableError as error:
+        raise NoAnswerError(str(error)) from None
 
 
 def confidence_in(filled: dict[str, Any]) -> float | None:

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from sota_bench.core.replies import Filled
 from sota_bench.core.targets import Target
 from sota_bench.runs.models.adapter import ModelAdapter
 from sota_bench.strategies.forms import (
@@ -35,7 +36,6 @@ _RULING = record(
     confidence=CONFIDENCE,
 )
 _REVISION = record(findings=several(PROVEN_FINDING))
-Filled = dict[str, Any]
 
 
 def _checked(
@@ -49,7 +49,7 @@ def _checked(
     if (ruling := ruling_on(finding))["ruling"] == "confirmed":
         return finding, ruling
     again = _REVISE.format(finding=json.dumps(finding), objection=ruling.get("objection"))
-    match ask(model, with_code(target, again), _REVISION).get("findings"):
+    match ask(model, with_code(target, again), _REVISION, optional=True)["findings"]:
         case [dict(revised), *_]:
             return revised, ruling_on(revised)
     return finding, ruling
