@@ -15,13 +15,21 @@ class StopError(ValueError):
     """No other target would fare better: a bad key, a spent budget, a missing program."""
 
 
-class NoAnswerError(ValueError):
+class CallError(ValueError):
+    """One target's failure. `cause` is a name in `failures.CAUSES`, or else the message tells."""
+
+    def __init__(self, message: str = "", *, cause: str | None = None) -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
+class NoAnswerError(CallError):
     """The reply holds no answer. Asking until one does would give the system extra tries."""
 
 
-class PassingError(ValueError):
+class PassingError(CallError):
     """The same call may work later."""
 
-    def __init__(self, message: str, retry_after: float = 0) -> None:
-        super().__init__(message)
+    def __init__(self, message: str, retry_after: float = 0, *, cause: str | None = None) -> None:
+        super().__init__(message, cause=cause)
         self.retry_after = retry_after

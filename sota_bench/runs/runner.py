@@ -40,7 +40,7 @@ def _called(ask: Ask, target: Target) -> Entry:
     except StopError:
         raise
     except NoAnswerError as error:
-        outcome = {"error": str(error), "final": True}
+        outcome = {"error": str(error), "final": True, "cause": error.cause}
     except Exception as error:
         outcome = {"error": f"{type(error).__name__}: {error}"}
     seconds = round(time.perf_counter() - start, 4)
