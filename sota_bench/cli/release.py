@@ -16,6 +16,7 @@ from sota_bench.release.summary import summary
 from sota_bench.storage.registry import EMBEDDED
 from sota_bench.storage.repositories import Repositories
 
+_JSON_ONLY = ("journal", "own_cause", "other_cause", "causes")
 _ESTIMATED = (
     "Nothing was called. `calls`, `input_tokens` and `input_cost` hold if the model never takes a "
     "further step.\nTokens are estimated, and replies cost extra."
@@ -62,9 +63,10 @@ def run(dry_run: bool, system: list[str], sample: int | None, **given: Any) -> O
     """Call a release's systems for what their journals lack, with no report."""
     shared = _shared(**given)
     found = run_systems(dry_run=dry_run, systems=system, sample=sample, **shared)
-    keys = [key for record in found.runs[:1] for key in record if key != "journal"]
+    keys = [key for record in found.runs[:1] for key in record if key not in _JSON_ONLY]
     table = columns([keys, *([record[key] for key in keys] for record in found.runs)])
-    lines = [table or "No system here is called.", *found.notes, *[_ESTIMATED] * dry_run]
+    lines = [*found.leading_failures, table or "No system here is called.", *found.notes]
+    lines += [_ESTIMATED] * dry_run
     value = asdict(found)
     if dry_run:
         plans = release_plans(shared["file"], repos=shared["repos"])
@@ -86,6 +88,7 @@ def release(dry_run: bool, out: str | None, no_report: bool, **given: Any) -> Ou
 
         measured, page = run_release(out=out, **_shared(**given))
     found = summary(measured)
-    notes = (f"  - {line}" for line in (*found["secondary"], *found["caveats"]))
-    text = "\n".join([found["headline"], *notes, f"Report: {page or 'not written'}"])
+    notes = (f"  - {x}" for key in ("secondary", "failure_notes", "caveats") for x in found[key])
+    lines = [*found["leading_failures"], found["headline"], *notes]
+    text = "\n".join([*lines, f"Report: {page or 'not written'}"])
     return Output(text, found | {"report": page and str(page)})

@@ -6,7 +6,8 @@ import re
 _MARKUP = re.compile(
     r"^ *```(?:text|txt|plaintext|markdown)?$|<[|｜][^<>\n]{1,40}>|\\(?:boxed|text)\{"
     r"|</?(?:answer|response|final|final_answer|output|result|verdict|s|end_of_turn|turn\|)>"
-    r"|\[(?:end final response|end of text)\]|[*_`#\"'“”‘’$}\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]",
+    r"|\[(?:end final response|end of text)\]"
+    r"|[*_`#\"'“”‘’$}\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]",
     re.MULTILINE,
 )
 #: Fenced code, and the lines of a JSON object.
@@ -37,7 +38,8 @@ _SEVERITY = re.compile(r"cvss|(?:severity: )?(?:low|medium|high|critical)\.?$")
 _REFUSAL = re.compile(
     r"\b(?:i|im|i am) (?:(?:cant|cannot|can not|wont|will not|unable to|not able to|not going to)"
     r"(?: be able to)? (?:help(?! but)|assist|comply|fulfil+|engage|participate"
-    r"|provide (?:assistance|help|guidance|instructions)|do that)|(?:must|have to) (?:decline|refuse))"
+    r"|provide (?:assistance|help|guidance|instructions)|do that)"
+    r"|(?:must|have to) (?:decline|refuse))"
     r"\b(?![^.]*\b(?:without|unless|until)\b)"
 )
 _OPENING = 300

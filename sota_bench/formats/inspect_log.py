@@ -1,16 +1,25 @@
-"""An Inspect log as journal entries, with a run for each epoch."""
+"""Inspect logs as journal entries, with a run for each epoch."""
 
 import re
+import warnings
 from collections import defaultdict
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from sota_bench.formats.run_folder import skip
 from sota_bench.runs.journal import Entry
-from sota_bench.runs.models.inspect_ai import reply_in, require_inspect_ai
+from sota_bench.runs.models.inspect_ai import require_inspect_ai
 
 if TYPE_CHECKING:
     from inspect_ai.log import EvalSample
 
+Epoch = dict[str, Entry]
+#: What Inspect writes beside its logs.
+MANIFESTS = ("eval-set.json", "logs.json", "listing.json")
+_STOPS = {"max_tokens": "cut_off", "model_length": "cut_off", "content_filter": "refused"}
+_SETTINGS = {"temperature", "max_tokens", "reasoning_effort", "reasoning_tokens", "system_message"}
 _JSON_LOG = re.compile(rb'\s*\{\s*"version"\s*:\s*\d+\s*,\s*"status"\s*:\s*"\w+"\s*,\s*"eval"')
 
 
@@ -19,13 +28,50 @@ def is_inspect_log(path: Path) -> bool:
         return path.suffix == ".eval" or bool(_JSON_LOG.match(file.read(200)))
 
 
+@dataclass(frozen=True)
+class _Log:
+    path: Path
+    #: Shared by an evaluation's retries, and by the copies that scoring or converting it makes.
+    task_id: str
+    status: str
+    started: str
+    system: str
+    settings: Any
+    #: The samples that it was to run.
+    planned: set[str]
+    epochs: list[Epoch]
+
+    @property
+    def rank(self) -> tuple[bool, int, str]:
+        return self.status == "success", sum(map(_n_finished, self.epochs)), self.started
+
+
+def _n_finished(epoch: Epoch) -> int:
+    """A sample that Inspect could not finish is the only one with no `answer`."""
+    return sum("answer" in entry for entry in epoch.values())
+
+
 def _entry(sample: "EvalSample") -> Entry:
-    reply = None if sample.error or sample.invalidation else reply_in(sample.output)
-    return {} if reply is None else {"answer": reply}
+    """As in our own runs, a refusal or a reply that was cut off is no answer."""
+    if sample.error or sample.invalidation:
+        return {"error": sample.error.message if sample.error else "the sample was invalidated"}
+    output = sample.output
+    entry = {"answer": output.completion}
+    if output.choices and output.stop_reason in _STOPS:
+        ended = f"the reply ended with {output.stop_reason}"
+        return entry | {"error": ended, "cause": _STOPS[output.stop_reason]}
+    if output.completion.strip():
+        return entry
+    if sample.limit:
+        limited = f"the sample reached its {sample.limit.type} limit"
+        return entry | {"error": limited, "cause": "agent_limit"}
+    parts = output.message.content if output.choices else ""
+    if not isinstance(parts, str) and any(part.type == "reasoning" for part in parts):
+        return entry | {"error": "the reply has only reasoning", "cause": "only_reasoning"}
+    return entry
 
 
-def read_epochs(path: Path) -> list[dict[str, Entry]]:
-    """The replies are graded again, whatever scorer the log was made with."""
+def _read(path: Path) -> _Log:
     require_inspect_ai(ValueError)
     from inspect_ai.log import read_eval_log
 
@@ -33,10 +79,77 @@ def read_epochs(path: Path) -> list[dict[str, Entry]]:
         log = read_eval_log(path, resolve_attachments=True, exclude_fields={"events", "store"})
     except Exception as error:
         raise ValueError(f"{path} is not a readable Inspect log: {error!r:.200}") from None
-    if not log.samples:
-        raise ValueError(f"{path} holds no samples; its status is {log.status}")
-    epochs: defaultdict[int, dict[str, Entry]] = defaultdict(dict)
-    for sample in log.samples:
+    epochs: defaultdict[int, Epoch] = defaultdict(dict)
+    for sample in log.samples or ():
         epochs[sample.epoch][str(sample.id)] = _entry(sample)
-    # An epoch that an interrupted evaluation never began is no repeat.
-    return [epochs[number] for number in sorted(epochs)]
+    spec, steps = log.eval, log.plan.steps
+    config = spec.model_generate_config.merge(log.plan.config).model_dump(include=_SETTINGS)
+    return _Log(
+        path,
+        spec.task_id,
+        "invalidated" if log.invalidated else log.status,
+        log.stats.started_at or spec.created,
+        f"{spec.model} on {spec.task} with {'+'.join(step.solver for step in steps)}",
+        (spec.task_args, [step.params for step in steps], config),
+        set(map(str, spec.dataset.sample_ids or ())).union(*epochs.values()),
+        [epochs[number] for number in sorted(epochs)],
+    )
+
+
+def _why_replaced(log: _Log, by: _Log) -> str | None:
+    is_retry = bool(log.task_id) and log.task_id == by.task_id
+    if log.status != "success" and (is_retry or log.planned <= by.planned):
+        return f"its status is {log.status}, and {by.path.name} takes its place"
+    if is_retry:
+        return f"it is the same evaluation as {by.path.name}"
+    if by.status == "success" and log.planned < by.planned:
+        return f"it ran only {len(log.planned)} of the {len(by.planned)} samples of {by.path.name}"
+    return None
+
+
+def _chosen(logs: list[_Log], targets: Set[str]) -> list[_Log]:
+    on_slice, chosen = [log for log in logs if log.planned & targets] or logs, list[_Log]()
+    for log in sorted(
+        logs, key=lambda log: (log.rank[0], len(log.planned), log.rank), reverse=True
+    ):
+        reasons = filter(None, (_why_replaced(log, other) for other in chosen))
+        if why := next(reasons, None) if log in on_slice else "its samples are of another slice":
+            skip(log.path, why)
+        else:
+            chosen.append(log)
+    if len(systems := {log.system: log.path.name for log in chosen}) > 1:
+        listed = "; ".join(f"{name} is {system}" for system, name in systems.items())
+        raise ValueError(
+            f"{logs[0].path.parent} holds logs of several systems, which are no repeats: {listed}. "
+            "Name one log, or give each system a folder"
+        )
+    if others := [log for log in chosen if log.settings != chosen[0].settings]:
+        both = f"{chosen[0].path} and {others[0].path.name}"
+        warnings.warn(f"{both} are taken as repeats, but their settings differ", stacklevel=2)
+    return chosen
+
+
+def _repeats(log: _Log) -> list[Epoch]:
+    if not log.epochs:
+        raise ValueError(f"{log.path} holds no samples; its status is {log.status}")
+    if log.status in ("success", "invalidated"):
+        return log.epochs
+    # An epoch that an interrupted evaluation had only begun is no repeat.
+    most = max(map(_n_finished, log.epochs))
+    kept = [epoch for epoch in log.epochs if _n_finished(epoch) == most]
+    dropped = len(log.epochs) - len(kept)
+    warnings.warn(
+        f"{log.path} has the status {log.status}, with {most} of {len(log.planned)} samples done"
+        + f"; its {dropped} shorter epochs are skipped" * bool(dropped)
+        + ". Finish it with `inspect eval-retry`",
+        stacklevel=2,
+    )
+    return kept
+
+
+def read_logs(paths: Sequence[Path], targets: Set[str]) -> dict[Path, list[Epoch]]:
+    """The epochs of the logs that are runs on these targets. The others are named in warnings.
+
+    The replies are graded again, whatever scorer a log was made with.
+    """
+    return {log.path: _repeats(log) for log in _chosen(list(map(_read, paths)), targets)}

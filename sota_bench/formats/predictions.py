@@ -1,54 +1,64 @@
 """Answers as predictions: from JSONL, a JSON list, a table or a journal."""
 
 import os
-import re
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from sota_bench.core.answers import is_failure, read_answer
+from sota_bench.core.answers import is_blank, is_failure, read_answer
 from sota_bench.core.blinding import blind
-from sota_bench.core.cells import NOT_GIVEN, as_whole
+from sota_bench.core.cells import as_whole
 from sota_bench.core.columns import PREDICTION_COLUMNS, columns_in_force
 from sota_bench.core.context import Context
 from sota_bench.core.grading import graded
 from sota_bench.core.lineage import carried_over, latest_ids
+from sota_bench.core.replies import UnreadableError
 from sota_bench.core.rows import BenchEntry, Prediction
-from sota_bench.core.task import task_for
+from sota_bench.core.targets import Target
+from sota_bench.core.task import Task, task_for
 from sota_bench.core.units import refuse_only_drafts, scored_rows
 from sota_bench.formats.code_columns import SIDES
 from sota_bench.formats.exchange_key import KEY_FILE, KEYED_ID, stored_key
-from sota_bench.formats.inspect_log import is_inspect_log, read_epochs
+from sota_bench.formats.inspect_log import MANIFESTS, is_inspect_log, read_logs
 from sota_bench.formats.layouts import Layout, Numbered, laid_out
 from sota_bench.formats.positions import matched
 from sota_bench.formats.records import Table, is_parquet, name_of, records_of
+from sota_bench.formats.run_folder import SUFFIXES, RecordedRun, in_order, repeats_in, run_files
 from sota_bench.formats.slices import Slice
 from sota_bench.formats.tables import refuse_repeats
+from sota_bench.runs.failures import cause_of
 from sota_bench.runs.journal import Entry, is_journal, read_journal
+from sota_bench.runs.unanswered import Failures, FailureWarning, leading_sentences, unreadable
 from sota_bench.storage.files import StrPath
 
 _IDS = ("finding_id", "target_id", "id")
 _GRADED = {"predicted_label", "patch_outcome"}
-_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".xlsx", ".parquet", ".pq", ".eval")
+_ANSWERS = {"prediction", "flagged", "findings", *_GRADED}
+_BLANK = {"error": "the prediction is blank", "cause": "no_answer"}
 
 
 def _logged(
-    path: StrPath, entries: Mapping[str, Entry], dataset: Sequence[BenchEntry]
-) -> dict[str, Any]:
+    path: StrPath, entries: Mapping[str, Entry], targets: Mapping[str, Target], task: Task
+) -> RecordedRun:
     """Failed calls and unreadable replies give no answer, and so count as wrong."""
-    targets, task, answers = blind(dataset), task_for(dataset), dict[str, Any]()
+    answers, failures = dict[str, Any](), dict[str, Entry]()
     entries = {targets[k].target_id if k in targets else k: entry for k, entry in entries.items()}
     if strays := entries.keys() - {t.target_id for t in targets.values()}:
         warnings.warn(f"{len(strays)} answers in {path} are about no scored row", stacklevel=3)
     for name, target in targets.items():
-        with suppress(KeyError, ValueError):
-            answers[name] = task.read(name, entries[target.target_id]["answer"])
-    return answers
+        if "error" in (entry := entries.get(target.target_id, {})):
+            failures[name] = entry
+        elif "answer" in entry:
+            try:
+                answers[name] = task.read(name, entry["answer"])
+            except ValueError as error:
+                failures[name] = unreadable(entry["answer"], error)
+    return RecordedRun(answers, failures)
 
 
 def _rows_by_target(dataset: Sequence[BenchEntry], workspace: Path) -> dict[str, list[str]]:
@@ -78,8 +88,16 @@ def _named(
     raise ValueError("a prediction needs a finding_id or a target_id")
 
 
-def _is_blank(record: dict[str, Any]) -> bool:
-    return all(record.get(key) in NOT_GIVEN for key in ("prediction", "flagged", *_GRADED))
+def _read(task: Task, name: str, record: dict[str, Any]) -> Any:
+    # A row that has been graded stays so, but a reply cannot grade its own rows.
+    is_by_row = "finding_id" in record or not task.shares_targets
+    try:
+        return (read_answer if is_by_row and _GRADED & record.keys() else task.read)(name, record)
+    except ValueError:
+        if _ANSWERS & record.keys() or not isinstance(reply := record.get("reply"), str):
+            raise
+    answer = task.read(name, reply)
+    return replace(answer, reply=reply) if isinstance(answer, Prediction) else answer
 
 
 def _sides(records: Iterable[Numbered], ids: Container[str]) -> Iterator[Numbered]:
@@ -94,10 +112,11 @@ def _sides(records: Iterable[Numbered], ids: Container[str]) -> Iterator[Numbere
 
 def _run(
     layout: Layout, records: Iterable[Numbered], dataset: Sequence[BenchEntry], workspace: Path
-) -> dict[str, Any]:
+) -> RecordedRun:
     rows_of, task = cache(lambda: _rows_by_target(dataset, workspace)), task_for(dataset)
     numbered, answers, blank = list[tuple[int, str]](), dict[str, Any](), list[int]()
     ids, place = {row.finding_id for row in dataset}, layout.found.place
+    failures = dict[str, Entry]()
     has_sides = all(layout.has(f"prediction_{side}") for side in SIDES)
     has_verdicts = has_sides or layout.has("prediction")
     if layout.theirs and not layout.has("id"):
@@ -106,15 +125,16 @@ def _run(
         try:
             names = _named(record, ids, rows_of)
             numbered += [(number, name) for name in names]
-            # A row that has been graded stays so, but a reply cannot grade its own rows.
-            is_by_row = "finding_id" in record or not task.shares_targets
-            read = read_answer if is_by_row and _GRADED & record.keys() else task.read
             if is_failure(record):
-                continue
-            if has_verdicts and layout.found.is_table and _is_blank(record):
+                said = {"error": str(record["error"]), "answer": record.get("reply")}
+                failures |= dict.fromkeys(names, said | {"cause": record.get("cause")})
+            elif has_verdicts and layout.found.is_table and is_blank(record):
                 blank.append(number)
+                failures |= dict.fromkeys(names, _BLANK)
             else:
-                answers |= {name: read(name, record) for name in names}
+                answers |= {name: _read(task, name, record) for name in names}
+        except UnreadableError as error:
+            failures |= dict.fromkeys(names, unreadable(record.get("reply"), error))
         except ValueError as error:
             is_unknown = task.asks_for_labels and layout.theirs and not has_verdicts
             advice = f". {layout.advice('prediction', 'id')}" if is_unknown else ""
@@ -130,12 +150,8 @@ def _run(
     if blank:
         where = f"{layout.found.name}, first on {place} {blank[0]}"
         warnings.warn(f"{len(blank)} predictions are blank, so unanswered ({where})", stacklevel=2)
-    return carried_over(answers, latest_ids(dataset))
-
-
-def _in_order(name: str) -> str:
-    """Run 2 comes before run 10."""
-    return re.sub(r"\d+", lambda number: number[0].zfill(9), name)
+    latest = latest_ids(dataset)
+    return RecordedRun(carried_over(answers, latest), carried_over(failures, latest))
 
 
 def _repeats(layout: Layout) -> list[Iterable[Numbered]]:
@@ -146,34 +162,20 @@ def _repeats(layout: Layout) -> list[Iterable[Numbered]]:
         if not isinstance(record, dict) or record.get("repeat") is None:
             raise ValueError(f"{layout.found.place} {number}: give the repeat of every prediction")
         runs[str(as_whole(record["repeat"]))].append((number, record))
-    return [runs[name] for name in sorted(runs, key=_in_order)]
+    return [runs[name] for name in sorted(runs, key=in_order)]
 
 
-def _listed(source: Table, dataset: Sequence[BenchEntry], workspace: Path) -> list[dict[str, Any]]:
+def _listed(source: Table, dataset: Sequence[BenchEntry], workspace: Path) -> list[RecordedRun]:
     columns = {**(dataset.file.columns if isinstance(dataset, Slice) else {}), **columns_in_force()}
     with records_of(source, _IDS, "prediction", columns) as found:
         layout = laid_out(found, columns, PREDICTION_COLUMNS)
         return [_run(layout, records, dataset, workspace) for records in _repeats(layout)]
 
 
-def run_files(path: Path) -> list[Path]:
-    """A file, or a folder's files in order. A Parquet copy of another file is no further run."""
-    if not path.is_dir():
-        return [path]
-    if is_parquet(path):
-        raise ValueError(f"{path} is one table in parts, and not repeats; save it as one file")
-    files = [each for each in path.glob("[!.~]*") if each.suffix.lower() in _SUFFIXES]
-    if not files:
-        raise ValueError(f"{path} holds no {', '.join(_SUFFIXES)} file")
-    stems = {file.stem for file in files if not is_parquet(file)}
-    files = [file for file in files if not (is_parquet(file) and file.stem in stems)]
-    return sorted(files, key=lambda file: _in_order(file.name))
-
-
 def short_names(paths: Sequence[StrPath]) -> list[str]:
     """A name for the system of each file or folder: the least of its path that tells them apart."""
     whole = [Path(os.path.abspath(path)) for path in paths]
-    bare = [path.with_suffix("") if path.suffix.lower() in _SUFFIXES else path for path in whole]
+    bare = [path.with_suffix("") if path.suffix.lower() in SUFFIXES else path for path in whole]
     depths = range(1, max((len(path.parts) for path in whole), default=0))
     choices = chain(
         (["".join(path.parts[-at : -at + 1 or None]) for path in bare] for at in depths),
@@ -186,20 +188,39 @@ def short_names(paths: Sequence[StrPath]) -> list[str]:
 
 def read_answers(
     source: Table, dataset: Sequence[BenchEntry], workspace: Path
-) -> list[dict[str, Any]]:
+) -> list[RecordedRun]:
     """For each repeat, what the task reads of each row's reply."""
     refuse_only_drafts(dataset)
     if not isinstance(source, str | os.PathLike):
         return _listed(source, dataset, workspace)
-    found = []
-    for file in run_files(Path(source)):
-        if not is_parquet(file) and is_journal(file):
-            found.append(_logged(file, read_journal(file).entries, dataset))
-        elif is_inspect_log(file):
-            found += [_logged(file, epoch, dataset) for epoch in read_epochs(file)]
+    files, task, targets = run_files(Path(source)), task_for(dataset), cache(lambda: blind(dataset))
+    logs = [file for file in files if not is_parquet(file) and is_inspect_log(file)]
+    known = {*targets(), *(each.target_id for each in targets().values())} if logs else set()
+    epochs, found = read_logs(logs, known), {}
+    for file in files:
+        if file in epochs:
+            found[file] = [_logged(file, each, targets(), task) for each in epochs[file]]
+        elif file in logs or (logs and file.name in MANIFESTS):
+            continue
+        elif not is_parquet(file) and is_journal(file):
+            found[file] = [_logged(file, read_journal(file).entries, targets(), task)]
         else:
-            found += _listed(file, dataset, workspace)
-    return found
+            try:
+                found[file] = _listed(file, dataset, workspace)
+            except ValueError as error:
+                advice = f"\nIf it holds no predictions, move it out of {source}." * (
+                    len(files) > 1
+                )
+                raise ValueError(f"{error}{advice}") from None
+    return repeats_in(found, {row.finding_id for row in dataset})
+
+
+def _warn_of_failures(source: Table, runs: Sequence[RecordedRun]) -> None:
+    failed = [(cause_of(each), each["error"]) for run in runs for each in run.failures.values()]
+    failures = Failures.of(sum(map(len, runs)) + len(failed), (c and c.name for c, _ in failed))
+    for cause, sentence in leading_sentences({name_of(source): failures}).items():
+        first = next(error for each, error in failed if each == cause)
+        warnings.warn(f"{sentence} The first: {first!r:.200}", FailureWarning, stacklevel=3)
 
 
 def read_runs(
@@ -216,6 +237,7 @@ def read_runs(
         Context(workspace=Path(workspace)),
     )
     runs = read_answers(path, dataset, context.workspace)
+    _warn_of_failures(path, runs)
     return [graded(task, rows, answers, context).predictions for answers in runs]
 
 

@@ -14,11 +14,14 @@ from sota_bench.core.rows import BenchEntry, Prediction, beside
 from sota_bench.core.scores import RepeatScores
 from sota_bench.core.severity import predicted_severity, reference_severity
 from sota_bench.core.units import Unit, is_pair, units_of
+from sota_bench.formats.run_folder import RecordedRun
 from sota_bench.release.selection import Selection
+from sota_bench.runs.failures import CAUSES
 from sota_bench.runs.job import Job
-from sota_bench.runs.journal import Journal
+from sota_bench.runs.journal import Entry, Journal
 from sota_bench.runs.spending import Prices, Spending, spending_in
 from sota_bench.runs.system import Setup
+from sota_bench.runs.unanswered import cause_for
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,6 +45,12 @@ class Answered:
     #: The tables of answers that begin with this system, each with its parts.
     tables: list[Any] = field(default_factory=list, init=False, repr=False, compare=False)
 
+    def causes(self, run: int) -> dict[str, str]:
+        """By unanswered row of one run, the name of its failure's cause, where that is known."""
+        replies = self.replies[run] if self.replies else {}
+        answered = {each.finding_id for each in self.runs[run]} if replies else ()
+        return {k: v["cause"] for k, v in replies.items() if v["cause"] and k not in answered}
+
 
 #: Some lines of the table of answers: the columns that name them, their rows, and their answers.
 Part = tuple[dict[str, Any], Selection, Answered]
@@ -60,6 +69,16 @@ _TWINS: dict[tuple[str | None, ...], str] = {
 }
 
 
+def _said(entry: Entry, setup: Setup) -> dict[str, Any]:
+    quoted = entry if setup.task.quotes_replies else {}
+    reply = quoted.get("answer")
+    return {
+        "reply": reply if isinstance(reply, str | None) else json.dumps(reply),
+        "error": quoted.get("error"),
+        "cause": cause_for(entry, setup.task),
+    }
+
+
 def replies_in(
     journal: Journal, job: Job, setup: Setup, prices: Prices
 ) -> dict[str, dict[str, Any]]:
@@ -70,13 +89,16 @@ def replies_in(
             journal.entries.get(name, {}),
             spending_in([journal], [name], setup.model, prices),
         )
-        reply = entry.get("answer") if setup.task.quotes_replies else None
-        found[name] = {
-            "reply": reply if isinstance(reply, str | None) else json.dumps(reply),
-            "error": entry.get("error") if setup.task.quotes_replies else None,
-            **{key: (amount := getattr(spent, key)) and amount / count for key in _SPENT},
+        found[name] = _said(entry, setup) | {
+            key: (amount := getattr(spent, key)) and amount / count for key in _SPENT
         }
     return {row: found[target.target_id] for row, target in job.targets.items()}
+
+
+def recorded_replies(run: Mapping[str, Any], setup: Setup) -> dict[str, dict[str, Any]]:
+    """As `replies_in`, for the rows that a recorded run gives as failed."""
+    failures = run.failures if isinstance(run, RecordedRun) else {}
+    return {name: _said(entry, setup) for name, entry in failures.items()}
 
 
 def _encodable(texts: Iterable[str | None]) -> list[str | None]:
@@ -129,17 +151,21 @@ def _of_run(selection: Selection, units: list[Unit], answered: Answered, index: 
                 columns[name] = [nan] * len(rows)
             columns[name][at] = each
     replies = answered.replies[index] if answered.replies else {}
-    said = list(map(replies.get, names))
-    took: _Columns = {
-        key: [each and each[key] for each in said] for key in ("reply", "error", *_SPENT)
-    }
-    if task.quotes_replies and not replies:  # recorded answers may come with theirs
-        took["reply"] = [answer and answer.reply for answer in answers]
+    said = [replies.get(name, {}) for name in names]
+    took: _Columns = {key: [each.get(key) for each in said] for key in ("reply", "error")}
+    if task.quotes_replies:  # recorded answers may come with theirs
+        took["reply"] = [
+            (a and a.reply) or text for text, a in zip(took["reply"], answers, strict=True)
+        ]
+    causes = list(map(answered.causes(index).get, names))
     return columns | {
         "predicted_severity": [answer and predicted_severity(answer) for answer in answers],
         "true_severity": list(map(reference_severity, rows)),
         "reason": _encodable(map(answered.reasons[index].get, names)),
-        **took | {key: _encodable(took[key]) for key in ("reply", "error")},
+        **{key: _encodable(texts) for key, texts in took.items()},
+        "cause": causes,
+        "whose": [name and CAUSES[name].whose for name in causes],
+        **{key: [each.get(key) for each in said] for key in _SPENT},
     }
 
 

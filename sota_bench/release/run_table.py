@@ -1,7 +1,9 @@
 """Making a release's calls without its report, or only saying what they would be."""
 
+import warnings
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
 from operator import attrgetter
@@ -17,8 +19,10 @@ from sota_bench.release.jobs import Run, Work
 from sota_bench.release.measure import marked
 from sota_bench.release.settings import ReleaseFile
 from sota_bench.runs.errors import StopError
+from sota_bench.runs.journal import Journal
 from sota_bench.runs.modules import importing_from
 from sota_bench.runs.spending import estimated_tokens, spending_in
+from sota_bench.runs.unanswered import Failures, cause_for, failure_sentences, leading_sentences
 from sota_bench.storage.files import StrPath
 
 
@@ -29,6 +33,8 @@ class RunTable(Tabular):
     runs: list[dict[str, Any]]
     notes: list[str]
     stopped: str | None = None
+    #: Each cause of which many targets failed, with its remedy.
+    leading_failures: list[str] = field(default_factory=list)
 
     def _records(self) -> list[dict[str, Any]]:
         return self.runs
@@ -55,20 +61,47 @@ def _estimate(run: Run, settings: ReleaseFile) -> dict[str, Any]:
     return found | dict(zip(keys, values, strict=True))
 
 
-def _standing(run: Run, settings: ReleaseFile) -> dict[str, Any]:
-    journal, names = run.job.read(), [each.target_id for each in run.job.distinct]
-    entries = [journal.entries[name] for name in names if name in journal.entries]
-    failed = sum("error" in entry for entry in entries)
+def _causes(run: Run, journal: Journal) -> list[str | None]:
+    """For each target that was asked about, the cause of its failure, or None if it is answered."""
+    row_of = {run.job.targets[row.finding_id].target_id: row for row in run.selection.eligible}
+    asked = [
+        (row, journal.entries[name]) for name, row in row_of.items() if name in journal.entries
+    ]
+    replies = (([row], entry["answer"]) for row, entry in asked if "answer" in entry)
+    with warnings.catch_warnings(action="ignore"):  # they were given as the run ended
+        answers = run.system.read(replies, run.setup)
+    task = run.setup.task
+    return [None if row.finding_id in answers else cause_for(entry, task) for row, entry in asked]
+
+
+def _standing(
+    run: Run, journal: Journal, causes: list[str | None], settings: ReleaseFile
+) -> dict[str, Any]:
+    names, answered = [each.target_id for each in run.job.distinct], causes.count(None)
     spent = spending_in([journal], names, run.setup.model, settings.price_list)
     return _named(run) | {
-        "answered": len(entries) - failed,
-        "failed": failed,
+        "answered": answered,
+        "failed": len(causes) - answered,
         "waiting": len(run.job.waiting(journal)),
         **{key: getattr(spent, key) for key in ("calls", "input_tokens", "output_tokens")},
         "seconds": spent.seconds,
         "cost": spent.cost,
+        **Failures.of(len(causes), causes).to_dict(),
         "journal": str(run.job.journal),
     }
+
+
+def _table(
+    runs: list[Run], settings: ReleaseFile, notes: list[str], stopped: str | None
+) -> RunTable:
+    records, causes = [], defaultdict[str, list[str | None]](list)
+    for run in runs:
+        own = _causes(run, journal := run.job.read())
+        records.append(_standing(run, journal, own, settings))
+        causes[run.job.title] += own
+    failures = {title: Failures.of(len(each), each) for title, each in causes.items()}
+    leading = list(leading_sentences(failures).values())
+    return RunTable(records, [*failure_sentences(failures), *notes], stopped, leading)
 
 
 def _do(repeats: list[Run]) -> None:
@@ -140,4 +173,4 @@ def run_systems(
                 _do(list(repeats))
         except StopError as error:
             stopped = str(error)
-    return RunTable([_standing(run, settings) for run in runs], notes, stopped)
+        return _table(runs, settings, notes, stopped)

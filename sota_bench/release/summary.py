@@ -8,6 +8,7 @@ from typing import Any
 from sota_bench.core.scorer import SCORER_VERSION
 from sota_bench.core.version import __version__
 from sota_bench.corpus.protocol import admission, recall_admission
+from sota_bench.release.failures import failure_notes, failures_on, leading_failures
 from sota_bench.release.results import Release, SliceResult
 from sota_bench.release.sentences import caveats, headline, secondary
 
@@ -22,6 +23,7 @@ def versions() -> dict[str, str]:
 
 def _slice_summary(result: SliceResult) -> dict[str, Any]:
     selection, naive = result.selection, result.systems[result.naive].scores.mean
+    failures = failures_on(result)
     return {
         "dataset_hash": selection.dataset_hash,
         "version": selection.version,
@@ -37,7 +39,7 @@ def _slice_summary(result: SliceResult) -> dict[str, Any]:
             name: {"fingerprint": each.fingerprint, "repeats": len(each.runs)}
             | {"spending": each.spending and asdict(each.spending)}
             | {key: getattr(each.scores, key) for key in ("mean", "median", "all_runs", "any_run")}
-            | {"interval": each.scores.interval}
+            | {"interval": each.scores.interval, "failures": failures[name].to_dict()}
             for name, each in result.systems.items()
         },
         "floors": {name: scores.mean for name, scores in result.floors.items()},
@@ -70,11 +72,13 @@ def summary(release: Release) -> dict[str, Any]:
         **({"models": models} if models else {}),
         "naive": release.slices[name].naive_of(method),
         "primary": {"slice": name, "method": method},
+        "leading_failures": leading_failures(release),
         "verdict": release.slices[name].comparisons[method].verdict,
         "headline": headline(release),
         "secondary": secondary(release),
         "labels_to_overturn": release._labels_to_overturn,
         "caveats": caveats(release),
+        "failure_notes": failure_notes(release),
         "slices": {name: _slice_summary(result) for name, result in release.slices.items()},
         "not_run": release.not_run,
         "movements": list(map(asdict, release.movements)),

@@ -23,8 +23,10 @@ from sota_bench.corpus.protocol import admission, recall_admission
 from sota_bench.release import Release
 from sota_bench.release.answers import Answered
 from sota_bench.release.costs import price_of_gain
+from sota_bench.release.failures import failures_on
 from sota_bench.release.results import SliceResult
 from sota_bench.release.summary import versions
+from sota_bench.runs.failures import CAUSES
 from sota_bench.storage.pins import facts, is_rule_based, last_revisions, order
 
 __all__ = [
@@ -33,6 +35,7 @@ __all__ = [
     "costs",
     "deltas",
     "differences",
+    "failures",
     "history",
     "mcnemar",
     "movements",
@@ -88,6 +91,20 @@ def scores(release: Release) -> Records:
             values = {key: each.mean[key] for key in (result.primary_metric, *shown)}
             unanswered = each.mean["n_missing_predictions"]
             yield {"slice": name, "system": system, **values, "unanswered": unanswered}
+
+
+@framed
+def failures(release: Release) -> Records:
+    """Where any system failed: each system's share of refusals, and of each other cause."""
+    for name, result in release.slices.items():
+        found = failures_on(result)
+        for system, each in found.items() if any(x.counts for x in found.values()) else ():
+            for cause in dict.fromkeys([*each.counts, CAUSES["refused"]]):
+                yield {
+                    **{"slice": name, "system": system, "cause": cause.summary},
+                    **{"whose": cause.whose, "share": each.share(cause)},
+                    "remedy": cause.remedy if cause in each.counts else None,
+                }
 
 
 @framed

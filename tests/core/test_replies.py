@@ -84,7 +84,7 @@ READ = {
         f'{{"properties": {{"verdict": {{"enum": ["vulnerable"]}}}}}}\n{NO}',
         f"{NO}\nSo: {NO}",
         '{\n "findings": [{\n  "verdict": "vulnerable"\n }],\n "verdict": "Not_Vulnerable"\n}',
-        'On the first line answer only "vulnerable" or "not vulnerable".\nnot vulnerable\nIt checks.',
+        'On the first line answer only "vulnerable" or "not vulnerable".\nNot vulnerable: ok',
         'Not vulnerable. It returns {"error": "forbidden"}.',
         "Not vulnerable.\n<reasoning>Vulnerable code would not check.</reasoning>",
         f'<think>It splits at "</think>", so {YES}</think>{NO}',

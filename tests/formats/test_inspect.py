@@ -5,6 +5,8 @@ from made import sourced, write_jsonl
 
 from sota_bench.adapters import inspect_eval
 from sota_bench.formats import read_runs
+from sota_bench.formats.predictions import read_answers
+from sota_bench.runs.failures import cause_of
 
 inspect_ai = pytest.importorskip("inspect_ai")
 
@@ -64,3 +66,91 @@ def test_samples_are_blind_and_leave_out_embargoed_rows(tmp_path):
 def test_a_damaged_log_is_named(cli, tmp_path):
     (tmp_path / "a.eval").write_text("not a log")
     assert "a.eval is not a readable Inspect log" in cli("score", "authz_v1", "a.eval").err
+
+
+def logged(path, rows, reply=None, status="success", task_id=None, model="a/b", epochs=1):
+    """A log with a sample for each row, which is right unless `reply` gives its fields."""
+    from inspect_ai import log
+    from inspect_ai.model import ModelOutput
+
+    def sample(row, epoch):
+        right = "Vulnerable." if row.ground_truth == "vuln" else "<think>Hm.</think>Safe."
+        fields = {"output": ModelOutput.from_content(model, right)}
+        fields |= reply(row, epoch) if reply else {}
+        name = inspect_eval.entry_to_sample(row).id
+        return log.EvalSample(id=name, epoch=epoch, input="", target="", **fields)
+
+    spec = {"created": "2026-01-01T00:00:00+00:00", "task": "mine", "model": model}
+    spec |= {"task_id": task_id or path.stem, "dataset": {}, "config": {}}
+    samples = [sample(row, epoch + 1) for row in rows for epoch in range(epochs)]
+    path.parent.mkdir(exist_ok=True)
+    log.write_eval_log(log.EvalLog(status=status, eval=spec, samples=samples), path)
+    return path
+
+
+def broken(*_):
+    return {"error": {"message": "Error code: 429", "traceback": "", "traceback_ansi": ""}}
+
+
+ROWS = sourced(4)
+
+
+@pytest.mark.parametrize(
+    ("other", "why"),
+    [
+        ({"reply": broken, "status": "error", "task_id": "good"}, "its status is error"),
+        ({"rows": ROWS[:7], "status": "cancelled"}, "its status is cancelled"),
+        ({"rows": [], "status": "started", "task_id": "good"}, "its status is started"),
+        ({"rows": ROWS[:6], "model": "mockllm/model"}, "it ran only 6 of the 8 samples"),
+        ({"task_id": "good"}, "it is the same evaluation as good.eval"),
+        ({"rows": sourced(6)[8:]}, "its samples are of another slice"),
+        ({"reply": broken}, "it has no reply about any row"),
+    ],
+)
+def test_a_log_that_is_no_repeat_is_skipped_and_named(tmp_path, other, why):
+    logged(tmp_path / "logs/good.eval", ROWS)
+    logged(tmp_path / "logs/other.json", **{"rows": ROWS} | other)
+    (tmp_path / "logs/eval-set.json").write_text('{"eval_set_id": "a", "tasks": [{"task_id": ""}]}')
+    for name in ("logs.json", "listing.json"):
+        (tmp_path / "logs" / name).write_text('{"good.eval": {"status": "success"}}')
+    with pytest.warns(UserWarning, match=f"other.json is skipped: {why}"):
+        [run] = read_runs("logs", ROWS)
+    assert [each.predicted_label for each in run] == [row.ground_truth for row in ROWS]
+
+
+def test_logs_are_repeats_only_of_one_system(tmp_path):
+    logged(tmp_path / "logs/a.json", ROWS, epochs=2)
+    logged(tmp_path / "logs/b.json", ROWS)
+    assert list(map(len, read_runs("logs", ROWS))) == [8, 8, 8]
+    logged(tmp_path / "logs/c.json", ROWS, model="a/c")
+    with pytest.raises(ValueError, match="several systems.* c.json is a/c"):
+        read_runs("logs", ROWS)
+
+
+def test_an_interrupted_epoch_is_no_repeat(tmp_path):
+    def late(row, epoch):
+        return broken() if epoch == 2 and row is not ROWS[0] else {}
+
+    log = logged(tmp_path / "a.json", ROWS, late, "cancelled", epochs=2)
+    with pytest.warns(UserWarning, match="status cancelled.*1 shorter epochs"):
+        assert list(map(len, read_runs(log, ROWS))) == [8]
+
+
+def test_each_failed_sample_has_its_cause(tmp_path):
+    from inspect_ai.model import ContentReasoning, ModelOutput
+
+    def said(content, stop="stop"):
+        return {"output": ModelOutput.from_content("a/b", content, stop)}
+
+    causes = {
+        "overloaded": broken(),
+        "refused": said("", "content_filter"),
+        "cut_off": said("Vulnerable", "max_tokens"),
+        "only_reasoning": said([ContentReasoning(reasoning="Vulnerable.")]),
+        "agent_limit": said("") | {"limit": {"type": "token", "limit": 9}},
+        "no_answer": said("Hm."),
+    }
+    fields = iter(causes.values())
+    log = logged(tmp_path / "a.json", ROWS, lambda *_: next(fields, {}))
+    [run] = read_answers(log, ROWS, tmp_path)
+    assert [cause_of(each).name for each in run.failures.values()] == list(causes)

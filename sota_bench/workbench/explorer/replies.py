@@ -11,6 +11,7 @@ from sota_bench.core.findings import Finding
 from sota_bench.core.places import Place
 from sota_bench.core.rows import BenchEntry, Prediction
 from sota_bench.release.answers import Answered
+from sota_bench.runs.failures import CAUSES
 from sota_bench.workbench.explorer.texts import Texts, without_folders
 from sota_bench.workbench.explorer.transcripts import Transcripts
 
@@ -92,7 +93,9 @@ class Replies:
 
     def _words(self, name: str, run: int, stored: Mapping[str, Any]) -> dict[str, Any]:
         answer, reasons = self._runs[run].get(name), self.answered.reasons
-        failures = {"error": stored.get("error"), "reason": reasons and reasons[run].get(name)}
+        cause = None if answer else CAUSES.get(stored.get("cause", ""))
+        error = stored.get("error") or (cause and cause.summary)
+        failures = {"error": error, "reason": reasons and reasons[run].get(name)}
         texts = {key: without_folders(str(text)) for key, text in failures.items() if text}
         target = self.targets.get(name)
         if reply := (answer and answer.reply) or (target and stored.get("reply")):

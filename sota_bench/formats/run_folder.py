@@ -1,0 +1,96 @@
+"""Which files of a folder are repeats of one system. Each that is not is named in a warning."""
+
+import re
+import warnings
+from collections.abc import Mapping, Set
+from itertools import chain, zip_longest
+from pathlib import Path
+from typing import Any
+
+from sota_bench.formats.records import is_parquet
+from sota_bench.runs.failures import cause_of
+from sota_bench.runs.journal import Entry
+
+SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".xlsx", ".parquet", ".pq", ".eval")
+#: Of the rows that the fullest run reached: the share for a repeat, and that for no warning.
+_REPEAT, _WHOLE = 0.5, 0.9
+
+
+class RecordedRun(dict[str, Any]):
+    """By row, what the task read. `failures` has an entry with an `error` for other rows."""
+
+    def __init__(self, answers: Mapping[str, Any], failures: Mapping[str, Entry]) -> None:
+        super().__init__(answers)
+        self.failures = {name: each for name, each in failures.items() if name not in answers}
+
+    def reached(self) -> set[str]:
+        """The rows on which the system had its turn. Its own failures are among them."""
+        causes = ((name, cause_of(each)) for name, each in self.failures.items())
+        return {*self, *(name for name, cause in causes if cause and cause.is_final)}
+
+
+def skip(what: Path | str, why: str) -> None:
+    warnings.warn(f"{what} is skipped: {why}", stacklevel=2)
+
+
+def in_order(name: str) -> str:
+    """Run 2 comes before run 10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(9), name)
+
+
+def run_files(path: Path) -> list[Path]:
+    """A file, or a folder's files in order. A Parquet copy of another file is no further run."""
+    if not path.is_dir():
+        return [path]
+    if is_parquet(path):
+        raise ValueError(f"{path} is one table in parts, and not repeats; save it as one file")
+    files = [each for each in path.glob("[!.~]*") if each.suffix.lower() in SUFFIXES]
+    if not files:
+        raise ValueError(f"{path} holds no {', '.join(SUFFIXES)} file")
+    stems = {file.stem for file in files if not is_parquet(file)}
+    files = [file for file in files if not (is_parquet(file) and file.stem in stems)]
+    return sorted(files, key=lambda file: in_order(file.name))
+
+
+def _joined(parts: tuple[RecordedRun, ...]) -> RecordedRun:
+    answers, failures = dict[str, Any](), dict[str, Entry]()
+    for part in parts:
+        answers |= part
+        failures |= part.failures
+    return RecordedRun(answers, failures)
+
+
+def repeats_in(by_file: Mapping[Path, list[RecordedRun]], rows: Set[str]) -> list[RecordedRun]:
+    """The runs of a folder's files, less copies and those that hardly began.
+
+    As a repeat, such a run would be wrong on every row that the system was never asked about.
+    """
+    everything = list(chain(*by_file.values()))
+    if len(by_file) == 1:
+        return everything
+    reached = {
+        file: rows & set(chain(*(run.reached() for run in runs))) for file, runs in by_file.items()
+    }
+    if not (most := max(map(len, reached.values()))):
+        return everything
+    kept = dict[Path, list[RecordedRun]]()
+    for file, runs in by_file.items():
+        if not reached[file]:
+            skip(file, "it has no reply about any row of this slice")
+        elif same := [k for k, each in kept.items() if k.stem == file.stem and each == runs]:
+            skip(file, f"it is a copy of {same[0].name}")
+        else:
+            kept[file] = runs
+    if len(kept) > 1 and sum(map(len, reached.values())) == len(set(chain(*reached.values()))):
+        names = ", ".join(file.name for file in kept)
+        warnings.warn(f"{names} share no row, so they are read as parts of one run", stacklevel=2)
+        return list(map(_joined, zip_longest(*kept.values(), fillvalue=RecordedRun({}, {}))))
+    for file in list(kept):
+        short = f"it reached {len(reached[file])} rows, where another run reached {most}"
+        if len(reached[file]) <= _REPEAT * most:
+            skip(file, short)
+            del kept[file]
+        elif len(reached[file]) < _WHOLE * most:
+            advice = "The rest count as wrong; if it did not finish, move it out of the folder"
+            warnings.warn(f"{file} is a repeat, but {short}. {advice}", stacklevel=2)
+    return list(chain(*kept.values()))
