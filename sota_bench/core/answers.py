@@ -9,7 +9,7 @@ from typing import Any
 from sota_bench.core.cells import NOT_GIVEN, as_label, as_list, as_number, as_truth
 from sota_bench.core.cvss import vector_score
 from sota_bench.core.findings import Finding, finding_from
-from sota_bench.core.replies import severity_in, verdict_in
+from sota_bench.core.replies import UnreadableError, severity_in, verdict_in
 from sota_bench.core.rows import BenchEntry, Prediction
 
 _GRADED = [name for name in Prediction.__slots__ if name != "reply"]
@@ -40,12 +40,24 @@ def _names(given: Any) -> tuple[str, ...] | None:
     return tuple(dict.fromkeys(given)) if is_named and given else None
 
 
+def _label_in(cell: Any) -> Any:
+    """A label, or a whole reply. Other text is left for the schema to reject."""
+    if not isinstance(label := as_label(cell), str) or label.isalpha():
+        return label
+    try:
+        return "vuln" if verdict_in(label)[0] else "secure"
+    except UnreadableError as error:
+        if error.cause != "no_answer":
+            raise
+        return label
+
+
 def _prediction(finding_id: str, record: Mapping[str, Any]) -> Prediction:
     given = {name: value for name, value in record.items() if value not in NOT_GIVEN}
     if "patch_outcome" in given:
         return patch_prediction(finding_id, given["patch_outcome"])
     if "prediction" in given and "flagged" not in given:
-        given.setdefault("predicted_label", as_label(given["prediction"]))
+        given.setdefault("predicted_label", _label_in(given["prediction"]))
     flag = None
     if "flagged" in given:
         flag = "vuln" if as_truth("flagged", given["flagged"]) else "secure"

@@ -5,6 +5,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -42,8 +43,9 @@ class _Log:
     epochs: list[Epoch]
 
     @property
-    def rank(self) -> tuple[bool, int, str]:
-        return self.status == "success", sum(map(_n_finished, self.epochs)), self.started
+    def rank(self) -> tuple[bool, int, int, str]:
+        finished = sum(map(_n_finished, self.epochs))
+        return self.status == "success", len(self.planned), finished, self.started
 
 
 def _n_finished(epoch: Epoch) -> int:
@@ -108,12 +110,11 @@ def _why_replaced(log: _Log, by: _Log) -> str | None:
 
 
 def _chosen(logs: list[_Log], targets: Set[str]) -> list[_Log]:
-    on_slice, chosen = [log for log in logs if log.planned & targets] or logs, list[_Log]()
-    for log in sorted(
-        logs, key=lambda log: (log.rank[0], len(log.planned), log.rank), reverse=True
-    ):
-        reasons = filter(None, (_why_replaced(log, other) for other in chosen))
-        if why := next(reasons, None) if log in on_slice else "its samples are of another slice":
+    is_any_ours, chosen = any(log.planned & targets for log in logs), list[_Log]()
+    for log in sorted(logs, key=attrgetter("rank"), reverse=True):
+        if is_any_ours and log.planned and log.planned.isdisjoint(targets):
+            skip(log.path, "its samples are of another slice")
+        elif why := next(filter(None, (_why_replaced(log, other) for other in chosen)), None):
             skip(log.path, why)
         else:
             chosen.append(log)

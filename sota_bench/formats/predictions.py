@@ -38,7 +38,7 @@ from sota_bench.storage.files import StrPath
 
 _IDS = ("finding_id", "target_id", "id")
 _GRADED = {"predicted_label", "patch_outcome"}
-_ANSWERS = {"prediction", "flagged", "findings", *_GRADED}
+_ANSWERS = {"prediction", "prediction_before", "flagged", "findings", *_GRADED}
 _BLANK = {"error": "the prediction is blank", "cause": "no_answer"}
 
 
@@ -88,15 +88,15 @@ def _named(
     raise ValueError("a prediction needs a finding_id or a target_id")
 
 
-def _read(task: Task, name: str, record: dict[str, Any]) -> Any:
+def _read(task: Task, name: str, record: dict[str, Any], is_reply: bool) -> Any:
     # A row that has been graded stays so, but a reply cannot grade its own rows.
     is_by_row = "finding_id" in record or not task.shares_targets
     try:
         return (read_answer if is_by_row and _GRADED & record.keys() else task.read)(name, record)
     except ValueError:
-        if _ANSWERS & record.keys() or not isinstance(reply := record.get("reply"), str):
+        if not is_reply:
             raise
-    answer = task.read(name, reply)
+    answer = task.read(name, reply := str(record.get("reply") or ""))
     return replace(answer, reply=reply) if isinstance(answer, Prediction) else answer
 
 
@@ -119,6 +119,9 @@ def _run(
     failures = dict[str, Entry]()
     has_sides = all(layout.has(f"prediction_{side}") for side in SIDES)
     has_verdicts = has_sides or layout.has("prediction")
+    # A reply is read only where no column may hold what was made of it.
+    others = _ANSWERS.intersection(layout.columns) or layout.guesses("prediction")
+    only_replies = "reply" in layout.columns and not others
     if layout.theirs and not layout.has("id"):
         records = matched(layout, list(records), dataset)
     for number, record in _sides(records, ids) if has_sides else records:
@@ -132,7 +135,7 @@ def _run(
                 blank.append(number)
                 failures |= dict.fromkeys(names, _BLANK)
             else:
-                answers |= {name: _read(task, name, record) for name in names}
+                answers |= {name: _read(task, name, record, only_replies) for name in names}
         except UnreadableError as error:
             failures |= dict.fromkeys(names, unreadable(record.get("reply"), error))
         except ValueError as error:
@@ -208,10 +211,8 @@ def read_answers(
             try:
                 found[file] = _listed(file, dataset, workspace)
             except ValueError as error:
-                advice = f"\nIf it holds no predictions, move it out of {source}." * (
-                    len(files) > 1
-                )
-                raise ValueError(f"{error}{advice}") from None
+                advice = f"\nIf it holds no predictions, move it out of {source}."
+                raise ValueError(f"{error}{advice * (len(files) > 1)}") from None
     return repeats_in(found, {row.finding_id for row in dataset})
 
 

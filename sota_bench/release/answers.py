@@ -154,17 +154,16 @@ def _of_run(selection: Selection, units: list[Unit], answered: Answered, index: 
     said = [replies.get(name, {}) for name in names]
     took: _Columns = {key: [each.get(key) for each in said] for key in ("reply", "error")}
     if task.quotes_replies:  # recorded answers may come with theirs
-        took["reply"] = [
-            (a and a.reply) or text for text, a in zip(took["reply"], answers, strict=True)
-        ]
+        both = zip(answers, took["reply"], strict=True)
+        took["reply"] = [(answer and answer.reply) or reply for answer, reply in both]
     causes = list(map(answered.causes(index).get, names))
     return columns | {
         "predicted_severity": [answer and predicted_severity(answer) for answer in answers],
         "true_severity": list(map(reference_severity, rows)),
         "reason": _encodable(map(answered.reasons[index].get, names)),
         **{key: _encodable(texts) for key, texts in took.items()},
-        "cause": causes,
-        "whose": [name and CAUSES[name].whose for name in causes],
+        "failure_cause": causes,
+        "failure_owner": [name and CAUSES[name].whose for name in causes],
         **{key: [each.get(key) for each in said] for key in _SPENT},
     }
 

@@ -64,9 +64,7 @@ def _estimate(run: Run, settings: ReleaseFile) -> dict[str, Any]:
 def _causes(run: Run, journal: Journal) -> list[str | None]:
     """For each target that was asked about, the cause of its failure, or None if it is answered."""
     row_of = {run.job.targets[row.finding_id].target_id: row for row in run.selection.eligible}
-    asked = [
-        (row, journal.entries[name]) for name, row in row_of.items() if name in journal.entries
-    ]
+    asked = [(row_of[name], entry) for name, entry in journal.entries.items() if name in row_of]
     replies = (([row], entry["answer"]) for row, entry in asked if "answer" in entry)
     with warnings.catch_warnings(action="ignore"):  # they were given as the run ended
         answers = run.system.read(replies, run.setup)

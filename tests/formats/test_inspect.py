@@ -7,6 +7,7 @@ from sota_bench.adapters import inspect_eval
 from sota_bench.formats import read_runs
 from sota_bench.formats.predictions import read_answers
 from sota_bench.runs.failures import cause_of
+from sota_bench.scorer import score
 
 inspect_ai = pytest.importorskip("inspect_ai")
 
@@ -44,7 +45,8 @@ def test_two_logs_are_scored_and_compared(cli, tmp_path):
     method = evaluated(careful, epochs=2)
     metrics = {name: each.value for name, each in method.results.scores[0].metrics.items()}
     assert (metrics["pair_correct"], metrics["n_missing_predictions"]) == (0.5, 4)
-    assert list(map(len, read_runs(method.location, rows))) == [4, 4]
+    with pytest.warns(UserWarning, match="Many answers are missing"):
+        assert list(map(len, read_runs(method.location, rows))) == [4, 4]
     compared = cli("compare", "mine.jsonl", naive.location, method.location, "--json").value
     assert compared["delta"]["pair_correct"] == 0.5
     assert cli("score", "mine.jsonl", naive.location, "--json").value["recall"] == 1
@@ -115,7 +117,7 @@ def test_a_log_that_is_no_repeat_is_skipped_and_named(tmp_path, other, why):
         (tmp_path / "logs" / name).write_text('{"good.eval": {"status": "success"}}')
     with pytest.warns(UserWarning, match=f"other.json is skipped: {why}"):
         [run] = read_runs("logs", ROWS)
-    assert [each.predicted_label for each in run] == [row.ground_truth for row in ROWS]
+    assert score(ROWS, run).pair_correct == 1
 
 
 def test_logs_are_repeats_only_of_one_system(tmp_path):
@@ -123,7 +125,7 @@ def test_logs_are_repeats_only_of_one_system(tmp_path):
     logged(tmp_path / "logs/b.json", ROWS)
     assert list(map(len, read_runs("logs", ROWS))) == [8, 8, 8]
     logged(tmp_path / "logs/c.json", ROWS, model="a/c")
-    with pytest.raises(ValueError, match="several systems.* c.json is a/c"):
+    with pytest.raises(ValueError, match=r"several systems.* c.json is a/c"):
         read_runs("logs", ROWS)
 
 
@@ -153,4 +155,4 @@ def test_each_failed_sample_has_its_cause(tmp_path):
     fields = iter(causes.values())
     log = logged(tmp_path / "a.json", ROWS, lambda *_: next(fields, {}))
     [run] = read_answers(log, ROWS, tmp_path)
-    assert [cause_of(each).name for each in run.failures.values()] == list(causes)
+    assert [cause_of(run.failures[row.finding_id]).name for row in ROWS[:6]] == list(causes)
