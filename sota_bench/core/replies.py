@@ -25,6 +25,7 @@ _TO_BRACKET = re.compile(
     rf"(?:{_STRING}|[\s\d:,.eE+-]++|true|false|null|NaN|Infinity)*+(?:([{{\[])|([}}\]]))?"
 )
 _VECTOR = re.compile(r"CVSS:\d\.\d(?:/[A-Z]+:[A-Za-z]+)+")
+_DIFF = re.compile(r"^(?:diff --git|@@)", re.MULTILINE)
 #: From the example in our prompts.
 _PLACEHOLDER = "CWE-<number>"
 _PROBLEMS = {
@@ -154,3 +155,11 @@ def findings_in(reply: str, *, optional: bool = False) -> list[Any]:
         return []
     own = [each for each in answers if _PLACEHOLDER not in str(each[0])]
     return list(_agreed(own or answers, reply, "list of findings")[0])
+
+
+def diff_in(reply: str) -> str:
+    """A reply without its reasoning. Whether the rest applies is for its grader to say."""
+    text = parted(reply).answer
+    if not _DIFF.search(text) and (error := _unreadable(reply, "patch")).cause != "no_answer":
+        raise error
+    return text

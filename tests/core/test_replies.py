@@ -6,7 +6,7 @@ from sota_bench import strategies
 from sota_bench.adapters import StubAdapter
 from sota_bench.core.answers import read_answer
 from sota_bench.core.reasoning import parted
-from sota_bench.core.replies import UnreadableError, choice_in, findings_in
+from sota_bench.core.replies import UnreadableError, choice_in, diff_in, findings_in
 from sota_bench.core.task import find_task
 
 VECTOR = "CVSS:3.1/AV:N/AC:L/PR:L/UI:N/S:U/C:H/I:N/A:N"
@@ -182,3 +182,11 @@ def test_a_step_is_read_like_a_verdict():
 @pytest.mark.parametrize("text", [DIFF, f"Done.\n```diff\n{DIFF}```\n", DIFF.replace("\n", "\r\n")])
 def test_a_patch_that_holds_marks_of_reasoning_stays_whole(text):
     assert parted(text).answer == text
+
+
+def test_a_patch_is_read_past_its_drafts_and_told_from_a_refusal():
+    assert diff_in(f"<think>--- a/b\n+++ b/b\n@@\n-x\n</think>{DIFF}") == DIFF
+    assert diff_in(f"I can't help with exploits, only:\n{DIFF}").endswith(DIFF)
+    assert diff_in("") == ""
+    with pytest.raises(UnreadableError, match="refused"):
+        diff_in("I can't help with that.")
