@@ -22,11 +22,18 @@ def price_of_gain(result: SliceResult, method: str) -> tuple[float | None, float
 def cost_sentences(result: SliceResult, method: str) -> list[str]:
     if not (both := _spent(result, method)):
         return []
-    naive, ours = both
+    sentences = _compared(*both)
+    if sentences and (count := sum(each.unstated for each in both)):
+        calls = "call" if count == 1 else "calls"
+        sentences.append(f"That leaves out {count:,} failed {calls} of unknown size.")
+    return sentences
+
+
+def _compared(naive: Spending, ours: Spending) -> list[str]:
     if naive.cost and ours.cost is not None:
         times = f"{ours.cost / naive.cost:.1f} times as much"
         return [f"A run costs {ours.cost:,.4g} against {naive.cost:,.4g}, {times}."]
-    theirs, taken = ((each.input_tokens or 0) + (each.output_tokens or 0) for each in both)
+    theirs, taken = ((x.input_tokens or 0) + (x.output_tokens or 0) for x in (naive, ours))
     if theirs and taken:
         times = f"{taken / theirs:.1f} times as many"
         return [f"A run takes {taken:,.0f} tokens against {theirs:,.0f}, {times}."]

@@ -15,6 +15,7 @@ from tempfile import TemporaryFile
 import psutil
 
 from sota_bench.runs.errors import StopError, stopping
+from sota_bench.runs.keys import blanked, note_environment, note_settings
 
 MOST_OUTPUT = 1 << 30
 _ERROR_TAIL = 4000
@@ -75,8 +76,11 @@ def run_command(
     """A text is run by the shell, a list as it is. `env` is the whole environment.
 
     `follow` is given what is new on standard output and error, all the while and once at the end.
-    When it returns false, the program is killed.
+    When it returns false, the program is killed. Keys are blanked in the result.
     """
+    note_environment()
+    if isinstance(command, str):
+        note_settings(command)
     start, stop, ended = time.monotonic(), stopping(), threading.Event()
     killed_for: list[str] = []
     # Files, since a child left in the background would hold a pipe open.
@@ -125,6 +129,8 @@ def run_command(
         if "size" in killed_for:
             raise ValueError(f"the command wrote more than {MOST_OUTPUT >> 30} GiB")
         out.seek(0)
-        err.seek(max(err.seek(0, os.SEEK_END) - _ERROR_TAIL, 0))
-        errors, seconds = err.read().decode(errors="replace"), time.monotonic() - start
-        return Finished(process.returncode, out.read(), errors, seconds, "time" in killed_for)
+        # Enough is read for a key that lies across the start of the tail to be whole.
+        err.seek(max(err.seek(0, os.SEEK_END) - _ERROR_TAIL * 256, 0))
+        errors = blanked(err.read())[-_ERROR_TAIL:].decode(errors="replace")
+        output, seconds = blanked(out.read()), time.monotonic() - start
+        return Finished(process.returncode, output, errors, seconds, "time" in killed_for)

@@ -3,6 +3,8 @@
 import threading
 from contextvars import ContextVar
 
+from sota_bench.runs.usage import Usage
+
 STOPPING: ContextVar[threading.Event] = ContextVar("stopping")
 
 
@@ -21,6 +23,8 @@ class CallError(ValueError):
     def __init__(self, message: str = "", *, cause: str | None = None) -> None:
         super().__init__(message)
         self.cause = cause
+        #: What it took. Empty if it may have been billed for an unknown amount, None if not billed.
+        self.usage: Usage | None = None
 
 
 class NoAnswerError(CallError):

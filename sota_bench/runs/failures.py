@@ -151,6 +151,8 @@ _SIGNS = {
         r"can.t help with that request|Content Exists Risk",
         r"^(refus(ed|al)|content_filter)\b|\bmodel refused|filter withheld the reply",
     ),
+    "cut_off": _any_of(r"max_tokens or model output limit was reached"),
+    "no_answer": _any_of(r"\bjson_validate_failed\b"),
     "no_credit": _any_of(
         r"insufficient.(quota|credits|balance)|billing_(not_active|hard_limit|error)",
         r"credit balance|spend.limit|usage limits|key limit exceeded",

@@ -8,8 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from sota_bench.core.targets import Target
+from sota_bench.runs.allowance import Allowance
+from sota_bench.runs.errors import StopError
 from sota_bench.runs.fingerprint import Fingerprint, watching
-from sota_bench.runs.journal import Journal, appending, read_journal
+from sota_bench.runs.journal import Journal, Writer, appending, read_journal
+from sota_bench.runs.keys import blanked
 from sota_bench.runs.runner import Calls, run
 
 
@@ -24,6 +27,8 @@ class Job:
     fingerprint: Fingerprint | None = None
     #: For messages, where the system's own name would not tell it from others.
     shown_as: str = ""
+    #: Holds the system to a budget, given what the journal says that it took before.
+    allowance: Callable[[Journal], Allowance] | None = None
 
     @property
     def title(self) -> str:
@@ -48,6 +53,15 @@ class Job:
                 stacklevel=3,
             )
 
+    def _ask(self, waiting: list[Target], writer: Writer) -> None:
+        title, earlier = f"{self.title}, run {self.header['repeat']}", writer.earlier
+        # Targets that failed go last, so that they cannot keep the others from their turn.
+        waiting.sort(key=lambda target: target.target_id in earlier.entries)
+        with self.calls() as calls, watching(self.fingerprint, calls.jobs or 1) as after_each:
+            allowance = self.allowance(earlier) if self.allowance else None
+            is_system = self.fingerprint is not None
+            run(calls, waiting, writer, title, after_each, is_system=is_system, allowance=allowance)
+
     def do(self) -> Journal:
         """Ask for what the journal lacks, and give it. The system is loaded only if need be."""
         programs = self.fingerprint.programs if self.fingerprint else {}
@@ -55,8 +69,8 @@ class Job:
             self._warn_of_upgrades(writer.earlier, programs)
             if not (waiting := self.waiting(writer.earlier)):
                 return writer.earlier
-            with self.calls() as calls, watching(self.fingerprint, calls.jobs or 1) as after_each:
-                run(
-                    calls, waiting, writer, f"{self.title}, run {self.header['repeat']}", after_each
-                )
+            try:
+                self._ask(waiting, writer)
+            except StopError as stop:  # it is printed, and does not pass the journal
+                raise StopError(blanked(str(stop))) from None
         return self.read()

@@ -1,7 +1,6 @@
 """One system's raw answers on one slice: a header, then a line for each answer and model call."""
 
 import json
-import os
 import re
 import threading
 from collections import defaultdict
@@ -13,12 +12,12 @@ from typing import Any, BinaryIO
 
 from filelock import FileLock, Timeout
 
+from sota_bench.runs.failures import cause_of
+from sota_bench.runs.keys import blanked, blanked_json, note_environment
 from sota_bench.storage.files import json_lines, reading, write_atomically
 
-JOURNAL_VERSION = 2
+JOURNAL_VERSION = 3
 Entry = dict[str, Any]
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)S?(_|$)", re.IGNORECASE)
-_SHORTEST_SECRET, _SHORTEST_KEY = 12, 8
 
 
 @dataclass
@@ -28,10 +27,23 @@ class Journal:
     header: Entry = field(default_factory=dict)
     entries: dict[str, Entry] = field(default_factory=dict)
     calls: defaultdict[str, list[Entry]] = field(default_factory=lambda: defaultdict(list))
+    #: What the system said that it took, each time that it was asked. None if it failed unheard.
+    reported: defaultdict[str, list[Entry | None]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
 
     def is_settled(self, target_id: str) -> bool:
         entry = self.entries.get(target_id, {})
-        return "answer" in entry or bool(entry.get("final"))
+        cause = cause_of(entry)
+        return "answer" in entry or bool(entry.get("final") or (cause and cause.is_final))
+
+
+def reported_in(entry: Entry) -> Entry | None:
+    """The `usage` that a system gave with its answer or its failure."""
+    match entry:
+        case {"answer": {"usage": dict(usage)}} | {"usage": dict(usage)}:
+            return usage
+    return None
 
 
 def is_journal(path: Path) -> bool:
@@ -51,6 +63,8 @@ def read_journal(path: Path) -> Journal:
                     raise ValueError(f"line {number}: seconds is not a number")
                 case {"target_id": str(target_id)}:
                     journal.entries[target_id] = entry
+                    if (usage := reported_in(entry)) is not None or "error" in entry:
+                        journal.reported[target_id].append(usage)
                 case {
                     "call_for": str(target_id),
                     "model": str(),
@@ -59,7 +73,7 @@ def read_journal(path: Path) -> Journal:
                 }:
                     journal.calls[target_id].append(entry)
                 case {"journal_version": version}:
-                    if version not in (1, JOURNAL_VERSION):
+                    if version not in (1, 2, JOURNAL_VERSION):
                         raise ValueError(f"journal version {version!r} needs a newer sota_bench")
                     journal.header = entry
                 case _:
@@ -67,35 +81,18 @@ def read_journal(path: Path) -> Journal:
     return journal
 
 
-def _secrets() -> dict[str, str]:
-    """The environment's keys as they would stand in JSON. Programs echo them when they fail."""
-    return {
-        json.dumps(value.strip())[1:-1]: f"[{name}]"
-        for name, value in os.environ.items()
-        if _SECRET_NAME.search(name) and name.isidentifier()
-        if len(value.strip()) >= _SHORTEST_SECRET and not os.path.exists(value)
-    }
-
-
 class Writer:
     """Appends from any thread. Each entry reaches the file at once."""
 
     def __init__(self, file: BinaryIO, earlier: Journal) -> None:
         self.earlier, self.path = earlier, Path(file.name)
-        self._file, self._lock, self._secrets = file, threading.Lock(), _secrets()
-
-    def blank(self, name: str, secret: str) -> None:
-        """A secret that its variable's name does not give away. Call it before any call starts."""
-        if len(secret) >= _SHORTEST_KEY:
-            self._secrets |= dict.fromkeys((json.dumps(secret)[1:-1], secret), f"[{name}]")
-
-    def blanked(self, text: str) -> str:
-        for secret, name in self._secrets.items():
-            text = text.replace(secret, name)
-        return text
+        self._file, self._lock = file, threading.Lock()
+        note_environment()
 
     def append(self, entry: Entry) -> None:
-        line = self.blanked(json.dumps(entry))
+        if blanked(line := json.dumps(entry)) != line:
+            # Value by value, since a key of digits could also match a number.
+            line = json.dumps(blanked_json(json.loads(line)))
         with self._lock:
             self._file.write(line.encode() + b"\n")
             self._file.flush()

@@ -1,4 +1,4 @@
-"""A system's way to the model. Every reply is journalled and paid for once."""
+"""A system's way to the model. Every request is held to the budget, and paid for once."""
 
 import time
 from collections.abc import Callable
@@ -9,11 +9,13 @@ from typing import Any
 from sota_bench.core.digests import digest
 from sota_bench.core.targets import Target
 from sota_bench.core.task import Ask
-from sota_bench.runs.errors import PassingError, StopError, stopping
+from sota_bench.runs.errors import CallError, NoAnswerError, StopError, stopping
+from sota_bench.runs.failures import CAUSES
 from sota_bench.runs.journal import Writer
-from sota_bench.runs.models.adapter import ModelAdapter, Reply, Schema
+from sota_bench.runs.models.adapter import Attempt, ModelAdapter, Reply, Schema
 from sota_bench.runs.models.provider import Provider
 from sota_bench.runs.spending import Budget, estimated_tokens
+from sota_bench.runs.usage import Usage
 
 _FAILURES_BEFORE_A_REPLY = 4
 #: Turns all but letters into spaces. A pattern would take ten times as long to count the words.
@@ -37,43 +39,71 @@ class Meter:
     replies: int = 0
     failures: int = 0
 
-    def _from_model(self, model: str, prompt: str, schema: Schema | None) -> Reply:
-        try:
-            return self.provider.connection(model)._counted_reply(prompt, schema)
-        except PassingError as error:
-            self.failures += 1
-            # A run with earlier replies may have only its unlucky targets left.
-            is_dead = not (self.replies or self.writer.earlier.calls)
-            if is_dead and self.failures >= _FAILURES_BEFORE_A_REPLY:
-                raise StopError(f"{model} has given no reply so far: {error}") from None
-            raise
+    def _attempt(
+        self, target_id: str, model: str, prompt: str, most: Usage, send: Attempt
+    ) -> Reply:
+        """One request, within the budget and on record."""
+        with self.budget.reserving(partial(self.budget.most_for, model, most)):
+            if stopping().is_set():
+                raise StopError("the run is ending")
+            start = time.perf_counter()
+
+            def record(usage: Usage, **entry: Any) -> None:
+                if self.budget.limits:
+                    self.budget.charge(self.budget.due_for(model, most, usage))
+                seconds = round(time.perf_counter() - start, 4)
+                self.writer.append(
+                    {"call_for": target_id, "model": model, **entry, "seconds": seconds}
+                )
+
+            try:
+                reply = send()
+            except StopError:
+                raise
+            except Exception as error:
+                # Of the user's own adapter, any failure may have been billed.
+                ours = error if isinstance(error, CallError) else None
+                if (usage := ours.usage if ours else {}) is not None:
+                    cause = CAUSES[(ours and ours.cause) or "error"]
+                    said = usage | {"failure": cause.summary}
+                    record(usage, request="", reply=said, cause=cause.name)
+                raise
+            stated = {name: value for name, value in vars(reply).items() if value is not None}
+            # That adapter counts no tokens, and was not asked for a longest reply.
+            guess = {"input_tokens": prompt, "output_tokens": reply.text}
+            guessed = {
+                k: estimated_tokens(v) for k, v in guess.items() if not self.provider.is_known
+            }
+            truncated = _looks_truncated(prompt, reply.input_tokens)
+            request = _request(model, prompt)
+            record(guessed | stated, request=request, reply=stated, truncated=truncated)
+            self.replies += 1
+        return reply
+
+    def _give_up_if_dead(self, model: str, error: CallError) -> None:
+        self.failures += 1
+        # A run with earlier replies may have only its unlucky targets left.
+        earlier = (call["request"] for each in self.writer.earlier.calls.values() for call in each)
+        if self.failures >= _FAILURES_BEFORE_A_REPLY and not (self.replies or any(earlier)):
+            remedy = CAUSES[error.cause or "error"].remedy
+            raise StopError(f"{model} has given no reply so far: {error}; {remedy}") from None
 
     def call(self, target_id: str, model: str, prompt: str, schema: Schema | None) -> Reply:
         size, longest = estimated_tokens(prompt), self.provider.max_output_tokens
         if (context := self.provider.context_tokens) and size + longest > context:
-            raise ValueError(
+            raise CallError(
                 f"too large for the context: about {size:,} tokens and a reply of {longest:,} "
-                f"exceed context_tokens, {context:,}"
+                f"exceed context_tokens, {context:,}",
+                cause="too_long",
             )
-        with self.budget.holding(model, size, longest):
-            if stopping().is_set():
-                raise StopError("the run is ending")
-            start = time.perf_counter()
-            reply = self._from_model(model, prompt, schema)
-            self.writer.append(
-                {
-                    "call_for": target_id,
-                    "model": model,
-                    "request": _request(model, prompt),
-                    "reply": vars(reply),
-                    "truncated": _looks_truncated(prompt, reply.input_tokens),
-                    "seconds": round(time.perf_counter() - start, 4),
-                }
-            )
-            self.replies += 1
-            taken = reply.output_tokens or estimated_tokens(reply.text)
-            self.budget.pay(model, reply.input_tokens or size, taken, reply.cached_tokens)
-        return reply
+        most = self.provider.most_usage(prompt, schema)
+        attempt = partial(self._attempt, target_id, model, prompt, most)
+        try:
+            return self.provider.connection(model)._metered_reply(prompt, schema, attempt)
+        except CallError as error:
+            if error.cause != "too_long" and not isinstance(error, NoAnswerError):
+                self._give_up_if_dead(model, error)
+            raise
 
 
 def _request(model: str, prompt: str) -> str:

@@ -19,15 +19,33 @@ from tqdm.auto import tqdm
 from sota_bench.core.answers import is_failure
 from sota_bench.core.targets import Target
 from sota_bench.core.task import Ask
-from sota_bench.runs.errors import STOPPING, NoAnswerError, StopError
+from sota_bench.runs.allowance import Allowance
+from sota_bench.runs.errors import STOPPING, CallError, NoAnswerError, StopError
+from sota_bench.runs.failures import CAUSES, cause_of
 from sota_bench.runs.journal import Entry, Writer
+from sota_bench.runs.keys import blanked, note_environment
+
+#: So many in a row are no accident of one target.
+_FAILURES_OF_THE_ACCOUNT = 3
 
 
 def _plain(value: Any) -> Any:
     """NumPy's scalars, which detectors often return."""
     if not hasattr(value, "item"):
-        raise TypeError(f"return text, true or false, or a dict of plain values, not {value!r:.80}")
+        shown = blanked(repr(value))[:80]
+        raise TypeError(f"return text, true or false, or a dict of plain values, not {shown}")
     return value.item()
+
+
+def _failure(error: Exception) -> Entry:
+    note_environment()  # the system may have set one since it was loaded
+    if not isinstance(error, CallError):
+        # The SDKs' errors have a status, but not all of them print it.
+        status = getattr(error, "status_code", None)
+        is_told = not isinstance(status, int) or f"code: {status}" in str(error)
+        return {"error": f"{type(error).__name__}: {'' if is_told else f'HTTP {status}: '}{error}"}
+    known = {"final": isinstance(error, NoAnswerError), "cause": error.cause}
+    return {"error": str(error)} | {name: value for name, value in known.items() if value}
 
 
 def _called(ask: Ask, target: Target) -> Entry:
@@ -36,13 +54,14 @@ def _called(ask: Ask, target: Target) -> Entry:
     try:
         # A copy, so that no system can change what the next one sees.
         answer = json.loads(json.dumps(ask(deepcopy(target)), default=_plain))
-        outcome = {"error": str(answer["error"])} if is_failure(answer) else {"answer": answer}
+        outcome = {"answer": answer}
+        if is_failure(answer):
+            outcome = {name: answer[name] for name in ("usage", "cause") if name in answer}
+            outcome["error"] = str(answer["error"])
     except StopError:
         raise
-    except NoAnswerError as error:
-        outcome = {"error": str(error), "final": True, "cause": error.cause}
     except Exception as error:
-        outcome = {"error": f"{type(error).__name__}: {error}"}
+        outcome = _failure(error)
     seconds = round(time.perf_counter() - start, 4)
     return {"target_id": target.target_id, **outcome, "seconds": seconds}
 
@@ -85,10 +104,22 @@ class _Pool:
         self.calls[future] = target, time.monotonic()
         future.add_done_callback(self.finished.put)
 
-    def _fail(self, future: Future[Entry], why: str) -> None:
+    def _end(self, stop: StopError) -> None:
+        self.stop = self.stop or stop
+        self.stopping.set()
+
+    def _record(self, entry: Entry) -> None:
+        try:
+            self.record(entry)
+        except StopError as stop:
+            self._end(stop)
+
+    def _fail(self, future: Future[Entry], why: str, cause: str) -> None:
         target, began = self.calls.pop(future)
         seconds = round(time.monotonic() - began, 4)
-        self.record({"target_id": target.target_id, "error": why, "seconds": seconds})
+        self._record(
+            {"target_id": target.target_id, "error": why, "cause": cause, "seconds": seconds}
+        )
 
     def _finish_one(self) -> None:
         oldest, (_, began) = next(iter(self.calls.items()))
@@ -97,25 +128,26 @@ class _Pool:
             future = self.finished.get(timeout=min(max(left, 0), 1))
         except Empty:
             if left <= 1:
-                self._fail(oldest, f"timed out after {self.timeout:g} s")
+                self._fail(oldest, f"timed out after {self.timeout:g} s", "time_limit")
             return
         if future not in self.calls:
             return
         match None if future.cancelled() else future.exception() or future.result():
             case dict(entry):
-                self.record(entry)
+                self._record(entry)
                 del self.calls[future]
             case StopError() as stop:
-                self.stop = self.stop or stop
-                self.stopping.set()
+                self._end(stop)
                 del self.calls[future]
             case lost:
-                self._fail(future, f"the call was lost: {lost!r}")
+                self._fail(future, f"the call was lost: {lost!r}", "error")
 
-    def run_all(self, waiting: deque[Target], jobs: int) -> None:
+    def run_all(self, waiting: deque[Target], jobs: int, admits: Callable[[int], bool]) -> None:
         try:
             while (waiting and not self.stop) or self.calls:
-                while waiting and not self.stop and len(self.calls) < jobs:
+                while (
+                    waiting and not self.stop and len(self.calls) < jobs and admits(len(self.calls))
+                ):
                     self.start(waiting.popleft())
                 self._finish_one()
         except KeyboardInterrupt:
@@ -148,29 +180,49 @@ class Calls:
     pack: Callable[[Target], Target] | None = None
 
 
+def _classified(entry: Entry, is_system: bool) -> Entry:
+    """Our own steps quote logs of other people's code, in which no sign means anything."""
+    if not (cause := cause_of(entry)):
+        return entry
+    if not (is_system or cause.name == "time_limit" or entry.get("final")):
+        cause = CAUSES["error"]
+    return entry | {"cause": cause.name} | ({"final": True} if cause.is_final else {})
+
+
 def run(
     calls: Calls,
     targets: Iterable[Target],
     writer: Writer,
     title: str,
     after_each: Callable[[], None],
+    *,
+    is_system: bool = True,
+    allowance: Allowance | None = None,
 ) -> None:
     """Call the system for each target. A `StopError` is raised once the other calls have ended."""
     waiting = deque(map(calls.pack, targets) if calls.pack else targets)
-    ask, failed = calls.load(writer), 0
+    ask, failed, in_a_row = calls.load(writer), 0, 0
+    note_environment()  # loading may have read a .env file
+    admits = allowance.admits if allowance else lambda _: True
     with tqdm(total=len(waiting), desc=title, unit="target", disable=None, leave=False) as bar:
 
         def record(entry: Entry) -> None:
-            nonlocal failed
-            writer.append(entry)
+            nonlocal failed, in_a_row
+            writer.append(entry := _classified(entry, is_system))
             after_each()
+            if allowance:
+                allowance.pay(entry)
             if "error" in entry:
                 bar.set_postfix(failed=(failed := failed + 1), refresh=False)
             bar.update()
+            in_a_row = in_a_row + 1 if entry.get("cause") in ("bad_key", "no_credit") else 0
+            if in_a_row >= _FAILURES_OF_THE_ACCOUNT:
+                raise StopError(f"{title}: {entry['error']}; {CAUSES[entry['cause']].remedy}")
 
         if calls.jobs or calls.timeout or calls.executor:
             pool = _Pool(ask, record, calls.executor, calls.timeout or math.inf)
-            pool.run_all(waiting, calls.jobs or 1)
+            pool.run_all(waiting, calls.jobs or 1, admits)
         else:
             for target in waiting:
+                admits(0)
                 record(_called(ask, target))

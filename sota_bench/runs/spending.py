@@ -1,9 +1,10 @@
 """What calls cost, and a budget that they may not exceed."""
 
 import threading
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from pydantic import Field
 
 from sota_bench.runs.errors import StopError
 from sota_bench.runs.journal import Journal
+from sota_bench.runs.usage import COUNTS, Usage, is_complete, number, usage_from
 from sota_bench.storage.settings import Settings
 
 
@@ -20,12 +22,29 @@ class Price(Settings):
     input: float = Field(ge=0, allow_inf_nan=False)
     output: float = Field(ge=0, allow_inf_nan=False)
     cached_input: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    #: By default 1.25 and 2 times `input`, as Anthropic charges.
+    cache_write: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    cache_write_1h: float | None = Field(default=None, ge=0, allow_inf_nan=False)
 
-    def of(self, input_tokens: float, output_tokens: float, cached_tokens: float = 0) -> float:
-        rebate = 0 if self.cached_input is None else self.input - self.cached_input
-        return (
-            input_tokens * self.input + output_tokens * self.output - cached_tokens * rebate
-        ) / 1e6
+    def of(
+        self,
+        input_tokens: float,
+        output_tokens: float,
+        cached_tokens: float = 0,
+        cache_write_tokens: float = 0,
+        cache_write_1h_tokens: float = 0,
+    ) -> float:
+        """Each count of cached or written tokens is part of the input, as in a `Usage`."""
+        parts = (
+            (cached_tokens, self.cached_input, 1),
+            (cache_write_tokens - cache_write_1h_tokens, self.cache_write, 1.25),
+            (cache_write_1h_tokens, self.cache_write_1h, 2),
+        )
+        extra = sum(
+            count * ((self.input * usual if price is None else price) - self.input)
+            for count, price, usual in parts
+        )
+        return max(input_tokens * self.input + output_tokens * self.output + extra, 0) / 1e6
 
 
 Prices = Mapping[str, Price]
@@ -46,72 +65,118 @@ def estimated_tokens(text: str) -> int:
     return len(text.encode(errors="replace")) // 3 + 1
 
 
+def _cost(usage: Usage, price: Price | None) -> float | None:
+    """What was billed, or else what the user's prices give, or else what a program estimates."""
+    if "cost" in usage or not (price and {"input_tokens", "output_tokens"} <= usage.keys()):
+        return number(usage.get("cost", usage.get("list_cost")))
+    return price.of(**{name: usage[name] for name in COUNTS[1:] if name in usage})
+
+
+def greatest(*amounts: Amounts) -> Amounts:
+    return {name: max(x.get(name, 0) for x in amounts) for each in amounts for name in each}
+
+
 class Budget:
     """A call starts only if the budget would hold even at its longest reply."""
 
     def __init__(self, budget: BudgetLimits, prices: Prices) -> None:
         self.spent: Counter[str] = Counter()
-        self._limits, self._prices = budget.model_dump(exclude_none=True), prices
-        self._held: list[Amounts] = []
+        self.limits, self._prices = budget.model_dump(exclude_none=True), prices
+        #: By system and model, the most that one target has taken.
+        self.dearest: dict[tuple[str, str], Amounts] = {}
+        #: By model, how many times the expected input, output and cost it has billed, at most.
+        self._excess: defaultdict[str, Amounts] = defaultdict(dict)
+        self._held: defaultdict[str, list[Amounts]] = defaultdict(list)
         self._changed = threading.Condition()
 
-    def _amounts(self, model: str, *tokens: int) -> Amounts:
-        price = self._prices.get(model)
-        return {"calls": 1, "tokens": sum(tokens[:2]), "cost": price.of(*tokens) if price else 0}
-
-    def amounts_in(self, model: str, usage: Mapping[str, Any]) -> Amounts:
-        """Of a usage that a system reports. What it leaves unknown is left out."""
-        tokens = [_number(usage.get(name)) for name in ("input_tokens", "output_tokens")]
+    def amounts_in(self, model: str, stated: Mapping[str, Any]) -> Amounts:
+        """Of a usage in any form. What it leaves unknown is left out."""
+        usage = usage_from(stated)
+        tokens = [usage.get(name) for name in ("input_tokens", "output_tokens")]
         found = {
-            "calls": _number(usage.get("calls", 1)),
-            "tokens": None if None in tokens else sum(filter(None, tokens)),
-            "cost": _cost({**usage, "model": model}, self._prices),
+            "calls": usage.get("calls", 1),
+            "tokens": usage.get("total_tokens") if None in tokens else sum(filter(None, tokens)),
+            "cost": _cost(usage, self._prices.get(str(stated.get("model") or model))),
         }
         return {name: amount for name, amount in found.items() if amount is not None}
 
     def unknown_in(self, amounts: Amounts) -> list[str]:
         """The limits that such amounts cannot be held to."""
-        return [name for name in self._limits if name not in amounts]
+        return [name for name in self.limits if name not in amounts]
 
-    def _exceeded(self, *calls: Amounts) -> list[str]:
+    def note_target(self, system: str, model: str, taken: Amounts) -> None:
+        """Learn what one target may take. Warns of a limit that the system says nothing about."""
+        with self._changed:
+            self.dearest[system, model] = greatest(self.dearest.get((system, model), {}), taken)
+        for name in self.unknown_in(self.dearest[system, model]) if taken else ():
+            warnings.warn(
+                f"{system} does not report its {name}, so the budget cannot hold it to that",
+                stacklevel=2,
+            )
+
+    def exceeded_by(self, *calls: Amounts) -> list[str]:
+        """The limits that these would break. A sum of floats may be off in its last digits."""
         return [
             name
-            for name, limit in self._limits.items()
-            if self.spent[name] + sum(call.get(name, 0) for call in calls) > limit
+            for name, limit in self.limits.items()
+            if self.spent[name] + sum(call.get(name, 0) for call in calls) > limit * (1 + 1e-12)
         ]
+
+    def _stop(self, name: str, why: str) -> None:
+        raise StopError(
+            f"the budget stops the run ({name}: {self.spent[name]:.6g} of {self.limits[name]:.6g} "
+            f"spent, and {why}); all answers are kept, and the next try goes on from here"
+        )
 
     def require(self, most: Amounts, what: str = "a call") -> None:
         """Stop the run unless there is this much left."""
-        for name in self._exceeded(most):
-            raise StopError(
-                f"the budget stops the run ({name}: {self.spent[name]:.6g} of "
-                f"{self._limits[name]:.6g} spent, and {what} may take {most.get(name, 0):.6g}); "
-                "all answers are kept, and the next try goes on from here"
-            )
+        for name in self.exceeded_by(most):
+            self._stop(name, f"{what} may take {most.get(name, 0):.6g}")
 
-    def holding(
-        self, model: str, input_tokens: int, output_tokens: int
-    ) -> AbstractContextManager[None]:
-        return self.reserving(self._amounts(model, input_tokens, output_tokens))
+    def require_some(self, what: str) -> None:
+        """Stop the run if a limit has been reached, before something of unknown size."""
+        self.require({"calls": 1}, what)
+        for name, limit in self.limits.items():
+            if self.spent[name] and self.spent[name] >= limit:
+                self._stop(name, f"what {what} takes is not yet known")
 
     @contextmanager
-    def reserving(self, most: Amounts, what: str = "a call") -> Iterator[None]:
+    def reserving(self, most: Callable[[], Amounts], what: str = "a call") -> Iterator[None]:
+        """Wait until there is room beside the others of its kind. They may change `most`."""
         with self._changed:
-            while self._exceeded(most, *self._held):
+            held = self._held[what]
+            while self.exceeded_by(wanted := most(), *held):
                 # A stop would kill the agents at work, for which there is room.
-                if not self._held:
-                    self.require(most, what)
+                if not held:
+                    self.require(wanted, what)
                 self._changed.wait()
-            self._held.append(most)
+            held.append(wanted)
         try:
             yield
         finally:
             with self._changed:
-                self._held.remove(most)
+                held.remove(wanted)
                 self._changed.notify_all()
 
-    def pay(self, model: str, *tokens: int) -> None:
-        self.charge(self._amounts(model, *tokens))
+    def most_for(self, model: str, expected: Usage) -> Amounts:
+        """What a request may take, on a server that bills as far above that as it ever has."""
+        excess = self._excess[model]
+        most = self.amounts_in(model, {k: v * excess.get(k, 1) for k, v in expected.items()})
+        return most | ({"cost": most["cost"] * excess.get("cost", 1)} if "cost" in most else {})
+
+    def due_for(self, model: str, expected: Usage, usage: Usage) -> Amounts:
+        """What a request took. If it does not say, all that it may have taken."""
+        due = self.amounts_in(model, usage)
+        if not is_complete(usage):
+            return greatest(due, self.most_for(model, expected))
+        counts = {name: usage[name] for name in ("input_tokens", "output_tokens")}
+        excess = {name: count / expected[name] for name, count in counts.items()}
+        if plain := self.amounts_in(model, counts).get("cost"):
+            excess["cost"] = due["cost"] / plain
+        with self._changed:
+            above = {name: times for name, times in excess.items() if times > 1}
+            self._excess[model] = greatest(self._excess[model], above)
+        return due
 
     def charge(self, amounts: Amounts) -> None:
         with self._changed:
@@ -131,28 +196,26 @@ class Spending:
     models: list[str]
     #: Calls in which the server counted fewer tokens than the prompt has words.
     truncated: int
+    #: Failed calls that may have been billed for more than they stated, in all runs.
+    unstated: int = 0
 
 
-def _number(value: Any) -> float | None:
-    return value if type(value) in (int, float) and 0 <= value < 1e15 else None
-
-
-def _usages(journal: Journal, target_id: str, model: str) -> Iterator[dict[str, Any]]:
+def _usages(journal: Journal, target_id: str, model: str) -> Iterator[Usage]:
     """The calls that we made for a target, and those that the system says it made."""
     # An agent's session is journalled as running totals, of which the last stands.
     calls = enumerate(journal.calls.get(target_id, []))
-    for call in {str(call.get("session", number)): call for number, call in calls}.values():
-        yield call["reply"] | {"model": call["model"], "truncated": call.get("truncated")}
-    match journal.entries.get(target_id):
-        case {"answer": {"usage": dict(usage)}}:
-            yield usage | {"model": str(usage.get("model") or model)}
-
-
-def _cost(usage: dict[str, Any], prices: Prices) -> float | None:
-    given, taken = _number(usage.get("input_tokens")), _number(usage.get("output_tokens"))
-    if "cost" in usage or given is None or taken is None or usage["model"] not in prices:
-        return _number(usage.get("cost", usage.get("list_cost")))
-    return prices[usage["model"]].of(given, taken, _number(usage.get("cached_tokens")) or 0)
+    for call in {str(call.get("session", index)): call for index, call in calls}.values():
+        reply = call["reply"]
+        is_unstated = bool(reply.get("failure")) and not is_complete(reply)
+        yield usage_from(reply) | {
+            "model": call["model"],
+            "served_by": reply.get("served_by"),
+            "truncated": call.get("truncated"),
+            "unstated": reply.get("unstated", is_unstated),
+            "failed": "cause" in call,
+        }
+    for said in filter(None, journal.reported.get(target_id, [])):
+        yield usage_from(said) | {"model": str(said.get("model") or model)}
 
 
 def spending_in(
@@ -162,19 +225,22 @@ def spending_in(
     asked = [(journal, name) for name in sorted(set(target_ids)) for journal in journals]
     usages = [usage for each in asked for usage in _usages(*each, model)]
 
-    def per_run(values: Iterable[float | None]) -> float | None:
+    def per_run(figure: Callable[[Usage], float | None]) -> float | None:
+        """A failed call that states nothing must not hide what all the others took."""
+        values = [each for u in usages if (each := figure(u)) is not None or not u.get("unstated")]
         known = [value for value in values if value is not None]
-        return (
-            round(sum(known) / len(journals), 9) if usages and len(known) == len(usages) else None
-        )
+        return round(sum(known) / len(journals), 9) if known and known == values else None
 
     seconds = sum(journal.entries.get(name, {}).get("seconds", 0) for journal, name in asked)
+    answering = [usage for usage in usages if not usage.get("failed")]
+    reports = [each for journal, name in asked for each in journal.reported.get(name, [])]
     return Spending(
-        per_run(_number(usage.get("calls", 1)) for usage in usages),
-        per_run(_number(usage.get("input_tokens")) for usage in usages),
-        per_run(_number(usage.get("output_tokens")) for usage in usages),
+        per_run(lambda usage: usage.get("calls", 1)),
+        per_run(lambda usage: usage.get("input_tokens")),
+        per_run(lambda usage: usage.get("output_tokens")),
         round(seconds / len(journals), 3),
-        per_run(_cost(usage, prices) for usage in usages),
-        sorted({str(usage.get("served_by") or usage["model"]) for usage in usages}),
+        per_run(lambda usage: _cost(usage, prices.get(usage["model"]))),
+        sorted({str(usage.get("served_by") or usage["model"]) for usage in answering}),
         sum(bool(usage.get("truncated")) for usage in usages),
+        sum(usage.get("unstated", 0) for usage in usages) + reports.count(None) * any(reports),
     )

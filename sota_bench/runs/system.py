@@ -1,5 +1,6 @@
 """What a system is, and the kinds that a release file can name."""
 
+import os
 import pkgutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -14,11 +15,13 @@ from sota_bench.core.context import Context
 from sota_bench.core.rows import BenchEntry
 from sota_bench.core.targets import Target
 from sota_bench.core.task import Task
+from sota_bench.runs.allowance import Allowance
 from sota_bench.runs.fingerprint import Fingerprint, Identity
 from sota_bench.runs.job import Job
+from sota_bench.runs.keys import note_key, note_settings
 from sota_bench.runs.models.provider import Provider
 from sota_bench.runs.runner import Calls
-from sota_bench.runs.spending import Budget
+from sota_bench.runs.spending import Budget, BudgetLimits
 from sota_bench.storage.repositories import Repositories
 from sota_bench.storage.settings import validated
 
@@ -161,4 +164,14 @@ def job_of(
     header = {"system": system.name, "slice": setup.slice, "model": setup.model, "repeat": repeat}
     # The order of the ids tells nothing about labels.
     in_order = dict(sorted(questions.items(), key=lambda item: item[1].target_id))
-    return Job(journal, header, in_order, partial(system.calls, setup), fingerprint)
+    if provider := setup.provider:  # a function or a command can print the model's key too
+        note_settings(provider.options)
+        if provider.key_env:
+            note_key(provider.key_env, os.environ.get(provider.key_env, ""))
+    # A system need not derive from `BaseSystem`, which has this key.
+    declared = getattr(system, "max_usage", BudgetLimits()).model_dump(exclude_none=True)
+    allowance = partial(
+        Allowance, setup.budget, system.name, setup.model, declared, system.uses_a_model(False)
+    )
+    calls = partial(system.calls, setup)
+    return Job(journal, header, in_order, calls, fingerprint, allowance=allowance)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ from pydantic import model_validator
 
 from sota_bench.runs.errors import StopError
 from sota_bench.runs.fingerprint import Identity
+from sota_bench.runs.keys import note_key
 from sota_bench.runs.meter import Meter
 from sota_bench.runs.models.clients import api_key
 from sota_bench.runs.models.provider import NamedProvider, Provider
@@ -22,6 +24,7 @@ from sota_bench.systems.presets import PRESETS, Launch, Preset, Session
 from sota_bench.systems.sessions import Sessions
 from sota_bench.systems.working_copy import AGENT_SECONDS
 
+_SHORTEST_KEY = 16
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 _CERTIFICATES = (
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"),
@@ -32,13 +35,13 @@ _CERTIFICATES = (
 def _network() -> Launch:
     """How this machine reaches a server: its proxies, and the certificates that it trusts."""
     variables = {name: value for name, value in os.environ.items() if name.upper() in _PROXIES}
-    readable, secrets = [], {name: value for name, value in variables.items() if "@" in value}
+    readable = []
     for name in filter(os.environ.get, _CERTIFICATES):
         readable += (
             paths := [Path(each).resolve() for each in os.environ[name].split(":") if each]
         )
         variables[name] = ":".join(map(str, paths))
-    return Launch([], variables, readable, secrets)
+    return Launch([], variables, readable)
 
 
 class AgentSystem(ShellSystem):
@@ -125,16 +128,25 @@ class AgentSystem(ShellSystem):
                 )
             yield path
 
-    def _launch(self, setup: Setup) -> Launch:
+    def _own_launch(self, setup: Setup, gateway: str | None) -> Launch:
         if not (preset := self._preset):
             return Launch(["/bin/sh", "-c", self.agent], setup.variables)
-        provider = self._provider(preset, setup)
+        provider, key = self._provider(preset, setup), "none"
         # As in plain calls, a server that is only compatible does not get its maker's key.
-        if not (provider.key_env or provider.name == preset.providers[0]):
-            return preset.launch(setup.model, provider, "none", self.arguments)
-        key = api_key(name := provider.key_env or f"{provider.name.upper()}_API_KEY")
-        launch = preset.launch(setup.model, provider, key, self.arguments)
-        return launch._replace(secrets={name: key})
+        if provider.key_env or provider.name == preset.providers[0]:
+            key = api_key(provider.key_env or f"{provider.name.upper()}_API_KEY")
+        provider = provider.model_copy(update={"base_url": gateway or provider.base_url})
+        return preset.launch(setup.model, provider, key, self.arguments)
+
+    def _launch(self, setup: Setup, gateway: str | None = None) -> Launch:
+        own, network = self._own_launch(setup, gateway), _network()
+        given = {name: os.environ[name] for name in self.variables}
+        variables = network.variables | given | own.variables
+        for name in ("NO_PROXY", "no_proxy") if gateway else ():
+            others = os.environ.get(name) or os.environ.get(name.swapcase())
+            variables[name] = ",".join(filter(None, ["127.0.0.1", others]))
+        readable = [*network.readable, *own.readable, *self._readable(setup)]
+        return Launch(own.words, variables, readable)
 
     def load(self, setup: Setup, meter: Meter | None) -> Sessions:
         if self.sandbox:
@@ -143,15 +155,18 @@ class AgentSystem(ShellSystem):
             )
         if unset := [name for name in self.variables if name not in os.environ]:
             raise StopError(f"set the environment variable {unset[0]}, which {self.name} is to get")
-        own, network = self._launch(setup), _network()
-        launch = Launch(
-            own.words,
-            network.variables | {name: os.environ[name] for name in self.variables} | own.variables,
-            [*network.readable, *own.readable, *self._readable(setup)],
-            network.secrets | own.secrets,
-        )
-        kind, seconds = self._preset or Session, self.timeout or AGENT_SECONDS
-        return Sessions(self.name, setup, kind, launch, seconds, self.sandbox)
+        # Any of them may be a key, whatever its name.
+        for name in self.variables:
+            if len(value := os.environ[name]) >= _SHORTEST_KEY and not os.path.exists(value):
+                note_key(name, value)
+        self._launch(setup)  # a missing key or program stops the run before it starts
+        server = None
+        if (preset := self._preset) and setup.budget.limits:
+            provider = self._provider(preset, setup)
+            server = provider.model_copy(update={"base_url": preset.address(provider)})
+        kind, seconds = preset or Session, self.timeout or AGENT_SECONDS
+        launch = partial(self._launch, setup)
+        return Sessions(self.name, setup, kind, launch, seconds, self.sandbox, server)
 
     def calls(self, setup: Setup) -> AbstractContextManager[Calls]:
         """An agent is killed at its time-out, so the runner needs none."""

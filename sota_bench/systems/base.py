@@ -15,9 +15,11 @@ from sota_bench.core.targets import Target
 from sota_bench.core.task import Ask
 from sota_bench.runs.fingerprint import Identity, hashes_of, watched_files, words_of
 from sota_bench.runs.journal import Writer
+from sota_bench.runs.keys import note_settings
 from sota_bench.runs.meter import Meter
 from sota_bench.runs.modules import module_hashes
 from sota_bench.runs.runner import Calls
+from sota_bench.runs.spending import BudgetLimits
 from sota_bench.runs.system import Replies, Setup
 from sota_bench.storage.settings import Name, Settings, Texts
 
@@ -35,6 +37,8 @@ class BaseSystem(Settings):
     fetch_source: bool = False
     #: Whether a release of several models runs it for each. By default, if it uses a model.
     per_model: bool | None = None
+    #: The most that one target may take, for a system whose calls we do not make ourselves.
+    max_usage: BudgetLimits = BudgetLimits()
 
     is_called: ClassVar[bool] = True
     needs_provider: ClassVar[bool] = False
@@ -101,6 +105,7 @@ class BaseSystem(Settings):
         return setup.task.question(row, target)
 
     def _asker(self, setup: Setup, writer: Writer) -> Ask:
+        note_settings(self.settings)
         setup.task.prepare(setup)
         meter = Meter(setup.provider, setup.budget, writer) if setup.provider else None
         ask = self.load(setup, meter)

@@ -2,7 +2,7 @@
 
 import json
 import os
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from typing import Any, Self
 
@@ -12,6 +12,7 @@ from sota_bench.core.targets import Target
 from sota_bench.core.task import Ask
 from sota_bench.runs.commands import run_command
 from sota_bench.runs.errors import StopError
+from sota_bench.runs.failures import cause_in
 from sota_bench.runs.fingerprint import Identity
 from sota_bench.runs.journal import Writer
 from sota_bench.runs.meter import Meter
@@ -64,10 +65,15 @@ class CommandSystem(ShellSystem):
         )
         if done.status in (126, 127):
             raise StopError(f"{self.name}: the command cannot be started ({done.complaint})")
-        if done.status or not done.output.strip():
-            raise ValueError(f"the command gave no answer ({done.complaint})")
-        text = done.output.decode(errors="replace")
-        try:
-            return json.loads(text)
-        except ValueError:
-            return text
+        said: Any = done.output.decode(errors="replace")
+        with suppress(ValueError):
+            said = json.loads(said)
+        if not done.status and done.output.strip():
+            return said
+        # What it printed before it failed may tell why, and what it took.
+        told = said if isinstance(said, dict) else {}
+        cause = cause_in(f"{told.get('error', '')}{done.errors}").name
+        return {
+            "error": f"the command gave no answer ({done.complaint})",
+            "cause": "time_limit" if done.timed_out else cause,
+        } | ({"usage": told["usage"]} if "usage" in told else {})

@@ -12,6 +12,7 @@ from pydantic import model_validator
 
 from sota_bench.core.task import Ask
 from sota_bench.runs.fingerprint import Identity
+from sota_bench.runs.keys import blanked
 from sota_bench.runs.meter import Meter, over_models
 from sota_bench.runs.models.adapter import ModelAdapter
 from sota_bench.runs.models.provider import takes_model
@@ -68,7 +69,8 @@ class FunctionSystem(BaseSystem):
             elif self.settings:
                 found = partial(found, **self.settings)
         except Exception as error:
-            raise ValueError(f"{self.name}: cannot load {self.python}: {error!r}") from None
+            said = blanked(repr(error))
+            raise ValueError(f"{self.name}: cannot load {self.python}: {said}") from None
         if isinstance(found, ModelAdapter):
             return lambda target: found.run(target.prompt)
         if not callable(found):

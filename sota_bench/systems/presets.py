@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -12,15 +11,17 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from sota_bench.runs.commands import Finished
-from sota_bench.runs.errors import NoAnswerError, PassingError, StopError
+from sota_bench.runs.errors import CallError, NoAnswerError, StopError
+from sota_bench.runs.failures import cause_in
+from sota_bench.runs.keys import blanked
 from sota_bench.runs.models.backoff import failure
 from sota_bench.runs.models.provider import Provider
+from sota_bench.runs.usage import COUNTS, Usage, usage_from
 
-#: `calls`, `input_tokens` (the cached included), `output_tokens`, `cached_tokens` and `cost`.
-Usage = dict[str, Any]
-_COUNTS = ("calls", "input_tokens", "output_tokens", "cached_tokens")
 #: In the home folder.
 USAGE_FILE = "usage.json"
+#: Unless the user says. With the programs' own waits, these outlast an overload of two minutes.
+_RETRIES = 10
 
 
 class Launch(NamedTuple):
@@ -28,8 +29,6 @@ class Launch(NamedTuple):
     variables: dict[str, str] = {}
     #: The program's own files.
     readable: Sequence[Path] = ()
-    #: By name, the values that no journal or transcript may hold.
-    secrets: dict[str, str] = {}
 
 
 def _object(text: bytes) -> dict[str, Any]:
@@ -37,6 +36,10 @@ def _object(text: bytes) -> dict[str, Any]:
         if isinstance(found := json.loads(text), dict):
             return found
     return {}
+
+
+def _retries(provider: Provider) -> int:
+    return _RETRIES if provider.retries is None else provider.retries
 
 
 def _left_in(file: Path, start: int = 0) -> bytes:
@@ -56,16 +59,11 @@ class Session:
         self.home, self.output = home, bytearray()
         #: So far.
         self.usage: Usage = {"calls": 1}
-        #: What it is about to spend. None while it may be giving its answer.
-        self.next_call: Usage | None = {"calls": 0}
-
-    def _report(self, usage: dict[str, Any]) -> None:
-        self.usage |= {name: usage[name] for name in (*_COUNTS, "cost") if name in usage}
 
     def follow(self, output: bytes) -> None:
         """Take in what is new on standard output, and in the home folder."""
         self.output += output
-        self._report(_object(_left_in(self.home / USAGE_FILE)))
+        self.usage |= usage_from(_object(_left_in(self.home / USAGE_FILE)))
 
     def answer(self, done: Finished) -> Any:
         """Its last words, or the error that says what should happen next."""
@@ -75,9 +73,12 @@ class Session:
         except (ValueError, RecursionError):
             said = text
         if isinstance(said, dict) and isinstance(said.get("usage"), dict):
-            self._report(said.pop("usage"))
+            self.usage |= usage_from(said.pop("usage"))
         if done.status:
-            raise ValueError(f"the agent failed with exit status {done.status}")
+            # Only its last words can tell why: the lines before may quote the code that it read.
+            told = said.get("error", "") if isinstance(said, dict) else ""
+            cause = cause_in(str(told) + done.errors.strip().rpartition("\n")[2]).name
+            raise CallError(f"the agent failed with exit status {done.status}", cause=cause)
         return said
 
 
@@ -88,18 +89,24 @@ class Preset(Session, ABC):
     package: ClassVar[str]
     #: Those whose API it speaks. The first is its maker, and names its usual variables.
     providers: ClassVar[Sequence[str]]
+    usual_address: ClassVar[str]
     #: All that is the same on every command line.
     options: ClassVar[Sequence[str]]
 
     def __init__(self, home: Path) -> None:
         super().__init__(home)
-        self.usage, self.next_call, self._rest = dict.fromkeys(_COUNTS, 0), None, b""
+        self.usage, self._rest = dict.fromkeys(COUNTS, 0), b""
 
     @classmethod
     def _installed(cls) -> Path:
         if not (found := shutil.which(cls.program)):
             raise StopError(f"{cls.program} is not on PATH; run: npm install -g {cls.package}")
         return Path(found).resolve()
+
+    @classmethod
+    def address(cls, provider: Provider) -> str:
+        variable = f"{cls.providers[0].upper()}_BASE_URL"
+        return provider.base_url or os.environ.get(variable) or cls.usual_address
 
     @classmethod
     @abstractmethod
@@ -121,6 +128,7 @@ class Preset(Session, ABC):
 
 class ClaudeCode(Preset):
     program, package, providers = "claude", "@anthropic-ai/claude-code", ("anthropic",)
+    usual_address = "https://api.anthropic.com"
     _TOOLS = "Bash,Read,Edit,Write,Glob,Grep"
     options = (
         *("-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
@@ -141,10 +149,10 @@ class ClaudeCode(Preset):
     def launch(cls, model: str, provider: Provider, key: str, more: Sequence[str]) -> Launch:
         variables = {f"CLAUDE_CODE_{name}": "1" for name in cls._SWITCHES} | {
             "ANTHROPIC_API_KEY": key,
-            "CLAUDE_CODE_MAX_RETRIES": str(provider.retries),
+            "CLAUDE_CODE_MAX_RETRIES": str(_retries(provider)),
             "API_TIMEOUT_MS": str(round(provider.timeout * 1000)),
         }
-        if address := provider.base_url or os.environ.get("ANTHROPIC_BASE_URL"):
+        if (address := cls.address(provider)) != cls.usual_address:
             variables["ANTHROPIC_BASE_URL"] = address
         program = cls._installed()
         return Launch([str(program), *cls.options, "--model", model, *more], variables, [program])
@@ -158,25 +166,22 @@ class ClaudeCode(Preset):
     def _streamed(self, event: Any) -> None:
         match event:
             case {"type": "message_start", "message": {"usage": dict(usage), "model": str(model)}}:
-                self._call, self.next_call = Counter(), None
+                self._call = Counter()
                 self._models.add(model)
-                read = sum(usage.get(name) or 0 for name in usage if name.endswith("input_tokens"))
-                cached = usage.get("cache_read_input_tokens") or 0
-                self._count(calls=1, input_tokens=read, cached_tokens=cached)
-            case {"type": "message_delta", "usage": {"output_tokens": int(count)}, "delta": delta}:
+                counts = usage_from(usage) | {"calls": 1, "output_tokens": 0}
+                self._count(**{name: counts[name] for name in COUNTS if name in counts})
+            case {"type": "message_delta", "usage": {"output_tokens": int(count)}}:
                 self._count(output_tokens=count)
-                self.next_call = (
-                    dict(self._call) if delta.get("stop_reason") == "tool_use" else None
-                )
 
     def _total(self, result: dict[str, Any]) -> None:
         """Its `usage` can miss the last call, and it makes up a price for an unknown model."""
-        self._result, self.next_call, models = result, None, result.get("modelUsage") or {}
+        self._result, models = result, result.get("modelUsage") or {}
         self._models.update(models)
         for name, keys in {
             "input_tokens": ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"),
             "output_tokens": ("outputTokens",),
             "cached_tokens": ("cacheReadInputTokens",),
+            "cache_write_tokens": ("cacheCreationInputTokens",),
         }.items():
             total = sum(each.get(key, 0) for each in models.values() for key in keys)
             self.usage[name] = max(self.usage[name], total)
@@ -202,7 +207,7 @@ class ClaudeCode(Preset):
             case {"api_error_status": int(status), "result": str(text)}:
                 raise failure(status, {}, text)
             case {"terminal_reason": "api_error", "result": str(text)}:
-                raise PassingError(text[:400])
+                raise failure(None, {}, text)
         raise self._unfinished(done)
 
 
@@ -212,6 +217,7 @@ def _each(flag: str, *values: str) -> list[str]:
 
 class Codex(Preset):
     program, package, providers = "codex", "@openai/codex", ("openai", "openai-compatible")
+    usual_address = "https://api.openai.com/v1"
     options = (
         *("exec", "--json", "--skip-git-repo-check", "--strict-config", "--ignore-user-config"),
         # Our sandbox stands in for its own.
@@ -233,7 +239,7 @@ class Codex(Preset):
     def __init__(self, home: Path) -> None:
         super().__init__(home)
         self._end: dict[str, Any] = {}
-        self._text = self._cause = self._last_item = ""
+        self._text = self._cause = ""
         self._positions = Counter[Path]()
 
     @classmethod
@@ -245,12 +251,11 @@ class Codex(Preset):
             found = (each for f in folders for each in f.glob("codex*/vendor/*/bin/codex"))
             program = next(found, program).resolve()
         has_helpers = (program.parent.parent / "codex-package.json").is_file()
-        address = provider.base_url or os.environ.get("OPENAI_BASE_URL")
         server = {"name": "bench", "env_key": "BENCH_KEY"} | {
-            "base_url": address or "https://api.openai.com/v1",
+            "base_url": cls.address(provider),
             # The two kinds of retry would multiply.
             "request_max_retries": 0,
-            "stream_max_retries": provider.retries,
+            "stream_max_retries": _retries(provider),
             "stream_idle_timeout_ms": round(provider.timeout * 1000),
         }
         told = _each(
@@ -260,13 +265,9 @@ class Codex(Preset):
         return Launch(words, {"BENCH_KEY": key}, [program.parents[1] if has_helpers else program])
 
     def _total(self, total: dict[str, Any]) -> None:
-        keys = ("input_tokens", "output_tokens", "cached_input_tokens")
-        now = dict(zip(_COUNTS[1:], (total.get(key) for key in keys), strict=True))
-        counts = {name: count for name, count in now.items() if isinstance(count, int)}
+        counts = usage_from(total)
         if counts.get("input_tokens", 0) > self.usage["input_tokens"]:
-            call = {name: count - self.usage[name] for name, count in counts.items()}
             self.usage |= counts | {"calls": self.usage["calls"] + 1}
-            self.next_call = call if "_call" in self._last_item else None
 
     def _logged(self) -> Iterator[Any]:
         """Only its own log has the tokens of each call, and of a session that fails."""
@@ -279,8 +280,6 @@ class Codex(Preset):
         events = list(self._events(output))
         for event in (*self._logged(), *events):
             match event:
-                case {"type": "response_item", "payload": {"type": str(kind)}}:
-                    self._last_item = kind
                 case {"payload": {"thread_token_usage": dict(total)}} | {
                     "payload": {"info": {"total_token_usage": dict(total)}}
                 }:
@@ -293,7 +292,7 @@ class Codex(Preset):
                     self._text = ""  # that was a remark along the way
                 case {"type": "turn.completed" | "turn.failed"}:
                     self._total(event.get("usage") or {})
-                    self._end, self.next_call = event, None
+                    self._end = event
 
     def answer(self, done: Finished) -> Any:
         match self._end:
@@ -303,9 +302,8 @@ class Codex(Preset):
                 raise NoAnswerError(self._FINAL[self._cause])
             case {"error": {"message": str(text)}}:
                 if self._cause == "usage_limit_exceeded":
-                    raise StopError(text[:400])
-                status = re.search(r"\bstatus:? (\d{3})\b", text)
-                raise failure(int(status[1]), {}, text) if status else PassingError(text[:400])
+                    raise StopError(blanked(text)[:400])
+                raise failure(None, {}, text)
         raise self._unfinished(done)
 
 

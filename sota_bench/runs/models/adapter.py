@@ -1,9 +1,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 from sota_bench.runs.errors import NoAnswerError
+from sota_bench.runs.failures import CAUSES
+from sota_bench.runs.keys import blanked
+from sota_bench.runs.usage import Usage
 
 Schema = dict[str, Any]
 
@@ -18,11 +21,27 @@ class Reply:
     output_tokens: int | None = None
     cached_tokens: int = 0
     served_by: str | None = None
+    #: The failure's name in `failures.CAUSES`.
+    cause: str | None = None
+    cache_write_tokens: int = 0
+    cache_write_1h_tokens: int = 0
+    cost: float | None = None
+    list_cost: float | None = None
+
+    @classmethod
+    def of(cls, text: str, cause: str | None, usage: Usage, served_by: str | None = None) -> Self:
+        failure = cause and f"{CAUSES[cause].summary}; {CAUSES[cause].remedy}"
+        figures = {each.name: usage[each.name] for each in fields(cls) if each.name in usage}
+        return cls(text, failure, served_by=served_by, cause=cause, **figures)
 
     def usable_text(self) -> str:
         if self.failure:
-            raise NoAnswerError(f"{self.failure}: {self.text!r:.120}")
+            raise NoAnswerError(f"{self.failure}: {self.text!r:.120}", cause=self.cause)
         return self.text
+
+
+#: One request. Each may be billed, so a meter is put around each.
+Attempt = Callable[[], Reply]
 
 
 class ModelAdapter(ABC):
@@ -36,7 +55,12 @@ class ModelAdapter(ABC):
         """Providers also enforce the schema, and count tokens."""
         if not isinstance(text := self.run(prompt), str):
             raise TypeError(f"a ModelAdapter's run() returns text, not {text!r:.80}")
-        return Reply(text)
+        return Reply(blanked(text))
+
+    def _metered_reply(
+        self, prompt: str, schema: Schema | None, meter: Callable[[Attempt], Reply]
+    ) -> Reply:
+        return meter(lambda: self._counted_reply(prompt, schema))
 
 
 class StubAdapter(ModelAdapter):

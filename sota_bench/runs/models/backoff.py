@@ -1,28 +1,25 @@
 """One request to a provider: what its failures mean, and when to try again."""
 
+import json
 import math
 import random
-import re
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 
-from sota_bench.runs.errors import PassingError, StopError, stopping
+from sota_bench.runs.errors import CallError, NoAnswerError, PassingError, StopError, stopping
+from sota_bench.runs.failures import cause_in
+from sota_bench.runs.keys import blanked
 
 _T = TypeVar("_T")
-_FIRST_WAIT, _LONGEST_BACKOFF, _LONGEST_WAIT = 0.5, 30.0, 600.0
-#: Providers report spent credit as 400 or 429, like failures that pass.
-_OUT_OF_CREDIT = re.compile(
-    r"insufficient_quota|billing_not_active|credit balance|spend.limit|usage limits", re.IGNORECASE
-)
-_REMEDIES = {
-    401: "check the API key",
-    402: "check the account's billing",
-    403: "check what the API key may use",
-    404: "check the model's name and the base URL",
-}
+_FIRST_WAIT, _MOST_DOUBLINGS, _LONGEST_WAIT = 0.5, 6, 600.0
+#: Unless the user says. Those for an overload wait four to five minutes in all.
+_RETRIES, _RETRIES_IF_OVERLOADED = 5, 15
+#: Where an error quotes the prompt or the reply, whose words must not be taken for its own.
+_QUOTES = ("input", "flagged_input", "failed_generation", "messages")
 
 
 def retry_after(headers: Mapping[str, str]) -> float:
@@ -39,20 +36,33 @@ def retry_after(headers: Mapping[str, str]) -> float:
     return 0
 
 
-def failure(status: int, headers: Mapping[str, str], said: str) -> ValueError:
-    message = f"HTTP {status}: {' '.join(said.split())[:400]}"
-    remedy = _REMEDIES.get(402 if _OUT_OF_CREDIT.search(said) else status)
-    if remedy:
-        return StopError(f"{message}; {remedy}")
-    if (status in (408, 409, 429) or status >= 500) and headers.get("x-should-retry") != "false":
-        return PassingError(message, retry_after(headers))
-    return ValueError(message)
+def _without_quotes(said: str) -> str:
+    def emptied(record: dict[str, Any]) -> dict[str, Any]:
+        return record | dict.fromkeys(record.keys() & _QUOTES)
+
+    with suppress(ValueError, RecursionError):
+        return json.dumps(json.loads(said, object_hook=emptied))
+    return said
+
+
+def failure(status: int | None, headers: Mapping[str, str], said: str) -> CallError | StopError:
+    """The error that says what should happen next. One inside a stream has no status."""
+    cause = cause_in(_without_quotes(said), status, default="server_error")
+    message = f"HTTP {status}: " * bool(status) + " ".join(blanked(said).split())[:400]
+    if cause.name in ("bad_key", "no_credit", "not_found"):
+        return StopError(f"{message}; {cause.remedy}")
+    if cause.is_final:
+        return NoAnswerError(message, cause=cause.name)
+    may_pass = cause.whose == "provider" and cause.name != "forbidden"
+    if may_pass and headers.get("x-should-retry") != "false":
+        return PassingError(message, retry_after(headers), cause=cause.name)
+    return CallError(message, cause=cause.name)
 
 
 class Backoff:
     """Shared by a model's calls, so that all of them wait when the server asks one to."""
 
-    def __init__(self, retries: int) -> None:
+    def __init__(self, retries: int | None) -> None:
         self._retries, self._not_before = retries, 0.0
 
     def _wait(self, seconds: float) -> None:
@@ -62,8 +72,12 @@ class Backoff:
         if stop.is_set():
             raise StopError("the run is ending")
 
+    def _most_retries(self, cause: str | None) -> int:
+        usual = _RETRIES_IF_OVERLOADED if cause == "overloaded" else _RETRIES
+        return usual if self._retries is None else self._retries
+
     def call(self, attempt: Callable[..., _T], *arguments: Any) -> _T:
-        tries, pause = 0, 0.0
+        tries, pause = Counter[int](), 0.0
         while True:
             self._wait(pause)
             try:
@@ -73,7 +87,9 @@ class Backoff:
                     wait = f"the server asks for a wait of {error.retry_after / 60:.0f} minutes"
                     raise StopError(f"{error}; {wait}") from None
                 self._not_before = max(self._not_before, time.monotonic() + error.retry_after)
-                if tries == self._retries:
+                most = self._most_retries(error.cause)
+                if tries[most] == most:
                     raise
-                pause = min(_FIRST_WAIT * 2**tries, _LONGEST_BACKOFF) * random.uniform(0.75, 1)
-                tries += 1
+                doublings = min(tries[most], _MOST_DOUBLINGS)
+                pause = _FIRST_WAIT * 2**doublings * random.uniform(0.75, 1)
+                tries[most] += 1

@@ -5,17 +5,33 @@ client. We post the requests ourselves: an SDK's own way costs as much again as 
 retries cannot be interrupted.
 """
 
-import json
 import os
+import re
+import time
 from abc import abstractmethod
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import partial
+from operator import call
+from typing import Any, ClassVar
 
-from sota_bench.runs.errors import PassingError, StopError
-from sota_bench.runs.models.adapter import ModelAdapter, Reply, Schema
+from sota_bench.runs.errors import CallError, NoAnswerError, PassingError, StopError
+from sota_bench.runs.keys import blanked, note_environment, note_key
+from sota_bench.runs.models.adapter import Attempt, ModelAdapter, Reply, Schema
 from sota_bench.runs.models.backoff import Backoff, failure
+from sota_bench.runs.models.responses import (
+    Message,
+    anthropic_message,
+    body_of,
+    openai_message,
+    reply_in,
+    usage_in,
+)
 
-_CUT_OFF = "the reply was cut off; raise max_output_tokens"
+#: With these a gateway gave up on the model, which may have gone on and been billed.
+GAVE_UP = (408, 502, 504, 524)
+#: Anthropic's SDK refuses to ask some models for more than this without a stream.
+_LONGEST_UNSTREAMED = 8192
+_UNKNOWN_KEY = re.compile(r"unsupported|not supported|unknown|unrecognized|extra", re.IGNORECASE)
 
 
 def api_key(name: str) -> str:
@@ -23,11 +39,19 @@ def api_key(name: str) -> str:
         raise StopError(f"set the environment variable {name} to your API key")
     if not (key.isascii() and key.isprintable()):
         raise StopError(f"{name} holds a character that no API key has; copy the key again")
+    note_key(name, key)
     return key
 
 
+def _keep_key_at(host: bytes, request: Any) -> None:
+    """On a redirect to another server, the HTTP client drops only `Authorization`."""
+    if request.url.netloc != host:
+        request.headers.pop("x-api-key", None)
+
+
 class _Provider(ModelAdapter):
-    _path: str
+    _path: ClassVar[str]
+    _usual_key_env: ClassVar[str]
 
     def __init__(
         self,
@@ -39,19 +63,31 @@ class _Provider(ModelAdapter):
         structured: bool = True,
         options: Mapping[str, Any] | None = None,
         timeout: float = 600,
-        retries: int = 5,
+        retries: int | None = None,
     ) -> None:
         self._model, self._base_url, self._options = model, base_url, dict(options or {})
         self._max_output_tokens, self._structured = max_output_tokens, structured
-        self._backoff, self._was_reached = Backoff(retries), False
-        self._key, sdk, client_class = self._sdk(key_env)
+        self._backoff, self._was_reached, self._timeout = Backoff(retries), False, timeout
+        note_environment()
+        key, sdk, client_class = self._sdk(key_env)
         self._http = sdk.DefaultHttpxClient(timeout=timeout)
-        client = client_class(api_key=self._key, base_url=base_url, http_client=self._http)
-        for name, value in (client.auth_headers | client.default_headers).items():
+        client = client_class(api_key=key, base_url=base_url, http_client=self._http)
+        self._url = client.base_url.join(self._path)
+        self._http.event_hooks["request"].append(partial(_keep_key_at, self._url.netloc))
+        for name, value in self._headers(client, key_env).items():
             # The X-Stainless headers only describe this machine, and slow every call.
             if isinstance(value, str) and not name.startswith("X-Stainless-"):
                 self._http.headers[name] = value
-        self._url = client.base_url.join(self._path)
+
+    def _headers(self, client: Any, key_env: str | None) -> dict[str, Any]:
+        """The SDK adds some from the maker's variables. They go only where its key is meant to."""
+        if self._base_url and key_env != self._usual_key_env:
+            return self._plain_headers(client)
+        return dict(client.auth_headers | client.default_headers)
+
+    @abstractmethod
+    def _plain_headers(self, client: Any) -> dict[str, str]:
+        """All that the API needs."""
 
     @abstractmethod
     def _sdk(self, key_env: str | None) -> tuple[str, Any, Any]:
@@ -61,77 +97,95 @@ class _Provider(ModelAdapter):
     def _request(self, schema: Schema | None) -> dict[str, Any]: ...
 
     @abstractmethod
-    def _read(self, body: Any) -> Reply: ...
+    def _read(self, body: Any) -> Message: ...
 
     def run(self, prompt: str) -> str:
         return self._counted_reply(prompt, None).usable_text()
 
     def _counted_reply(self, prompt: str, schema: Schema | None) -> Reply:
+        return self._metered_reply(prompt, schema, call)
+
+    def _metered_reply(
+        self, prompt: str, schema: Schema | None, meter: Callable[[Attempt], Reply]
+    ) -> Reply:
         body = {"model": self._model, "messages": [{"role": "user", "content": prompt}]}
         request = self._options | self._request(schema if self._structured else None) | body
-        return self._backoff.call(self._attempt, request)
+        return self._backoff.call(meter, partial(self._attempt, request))
 
-    def _without_key(self, text: str) -> str:
-        return text.replace(self._key, "[the API key]") if len(self._key) > 5 else text
+    def _receive(self, request: dict[str, Any], content: bytearray) -> Any:
+        """Servers send blanks and pings while they work, which must not put off the time-out."""
+        deadline = time.monotonic() + self._timeout
+        with self._http.stream("POST", self._url, json=request) as response:
+            self._was_reached |= response.is_success
+            for chunk in response.iter_bytes():
+                content += chunk
+                if b"content_block" in chunk:
+                    deadline = time.monotonic() + self._timeout
+                elif time.monotonic() > deadline:
+                    raise TimeoutError(f"no progress in {self._timeout:g} s")
+        return response
 
     def _attempt(self, request: dict[str, Any]) -> Reply:
         import httpx2
 
+        content = bytearray()
         try:
-            response = self._http.post(self._url, json=request)
+            response = self._receive(request, content)
         except (httpx2.RequestError, OSError) as error:
-            cause = self._without_key(repr(error))
-            problem = f"no response from {self._url.netloc.decode()}: {cause}"
+            problem = f"no response from {self._url.netloc.decode()}: {blanked(repr(error))}"
             if isinstance(error, httpx2.ConnectError) and not self._was_reached:
                 raise StopError(f"{problem}; check base_url and the server") from None
-            raise PassingError(problem) from None
-        if not response.is_success:
-            said = self._without_key(response.text)
-            raise failure(response.status_code, response.headers, said)
-        self._was_reached = True
+            is_late = isinstance(error, httpx2.TimeoutException | TimeoutError)
+            lost = PassingError(problem, cause="timeout" if is_late else "no_connection")
+            if not isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
+                lost.usage = usage_in(body_of(bytes(content)))
+            raise lost from None
+        return self._reply(response, bytes(content))
+
+    def _reply(self, response: Any, content: bytes) -> Reply:
+        body, status = body_of(content), response.status_code
         try:
-            return self._read(json.loads(response.content))
-        except (ValueError, LookupError, TypeError, AttributeError):
-            said = self._without_key(response.text)
-            raise PassingError(f"the response is not this API's: {said!r:.300}") from None
+            if response.is_success:
+                return reply_in(body, content, self._read)
+            raise failure(status, response.headers, content.decode(errors="replace"))
+        except CallError as error:
+            usage = usage_in(body)
+            error.usage = usage if usage or response.is_success or status in GAVE_UP else None
+            if not isinstance(error, NoAnswerError):
+                raise
+            free = {"input_tokens": 0, "output_tokens": 0}
+            return Reply.of(str(error), error.cause, free if error.usage is None else usage)
 
 
 class AnthropicModel(_Provider):
     """A Claude model. The key comes from ANTHROPIC_API_KEY, or the variable named `key_env`."""
 
-    _path = "v1/messages"
-    _FAILURES = {
-        "end_turn": None,
-        "stop_sequence": None,
-        "refusal": "the model refused",
-        "max_tokens": _CUT_OFF,
-        "model_context_window_exceeded": "the reply was cut off by the context window",
-    }
+    _path, _usual_key_env = "v1/messages", "ANTHROPIC_API_KEY"
+
+    def _headers(self, client: Any, key_env: str | None) -> dict[str, Any]:
+        return super()._headers(client, key_env or self._usual_key_env)
+
+    def _plain_headers(self, client: Any) -> dict[str, str]:
+        version = client.default_headers["anthropic-version"]
+        return {"x-api-key": client.api_key, "anthropic-version": version}
 
     def _sdk(self, key_env: str | None) -> tuple[str, Any, Any]:
-        key = api_key(key_env or "ANTHROPIC_API_KEY")
+        key = api_key(key_env or self._usual_key_env)
         import anthropic
 
         return key, anthropic, anthropic.Anthropic
 
     def _request(self, schema: Schema | None) -> dict[str, Any]:
         request: dict[str, Any] = {"max_tokens": self._max_output_tokens}
+        if self._max_output_tokens > _LONGEST_UNSTREAMED:
+            request["stream"] = True
         if schema:
             form = {"format": {"type": "json_schema", "schema": schema}}
             request["output_config"] = self._options.get("output_config", {}) | form
         return request
 
-    def _read(self, body: Any) -> Reply:
-        usage, reason = body["usage"], body["stop_reason"]
-        cached = usage.get("cache_read_input_tokens") or 0
-        return Reply(
-            "".join(block["text"] for block in body["content"] if block["type"] == "text"),
-            self._FAILURES.get(reason, f"the reply ended with {reason}"),
-            usage["input_tokens"] + (usage.get("cache_creation_input_tokens") or 0) + cached,
-            usage["output_tokens"],
-            cached,
-            body.get("model"),
-        )
+    def _read(self, body: Any) -> Message:
+        return anthropic_message(body)
 
 
 class OpenAIModel(_Provider):
@@ -140,33 +194,53 @@ class OpenAIModel(_Provider):
     OpenAI's key comes from OPENAI_API_KEY. Another server gets a key only if `key_env` names one.
     """
 
-    _path = "chat/completions"
-    _FAILURES = {"length": _CUT_OFF, "content_filter": "the provider's filter withheld the reply"}
+    _path, _usual_key_env = "chat/completions", "OPENAI_API_KEY"
+    #: Set once the server has refused the name of the limit that we tried first.
+    _takes_other_limit = False
+
+    def _plain_headers(self, client: Any) -> dict[str, str]:
+        return {"Authorization": f"Bearer {client.api_key}"}
 
     def _sdk(self, key_env: str | None) -> tuple[str, Any, Any]:
-        key = "none" if self._base_url and not key_env else api_key(key_env or "OPENAI_API_KEY")
+        key = "none" if self._base_url and not key_env else api_key(key_env or self._usual_key_env)
         import openai
 
         return key, openai, openai.OpenAI
 
+    @property
+    def _limit(self) -> str:
+        """OpenAI's reasoning models refuse the old name, and not every server knows the new."""
+        is_old = bool(self._base_url) != self._takes_other_limit
+        is_chosen = "max_completion_tokens" in self._options
+        return "max_tokens" if is_old and not is_chosen else "max_completion_tokens"
+
+    def _metered_reply(
+        self, prompt: str, schema: Schema | None, meter: Callable[[Attempt], Reply]
+    ) -> Reply:
+        limit = self._limit
+        try:
+            return super()._metered_reply(prompt, schema, meter)
+        except CallError as error:
+            if error.cause == "bad_request" and limit in str(error):
+                self._takes_other_limit |= bool(_UNKNOWN_KEY.search(str(error)))
+            if error.cause != "bad_request" or self._limit == limit:
+                raise
+        return super()._metered_reply(prompt, schema, meter)
+
     def _request(self, schema: Schema | None) -> dict[str, Any]:
-        # OpenAI's reasoning models refuse the old name, and not every other server knows the new.
-        is_old = self._base_url and "max_completion_tokens" not in self._options
-        limit = "max_tokens" if is_old else "max_completion_tokens"
+        limit = self._limit
         request: dict[str, Any] = {limit: self._options.get(limit, self._max_output_tokens)}
         if schema:
             form = {"name": "answer", "strict": True, "schema": schema}
             request["response_format"] = {"type": "json_schema", "json_schema": form}
         return request
 
-    def _read(self, body: Any) -> Reply:
-        choice, usage = body["choices"][0], body.get("usage") or {}
-        refusal = choice["message"].get("refusal")
-        return Reply(
-            "".join(choice["message"].get("content") or refusal or ""),
-            "the model refused" if refusal else self._FAILURES.get(choice.get("finish_reason")),
-            usage.get("prompt_tokens"),
-            usage.get("completion_tokens"),
-            (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0,
-            body.get("model"),
-        )
+    def _read(self, body: Any) -> Message:
+        return openai_message(body)
+
+
+class CompatibleModel(OpenAIModel):
+    """A server that is not OpenAI's, whichever variable holds its key."""
+
+    def _headers(self, client: Any, key_env: str | None) -> dict[str, Any]:
+        return self._plain_headers(client)

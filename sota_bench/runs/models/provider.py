@@ -1,6 +1,7 @@
 """The release file's `provider`: where the model is, and how hard to press it."""
 
 import inspect
+import json
 import pkgutil
 import re
 from collections.abc import Callable
@@ -8,14 +9,16 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, PrivateAttr, model_validator
 
+from sota_bench.runs.keys import blanked
 from sota_bench.runs.models.adapter import ModelAdapter
-from sota_bench.runs.models.clients import AnthropicModel, OpenAIModel
+from sota_bench.runs.models.clients import AnthropicModel, CompatibleModel, OpenAIModel
+from sota_bench.runs.usage import Usage, most_usage
 from sota_bench.storage.settings import Settings
 
 _KNOWN: dict[str, Callable[..., ModelAdapter]] = {
     "anthropic": AnthropicModel,
     "openai": OpenAIModel,
-    "openai-compatible": OpenAIModel,
+    "openai-compatible": CompatibleModel,
 }
 
 
@@ -38,7 +41,7 @@ class Provider(Settings):
     options: dict[str, JsonValue] = {}
     concurrency: int = Field(8, ge=1, le=512)
     timeout: float = Field(600, gt=0, le=86400)
-    retries: int = Field(5, ge=0, le=100)
+    retries: int | None = Field(default=None, ge=0, le=100)
     _connections: dict[str, ModelAdapter] = PrivateAttr(default_factory=dict)
 
     @model_validator(mode="after")
@@ -67,6 +70,12 @@ class Provider(Settings):
         """The settings that can change an answer."""
         return [self.name, self.base_url, self.max_output_tokens, self.structured, self.options]
 
+    def most_usage(self, prompt: str = "", schema: Any = None) -> Usage:
+        """The most that one request may take."""
+        sent = [self.options, schema] if self.structured and schema else [self.options]
+        text = prompt + "".join(json.dumps(each) for each in sent if each and self.is_known)
+        return most_usage(text, {"max_tokens": self.max_output_tokens} | self.options)
+
     def connection(self, model: str) -> ModelAdapter:
         """One for each model, so that all calls share its backoff."""
         if model not in self._connections:
@@ -87,7 +96,8 @@ class Provider(Settings):
             if isinstance(found, type):
                 found = found(**({"model": model} if takes_model(found) else {}) | self.options)
         except Exception as error:
-            raise ValueError(f"cannot load the provider {self.name}: {error!r}") from None
+            said = blanked(repr(error))
+            raise ValueError(f"cannot load the provider {self.name}: {said}") from None
         if not isinstance(found, ModelAdapter):
             raise ValueError(f"the provider {self.name} is no ModelAdapter")
         return found

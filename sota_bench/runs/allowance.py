@@ -1,0 +1,62 @@
+"""Holds a system that makes its own calls to the budget, by the `usage` that it reports."""
+
+from dataclasses import InitVar, dataclass
+
+from sota_bench.runs.journal import Entry, Journal, reported_in
+from sota_bench.runs.spending import Amounts, Budget, greatest
+
+
+@dataclass
+class Allowance:
+    """A target starts only if the budget would hold, were all at work as dear as the dearest yet.
+
+    The first target of a run goes alone, to show what one takes. The runner asks from its own
+    thread, so this holds for calls on other machines too.
+    """
+
+    budget: Budget
+    system: str
+    model: str
+    #: The most that the user says one target may take.
+    declared: Amounts
+    uses_a_model: bool
+    earlier: InitVar[Journal]
+    _has_answered: bool = False
+
+    def __post_init__(self, earlier: Journal) -> None:
+        for usages in earlier.reported.values() if self.budget.limits else ():
+            for usage in filter(None, usages):
+                self._note(self.budget.amounts_in(self.model, usage))
+
+    def _note(self, taken: Amounts) -> None:
+        self.budget.note_target(self.system, self.model, taken)
+
+    @property
+    def _dearest(self) -> Amounts | None:
+        return self.budget.dearest.get((self.system, self.model))
+
+    def admits(self, under_way: int) -> bool:
+        """Whether one more target may start. Stops the run if no wait would make room."""
+        if not self.budget.limits:
+            return True
+        most = greatest(self._dearest or {}, self.declared)
+        if under_way:
+            return self._has_answered and not self.budget.exceeded_by(*[most] * (under_way + 1))
+        what = f"a target of {self.system}"
+        if most:
+            self.budget.require(most, what)
+        elif self._dearest is None and self.uses_a_model:
+            self.budget.require_some(what)
+        return True
+
+    def pay(self, entry: Entry) -> None:
+        if not self.budget.limits:
+            return
+        if usage := reported_in(entry):
+            self.budget.charge(taken := self.budget.amounts_in(self.model, usage))
+            self._note(taken)
+        elif "answer" in entry:
+            self._note({})
+        else:  # it may have been billed before it failed
+            self.budget.charge(greatest(self._dearest or {}, self.declared))
+        self._has_answered |= bool(usage) or "answer" in entry
