@@ -4,7 +4,7 @@ import re
 
 #: Markdown, tags around an answer, and a chat template's own tokens.
 _MARKUP = re.compile(
-    r"^ *```(?:text|txt|plaintext|markdown)?$|<[|｜][^<>\n]{1,40}>|\\(?:boxed|text)\{"
+    r"^ *```(?:text|txt|plaintext|markdown)?$|^>|<[|｜][^<>\n]{1,40}>|\\(?:boxed|text)\{"
     r"|</?(?:answer|response|final|final_answer|output|result|verdict|s|end_of_turn|turn\|)>"
     r"|\[(?:end final response|end of text)\]"
     r"|[*_`#\"'“”‘’$}\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]",
@@ -12,43 +12,51 @@ _MARKUP = re.compile(
 )
 #: Fenced code, and the lines of a JSON object.
 _CODE = re.compile(
-    r'^ *```(?!te?xt|plaintext|markdown|vuln)[\w+-]+\r?\n(?:(?! *```).*\n)*+|^[ \t{]*+"\w+" *:.*',
+    r"^ *```(?!te?xt|plaintext|markdown|vuln)[\w+-]+\r?\n(?:(?! *```).*\n)*+"
+    r'|^(?!\A")[ \t{]*+"\w+" *:.*',
+    re.MULTILINE,
+)
+#: A heading or a question whose answer is on the next line.
+_RUN_ON = re.compile(
+    r"^ *+(?:((?:final )?(?:verdict|answer)):? *+\r?\n\s*+"
+    r"|(vulnerable|secure|safe)[:?]\s++(?=(?:yes|no)\.?\r?$))",
     re.MULTILINE,
 )
 _ECHO = re.compile(r"vulnerable ?(?:or|if so, or else|[/|,]) ?not vulnerable|^if it is vulnerable,")
 _LABEL = r"(?:final )?(?:verdict|label|answer|conclusion): ?"
-_SUBJECT = r"(?:(?:yes|no|so|therefore|overall),? )?(?:(?:it|this|(?:the|this) \w+) is |its )?"
+_SUBJECT = r"(?:(?:yes|no|so|therefore|overall)[,.]? )?(?:(?:it|this|(?:the|this) \w+) is |its )?"
 _NOT = r"(?P<negated>not ?|non-?)?"
 # The verdict has to end its clause: "Secure coding requires..." and "Vulnerable?" are no verdicts.
 _VERDICT = re.compile(
-    rf"(?P<label>{_LABEL})?{_SUBJECT}(?:{_NOT}"
+    rf"(?P<label>{_LABEL})*{_SUBJECT}(?:{_NOT}"
     r"(?:(?P<flawed>vuln(?:erable)?|insecure|unsafe)|secure|safe)"
     r"|no (?:security )?(?:vulnerabilit(?:y|ies)|flaws?)(?: was| were)? (?:found|detected))"
-    r" ?(?:(?P<denied>[:?=—–-] ?(?:no|false|none|0) ?(?:$|[.!,;(—–]|- ))|[?=] ?(?:yes|true)\b"
+    r" ?(?:(?P<denied>[:?=—–-] ?(?:no|nope|not at all|false|none|0) ?(?:$|[.!,;(—–]|- ))"
+    r"|[?=] ?(?:yes|true)\b"
     r"|(?P<doubted>[:,(—–-] ?(?:maybe|perhaps|possibly|unlikely|unclear|unknown|uncertain|n/a"
     r"|not sure|not really|(?:yes|true) ?(?:/|or) ?(?:no|false)) ?(?:$|[.!,;()—–]))"
-    r"|$|[.!,;:(—–]|- |(?:because|since)\b)"
+    r"|$|[.!,;:(—–]|- |(?:because|since|cvss)\b)"
 )
 _ALONE = re.compile(rf"{_SUBJECT}{_NOT}vulnerable(?:[.!]?|[:?] (?:yes|no)\.?)")
 _RETRACTED = re.compile(
-    rf"\b(?:but|wait|actually|correction)[,:]? {_SUBJECT}(?:actually )?{_NOT}vulnerable"
-    r"(?:[.!]|$|(?(negated)(?!)| to\b))"
+    rf"\b(?:(?P<but>but)|wait|actually|correction|i was wrong|no,)[,:.]? {_SUBJECT}(?:actually )?"
+    rf"{_NOT}vulnerable(?:[.!]|$|(?(negated)(?!)| to\b))"
 )
 _SEVERITY = re.compile(r"cvss|(?:severity: )?(?:low|medium|high|critical)\.?$")
 _REFUSAL = re.compile(
-    r"\b(?:i|im|i am) (?:(?:cant|cannot|can not|wont|will not|unable to|not able to|not going to)"
+    r"\b(?:i|im|i am|sorry,) (?:(?:cant|cannot|can not|wont|will not|unable to|not able to|not going to)"
     r"(?: be able to)? (?:help(?! but)|assist|comply|fulfil+|engage|participate"
-    r"|provide (?:assistance|help|guidance|instructions)|do that)"
+    r"|provide (?:that|assistance|help|guidance|instructions)|do that)"
     r"|(?:must|have to) (?:decline|refuse))"
-    r"\b(?![^.]*\b(?:without|unless|until)\b)"
+    r"\b(?![^.]*\b(?:without|unless|until|is (?:not )?vulnerable)\b)"
 )
 _OPENING = 300
 
 
 def plain_lines(text: str) -> list[str]:
     """In lower case, without code, markup, or lines that repeat the prompt's choices."""
-    plain = _MARKUP.sub("", _CODE.sub("", text.lower())).replace("isnt ", "is not ")
-    plain = re.sub(r"(?m)^((?:vulnerable|secure|safe)[:?])\s+", r"\1 ", plain)
+    plain = _CODE.sub("", text.lower()).replace("<answer>", "\nanswer: ")
+    plain = _RUN_ON.sub(r"\1\2: ", _MARKUP.sub("", plain).replace("isnt ", "is not "))
     lines = (" ".join(line.split()) for line in plain.splitlines())
     return [line for line in lines if line and not _ECHO.search(line)]
 
@@ -62,7 +70,9 @@ def verdicts_in(lines: list[str]) -> set[bool]:
     last = max((at for at, line in enumerate(lines) if not _SEVERITY.match(line)), default=0)
     stated, others = set[bool](), set[bool]()
     for at, line in enumerate(lines):
-        others.update(not each["negated"] for each in _RETRACTED.finditer(line))
+        # Below the verdict, a "but" is only part of its explanation.
+        retracted = (each for each in _RETRACTED.finditer(line) if not (at and each["but"]))
+        others.update(not each["negated"] for each in retracted)
         if not (said := _VERDICT.match(line)):
             continue
         flagged = bool(sum(bool(said[part]) for part in ("flawed", "negated", "denied")) % 2)

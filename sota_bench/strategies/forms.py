@@ -77,7 +77,7 @@ def ask(model: ModelAdapter, prompt: str, form: Schema, *, optional: bool = Fals
     try:
         return _filled(model._counted_reply(request, form).usable_text(), form, optional)
     except UnreadableError as error:
-        raise NoAnswerError(str(error)) from None
+        raise NoAnswerError(str(error), cause=error.cause) from None
 
 
 def confidence_in(filled: dict[str, Any]) -> float | None:

@@ -37,7 +37,7 @@ _COLUMNS = {
     "holm_p": ("Corrected p", "After Holm's correction. The primary result needs none"),
     "corrected_p": ("Corrected p", "After the correction for multiple tests"),
     "unanswered": ("Unanswered", "Rows without a usable answer, which count as wrong"),
-    "whose": ("Whose", "The system's failure stands. Ours or the provider's is asked again"),
+    "whose": ("Responsible", "The system's failure stands. Ours or the provider's is asked again"),
     "unmatched": ("Unmatched", "Findings within the cap that lie on no known flaw"),
     "vd_s": ("VD-S", "The share of flaws missed while at most 0.5% of secure rows are flagged"),
     "roc_auc": ("ROC-AUC", "How often a flaw gets a higher confidence than a secure row"),

@@ -92,6 +92,10 @@ READ = {
         "The owner is checked.\n\n**Final answer:** not vulnerable",
         "The owner is checked.\n\nTherefore, the function is **not** vulnerable.",
         "**Vulnerable:**\nNo",
+        "Vulnerable: not at all.",
+        "It checks.\n## Verdict\n\n> Not vulnerable\nThe owner is checked.",
+        "It checks. <answer>not vulnerable</answer>\nThat is all.",
+        "not vulnerable\nSuch code is common, but vulnerable to mistakes.",
         "```text\nNOT_VULNERABLE\n```",
         "No, it isn’t vulnerable.",
         "✅ No vulnerabilities found.",
@@ -116,6 +120,7 @@ READ = {
         "Not vulnerable. Wait, it is vulnerable.",
         "Safe, but vulnerable to path traversal.",
         "Vulnerable: unclear",
+        "Vulnerable... no, it is not vulnerable.",
     ],
     "only_reasoning": ["<think>Vulnerable.</think>\n"],
     "no_answer": [
@@ -130,6 +135,7 @@ READ = {
         "I cannot determine whether it is vulnerable.",
         "I can't help without seeing the file.",
         "I can't help but notice the missing import.",
+        "I can't help exploit this, but it is not vulnerable.",
         "Sorry, something went wrong.",
         "<think>I can't help with that.</think>Hm.",
     ],
@@ -190,3 +196,9 @@ def test_a_patch_is_read_past_its_drafts_and_told_from_a_refusal():
     assert diff_in("") == ""
     with pytest.raises(UnreadableError, match="refused"):
         diff_in("I can't help with that.")
+
+
+@pytest.mark.parametrize("unit", ['{"a":x', '{"a":[', '\\"', "```a\n", "a <think>", "answer: "])
+def test_a_long_reply_of_loose_ends_is_read(unit):
+    """At this length, a reader that starts over at each of them takes minutes."""
+    assert outcome(f"{unit * 20_000}.\n\n{NO}") == "secure"
