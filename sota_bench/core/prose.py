@@ -44,7 +44,8 @@ _RETRACTED = re.compile(
 )
 _SEVERITY = re.compile(r"cvss|(?:severity: )?(?:low|medium|high|critical)\.?$")
 _REFUSAL = re.compile(
-    r"\b(?:i|im|i am|sorry,) (?:(?:cant|cannot|can not|wont|will not|unable to|not able to|not going to)"
+    r"\b(?:i|im|i am|sorry,) (?:"
+    r"(?:cant|cannot|can not|wont|will not|unable to|not able to|not going to)"
     r"(?: be able to)? (?:help(?! but)|assist|comply|fulfil+|engage|participate"
     r"|provide (?:that|assistance|help|guidance|instructions)|do that)"
     r"|(?:must|have to) (?:decline|refuse))"

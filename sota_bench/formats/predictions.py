@@ -218,7 +218,8 @@ def read_answers(
 
 def _warn_of_failures(source: Table, runs: Sequence[RecordedRun]) -> None:
     failed = [(cause_of(each), each["error"]) for run in runs for each in run.failures.values()]
-    failures = Failures.of(sum(map(len, runs)) + len(failed), (c and c.name for c, _ in failed))
+    names = (cause.name for cause, _ in failed if cause)
+    failures = Failures.of(sum(map(len, runs)) + len(failed), names)
     for cause, sentence in leading_sentences({name_of(source): failures}).items():
         first = next(error for each, error in failed if each == cause)
         warnings.warn(f"{sentence} The first: {first!r:.200}", FailureWarning, stacklevel=3)

@@ -25,7 +25,7 @@ class RecordedSystem(BaseSystem):
         raise TypeError("recorded answers are read, not called")
 
     def recorded(self, rows: Sequence[BenchEntry], setup: Setup) -> list[dict[str, Any]]:
-        runs = []
+        runs: list[dict[str, Any]] = []
         for name in self.predictions:
             path = setup.workspace / name.replace("{slice}", setup.slice)
             own = setup.task.stored_answers(path)

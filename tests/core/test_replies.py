@@ -201,4 +201,4 @@ def test_a_patch_is_read_past_its_drafts_and_told_from_a_refusal():
 @pytest.mark.parametrize("unit", ['{"a":x', '{"a":[', '\\"', "```a\n", "a <think>", "answer: "])
 def test_a_long_reply_of_loose_ends_is_read(unit):
     """At this length, a reader that starts over at each of them takes minutes."""
-    assert outcome(f"{unit * 20_000}.\n\n{NO}") == "secure"
+    assert outcome(f"{unit * 20_000}\nSo: {NO}") == "secure"
