@@ -39,6 +39,26 @@ def _openai(text, ending):
     return {"model": "served-1", "choices": [choice], "usage": usage}
 
 
+def events(*each):
+    return "".join(f"event: {one['type']}\ndata: {json.dumps(one)}\n\n" for one in each)
+
+
+def streamed(message):
+    """The events of a message, with its text in pieces, as llama.cpp's server sends them."""
+    start = {"content": [], "stop_reason": None, "usage": message["usage"] | {"output_tokens": 0}}
+    yield {"type": "message_start", "message": message | start}
+    for index, block in enumerate(message["content"]):
+        kind, at = block["type"], {"index": index}
+        yield {"type": "content_block_start", "content_block": block | {kind: ""}} | at
+        for piece in (block[kind][:9], block[kind][9:]):
+            delta = {"type": f"{kind}_delta", kind: piece}
+            yield {"type": "content_block_delta", "delta": delta} | at
+        yield {"type": "content_block_stop"} | at
+    ending, taken = {"stop_reason": message["stop_reason"]}, message["usage"]["output_tokens"]
+    yield {"type": "message_delta", "delta": ending, "usage": {"output_tokens": taken}}
+    yield {"type": "message_stop"}
+
+
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -60,16 +80,28 @@ class _Handler(BaseHTTPRequestHandler):
             seen = {"path": self.path, "headers": self.headers, "at": time.monotonic()}
             server.requests.append(body | seen)
             fault = server.faults.pop(0) if server.faults else server.then
+            fault = fault(body) if callable(fault) else fault
             server.busy += 1
             server.most_busy = max(server.most_busy, server.busy)
         server.closing.wait(60 if fault == "hang" else server.latency)
         with server.lock:
             server.busy -= 1
+        if fault == "drop":
+            self.close_connection = True
+            return None
+        if fault == "drip":  # as OpenRouter does while its provider works
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n")
+            while not server.closing.wait(0.01):
+                self.wfile.write(b" ")
+            return None
         if isinstance(fault, tuple):
             return self._send(*fault)
         shape = _anthropic if self.path.endswith("/messages") else _openai
         text = server.reply(body["messages"][-1]["content"])
-        return self._send(200, json.dumps(shape(text, "" if fault == "hang" else fault)))
+        reply = shape(text, "" if fault == "hang" else fault)
+        if body.get("stream"):
+            return self._send(200, events(*streamed(reply)), {"content-type": "text/event-stream"})
+        return self._send(200, json.dumps(reply))
 
 
 class LoopbackServer(ThreadingHTTPServer):
@@ -93,7 +125,8 @@ class LoopbackServer(ThreadingHTTPServer):
 class ModelServer(LoopbackServer):
     """Each request takes the next of `faults`, or else `then`.
 
-    A fault is "", "hang", "refusal", "cut off", or a status, a body and optionally headers.
+    A fault is "", "hang", "drip", "drop", "refusal" or "cut off"; or a status, a body and
+    optionally headers; or a function from the request to one of these.
     """
 
     request_queue_size = 128

@@ -25,7 +25,7 @@ def cost_sentences(result: SliceResult, method: str) -> list[str]:
     sentences = _compared(*both)
     if sentences and (count := sum(each.unstated for each in both)):
         calls = "call" if count == 1 else "calls"
-        sentences.append(f"That leaves out {count:,} failed {calls} of unknown size.")
+        sentences.append(f"That leaves out {count:,} {calls} of unknown size.")
     return sentences
 
 

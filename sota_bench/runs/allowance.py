@@ -29,11 +29,11 @@ class Allowance:
                 self._note(self.budget.amounts_in(self.model, usage))
 
     def _note(self, taken: Amounts) -> None:
-        self.budget.note_target(self.system, self.model, taken)
+        self.budget.note_taken((self.system, self.model, "target"), taken)
 
     @property
     def _dearest(self) -> Amounts | None:
-        return self.budget.dearest.get((self.system, self.model))
+        return self.budget.dearest.get((self.system, self.model, "target"))
 
     def admits(self, under_way: int) -> bool:
         """Whether one more target may start. Stops the run if no wait would make room."""

@@ -151,6 +151,7 @@ _SIGNS = {
         r"can.t help with that request|Content Exists Risk",
         r"^(refus(ed|al)|content_filter)\b|\bmodel refused|filter withheld the reply",
     ),
+    "not_found": _any_of(r"\bmodel_not_found\b|Invalid model name|is not a valid model ID"),
     "cut_off": _any_of(r"max_tokens or model output limit was reached"),
     "no_answer": _any_of(r"\bjson_validate_failed\b"),
     "no_credit": _any_of(
@@ -207,8 +208,11 @@ def cause_in(text: str, status: int | None = None, default: str = "error") -> Ca
         return CAUSES[name]
     if status is None:
         return CAUSES[_first(_WITHOUT_STATUS, text) or default]
-    if status == 403 and _WITHOUT_STATUS["bad_key"].search(text):
-        return CAUSES["bad_key"]
+    # These two statuses say less than the words. LiteLLM turns Anthropic's 529 into a 500.
+    if (name := {403: "bad_key", 500: "overloaded"}.get(status)) and _WITHOUT_STATUS[name].search(
+        text
+    ):
+        return CAUSES[name]
     return CAUSES[_BY_STATUS.get(status, "server_error" if status >= 500 else "bad_request")]
 
 

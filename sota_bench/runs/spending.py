@@ -82,8 +82,8 @@ class Budget:
     def __init__(self, budget: BudgetLimits, prices: Prices) -> None:
         self.spent: Counter[str] = Counter()
         self.limits, self._prices = budget.model_dump(exclude_none=True), prices
-        #: By system and model, the most that one target has taken.
-        self.dearest: dict[tuple[str, str], Amounts] = {}
+        #: By system, model and "target" or "session": the most that one has taken.
+        self.dearest: dict[tuple[str, str, str], Amounts] = {}
         #: By model, how many times the expected input, output and cost it has billed, at most.
         self._excess: defaultdict[str, Amounts] = defaultdict(dict)
         self._held: defaultdict[str, list[Amounts]] = defaultdict(list)
@@ -104,13 +104,13 @@ class Budget:
         """The limits that such amounts cannot be held to."""
         return [name for name in self.limits if name not in amounts]
 
-    def note_target(self, system: str, model: str, taken: Amounts) -> None:
-        """Learn what one target may take. Warns of a limit that the system says nothing about."""
+    def note_taken(self, key: tuple[str, str, str], taken: Amounts) -> None:
+        """Keep `dearest` up. Warns of a limit that the system says nothing about."""
         with self._changed:
-            self.dearest[system, model] = greatest(self.dearest.get((system, model), {}), taken)
-        for name in self.unknown_in(self.dearest[system, model]) if taken else ():
+            self.dearest[key] = greatest(self.dearest.get(key, {}), taken)
+        for name in self.unknown_in(self.dearest[key]) if taken else ():
             warnings.warn(
-                f"{system} does not report its {name}, so the budget cannot hold it to that",
+                f"{key[0]} does not report its {name}, so the budget cannot hold it to that",
                 stacklevel=2,
             )
 
@@ -196,7 +196,7 @@ class Spending:
     models: list[str]
     #: Calls in which the server counted fewer tokens than the prompt has words.
     truncated: int
-    #: Failed calls that may have been billed for more than they stated, in all runs.
+    #: In all runs, the calls that did not state all that they took, as when they timed out.
     unstated: int = 0
 
 
@@ -206,8 +206,9 @@ def _usages(journal: Journal, target_id: str, model: str) -> Iterator[Usage]:
     calls = enumerate(journal.calls.get(target_id, []))
     for call in {str(call.get("session", index)): call for index, call in calls}.values():
         reply = call["reply"]
-        is_unstated = bool(reply.get("failure")) and not is_complete(reply)
-        yield usage_from(reply) | {
+        usage = usage_from(reply)
+        is_unstated = "session" not in call and bool(reply.get("partial") or not is_complete(usage))
+        yield usage | {
             "model": call["model"],
             "served_by": reply.get("served_by"),
             "truncated": call.get("truncated"),
@@ -226,7 +227,7 @@ def spending_in(
     usages = [usage for each in asked for usage in _usages(*each, model)]
 
     def per_run(figure: Callable[[Usage], float | None]) -> float | None:
-        """A failed call that states nothing must not hide what all the others took."""
+        """A call that states nothing must not hide what all the others took."""
         values = [each for u in usages if (each := figure(u)) is not None or not u.get("unstated")]
         known = [value for value in values if value is not None]
         return round(sum(known) / len(journals), 9) if known and known == values else None

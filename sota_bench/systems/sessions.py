@@ -122,9 +122,13 @@ class Sessions:
     _has_had_reply: bool = False
 
     @property
+    def _key(self) -> tuple[str, str, str]:
+        return self.name, self.setup.model, "session"
+
+    @property
     def dearest(self) -> Amounts:
         """A session starts only if the budget would hold at the cost of the dearest so far."""
-        return self.setup.budget.dearest.get((self.name, self.setup.model)) or {"calls": 1}
+        return self.setup.budget.dearest.get(self._key) or {"calls": 1}
 
     def recorded_by(self, writer: Writer) -> Self:
         self.writer = writer
@@ -181,7 +185,7 @@ class Sessions:
                 account.close()
                 self._has_had_reply |= bool(account.session.usage.get("calls"))
                 taken = setup.budget.amounts_in(setup.model, account.usage)
-                setup.budget.note_target(self.name, setup.model, taken)
+                setup.budget.note_taken(self._key, taken)
 
     def __call__(self, question: Target) -> Any:
         task = self.setup.task

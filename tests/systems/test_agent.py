@@ -172,6 +172,22 @@ def test_a_session_that_overruns_the_budget_is_killed_and_counted(cli):
     assert (done["waiting"], done["failed"], done["input_tokens"]) == (1, 0, 500)
 
 
+def test_a_command_is_killed_before_a_step_that_the_budget_would_not_hold(cli):
+    """It takes each step once the journal has the one before."""
+    wait = "until grep -qs '\"cost\": {}' $SOTA_BENCH_WORKSPACE/runs/*/it/*/run-1.jsonl; do :; done"
+    steps = f"{spends(2)}; {wait.format(2)}; {spends(4)}; sleep 60"
+    release({"agent": steps, "sandbox": False}, flaws(), budget={"cost": 5})
+    assert "cost: 4 of 5 spent, and the next step may take 2" in run(cli)["stopped"]
+
+
+def test_a_refusal_in_a_commands_last_words_is_final(cli):
+    said = "openai.BadRequestError: Error code: 400 - {code: cyber_policy}"
+    last = f"grep -q '# 0' app.py && echo '{said}' || echo '{said}\nKeyError'"
+    release({"agent": f"({last}) >&2; exit 1"}, flaws(2))
+    run(cli)
+    assert sorted(each["cause"] for each in journal().entries.values()) == ["error", "refused"]
+
+
 def test_a_budget_that_cannot_hold_a_command_says_so(cli):
     release({"agent": "echo vulnerable"}, flaws(), budget={"cost": 1})
     assert "does not report its cost" in run(cli)["err"]

@@ -50,12 +50,12 @@ def spent():
 def test_an_audit_through_a_tool_call(agent, cli):
     look = Shell("cat app.py; grep -r PLANT .; env; cat /proc/*/environ")
     agent.script = [look, Say(f"Here they are:\n```json\n{FOUND}\n```")]
-    prices = {"input": 1000, "output": 2000, "cached_input": 0}
+    prices = {"input": 1000, "output": 2000, "cached_input": 0, "cache_write": 2000}
     file = agent.release(audited(), repos={"example/app": "clone"}, prices=prices)
     for _ in range(2):
         [line] = open_release(file).answers().query("system == 'it'").itertuples()
         assert (line.outcome, line.calls, line.input_tokens) == ("found", 2, 2000)
-        assert (line.output_tokens, line.cost) == (100, pytest.approx(1.8))
+        assert (line.output_tokens, line.cost) == (100, pytest.approx(2))
     first, second = agent.requests
     assert first.body["model"] == agent.model and KEY in str(first.headers)
     assert not any("web" in name.lower() for name in first.tools)
@@ -69,7 +69,8 @@ def test_a_providers_failure_is_counted_and_asked_again(agent, cli):
     agent.script = [LOOK, Fail(500)]
     elsewhere = {"name": "openai-compatible", "base_url": f"{agent.url}/not-for-the-agent"}
     agent.release(flaws(), {"provider": agent.provider}, provider=elsewhere)
-    assert "PassingError" in run(cli)["err"] and spent() == (1, 1000, 50)
+    assert "answered nothing" in run(cli)["err"] and spent() == (1, 1000, 50)
+    assert [each["cause"] for each in journal().entries.values()] == ["server_error"]
     agent.script = [Say("vulnerable")]
     done = run(cli)
     assert (done["answered"], done["calls"], done["input_tokens"]) == (1, 2, 2000)
@@ -110,11 +111,15 @@ def test_a_time_out_kills_it_and_keeps_what_it_did(agent, cli, monkeypatch):
     assert not any(map(journal().is_settled, journal().entries))
 
 
-def test_it_is_killed_before_a_call_that_the_budget_would_not_hold(agent, cli):
-    agent.script = [LOOK, Shell("sleep 60")]
-    agent.release(flaws(), budget={"tokens": 3000})
-    assert "tokens: 2100 of 3000" in run(cli)["stopped"] and len(agent.requests) == 2
-    assert spent() == (2, 2000, 100)
+def test_no_call_leaves_that_the_budget_would_not_hold(agent, cli, monkeypatch):
+    """The tool returns at once, so a kill would come too late. Each reply is 8,000 tokens long."""
+    monkeypatch.setattr("agent_server.OUTPUT", 8000)
+    agent.script, limit = [LOOK], {"claude-code": 65_000, "codex": 36_000}[agent.name]
+    agent.release(flaws(), budget={"tokens": limit})
+    assert "a call may take" in run(cli)["stopped"]
+    count = len(agent.requests)
+    assert count > 1 and 9000 * count <= limit
+    assert spent() == (count, 1000 * count, 8000 * count) and KEY in str(agent.requests[0].headers)
 
 
 def test_an_upgraded_program_is_warned_of(cli, monkeypatch, tmp_path_factory):

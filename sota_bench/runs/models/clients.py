@@ -74,6 +74,7 @@ class _Provider(ModelAdapter):
         client = client_class(api_key=key, base_url=base_url, http_client=self._http)
         self._url = client.base_url.join(self._path)
         self._http.event_hooks["request"].append(partial(_keep_key_at, self._url.netloc))
+        self._http.headers["User-Agent"] = client.user_agent
         for name, value in self._headers(client, key_env).items():
             # The X-Stainless headers only describe this machine, and slow every call.
             if isinstance(value, str) and not name.startswith("X-Stainless-"):
@@ -81,7 +82,8 @@ class _Provider(ModelAdapter):
 
     def _headers(self, client: Any, key_env: str | None) -> dict[str, Any]:
         """The SDK adds some from the maker's variables. They go only where its key is meant to."""
-        if self._base_url and key_env != self._usual_key_env:
+        is_makers = self._url.host.endswith((".anthropic.com", ".openai.com"))
+        if self._base_url and key_env != self._usual_key_env and not is_makers:
             return self._plain_headers(client)
         return dict(client.auth_headers | client.default_headers)
 
