@@ -149,7 +149,7 @@ _SIGNS = {
         r"result of (our|the) safety system|(input|prompt|content) was flagged|\bflagged_input\b",
         r"blocked by .{0,30}(guardrail|content filter)|the response was blocked|\bblockReason\b",
         r"can.t help with that request|Content Exists Risk",
-        r"^(refus(ed|al)|content_filter)\b|\bmodel refused|filter withheld the reply",
+        r"^(refus(ed|al)|content_filter)\b|\bmodel refused|filter (withheld the reply|refused)",
     ),
     "not_found": _any_of(r"\bmodel_not_found\b|Invalid model name|is not a valid model ID"),
     "cut_off": _any_of(r"max_tokens or model output limit was reached"),
@@ -190,7 +190,7 @@ _WITHOUT_STATUS = {
 }
 #: The start of our own messages on a reply that holds no answer. The rest quotes the reply.
 _FINAL = {
-    "refused": _any_of(r"^the (model refused|provider's filter)"),
+    "refused": _any_of(r"^the (model (refused|or its)|provider's filter)"),
     "cut_off": _any_of(r"^the reply was cut off"),
     "agent_limit": _any_of(r"^the agent (reached a limit|timed out)"),
 }

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -37,7 +37,7 @@ class Meter:
     budget: Budget
     writer: Writer
     replies: int = 0
-    failures: int = 0
+    failed_targets: set[str] = field(default_factory=set)
 
     def _attempt(
         self, target_id: str, model: str, prompt: str, most: Usage, send: Attempt
@@ -69,11 +69,10 @@ class Meter:
                     record(usage, request="", reply=said, cause=cause.name)
                 raise
             stated = {name: value for name, value in vars(reply).items() if value is not None}
-            # That adapter counts no tokens, and was not asked for a longest reply.
-            guess = {"input_tokens": prompt, "output_tokens": reply.text}
-            guessed = {
-                k: estimated_tokens(v) for k, v in guess.items() if not self.provider.is_known
-            }
+            guessed = {}
+            if not self.provider.is_known:  # it counts no tokens, and is told no longest reply
+                texts = {"input_tokens": prompt, "output_tokens": reply.text}
+                guessed = {name: estimated_tokens(text) for name, text in texts.items()}
             truncated = _looks_truncated(prompt, reply.input_tokens)
             request = _request(model, prompt)
             record(guessed | stated, request=request, reply=stated, truncated=truncated)
@@ -81,10 +80,10 @@ class Meter:
         return reply
 
     def _give_up_if_dead(self, model: str, error: CallError) -> None:
-        self.failures += 1
         # A run with earlier replies may have only its unlucky targets left.
         earlier = (call["request"] for each in self.writer.earlier.calls.values() for call in each)
-        if self.failures >= _FAILURES_BEFORE_A_REPLY and not (self.replies or any(earlier)):
+        is_many = len(self.failed_targets) >= _FAILURES_BEFORE_A_REPLY
+        if is_many and not (self.replies or any(earlier)):
             remedy = CAUSES[error.cause or "error"].remedy
             raise StopError(f"{model} has given no reply so far: {error}; {remedy}") from None
 
@@ -102,6 +101,7 @@ class Meter:
             return self.provider.connection(model)._metered_reply(prompt, schema, attempt)
         except CallError as error:
             if error.cause != "too_long" and not isinstance(error, NoAnswerError):
+                self.failed_targets.add(target_id)
                 self._give_up_if_dead(model, error)
             raise
 
