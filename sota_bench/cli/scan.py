@@ -94,6 +94,7 @@ def scorecard(results: dict[str, Any]) -> str:
         notes.append("No case is a pair, so this result cannot be told from flagging everything.")
     elif not metrics["pair_correct"]:
         notes.append("No pair is correct: no better than flag-all.")
+    notes += results["explanation"]
     if reused := results["scansReused"]:
         notes.append(f"{reused} of {results['scans']} scans are from earlier; --fresh redoes them.")
     table = [titles, rule, *(line for case in cases for line in _case_lines(case)), rule]

@@ -1,6 +1,7 @@
 """Where a flaw is: ranges of lines, written as `path:first-last`."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from sota_bench.core.findings import Finding
@@ -38,3 +39,17 @@ def places_of(row: BenchEntry) -> list[Place]:
     if row.places is not None:
         return list(map(parse_place, row.places))
     return [Place(row.file, row.line, row.end_line or row.line)] if row.file and row.line else []
+
+
+def lies_in(finding: Finding, places: Sequence[Place]) -> bool:
+    """For a finding whose path has been resolved."""
+    return any(p.path == finding.path and p.first <= (finding.line or 0) <= p.last for p in places)
+
+
+def why_missed(finding: Finding, places: Sequence[Place], is_of_class: bool) -> str | None:
+    """What kept a finding from claiming a flaw, if it came near."""
+    if not places or lies_in(finding, places):
+        return None if is_of_class else "other_cwe" if finding.cwes else "no_cwe"
+    if is_of_class and any(place.path == finding.path for place in places):
+        return "other_line" if finding.line else "no_line"
+    return None

@@ -1,11 +1,11 @@
 """SARIF 2.1.0, the OASIS format for the results of static analysis."""
 
 import re
-from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
 from sota_bench.core.findings import Finding
+from sota_bench.core.paths import is_absolute
 from sota_bench.formats.sarif_rules import Json, Rule, Rules, item, property_band, property_cwes
 from sota_bench.formats.scanner_fields import (
     BANDS,
@@ -13,7 +13,6 @@ from sota_bench.formats.scanner_fields import (
     Scan,
     TreePaths,
     complaint,
-    is_absolute,
     line_of,
     list_of,
     text_of,
@@ -26,11 +25,29 @@ _NOTIFICATIONS = ("toolExecutionNotifications", "toolConfigurationNotifications"
 _EMPTY: Json = {}
 
 
-def _is_active(result: Json) -> bool:
+def _why_left_out(result: Json) -> str | None:
     if result.get("kind") in _NO_PROBLEM or result.get("baselineState") == "absent":
-        return False
+        return "inactive"
     suppressions = result.get("suppressions")
-    return not (suppressions and any(s.get("status") in (None, "accepted") for s in suppressions))
+    if suppressions and any(each.get("status") in (None, "accepted") for each in suppressions):
+        return "suppressed"
+    return None
+
+
+def _overrides(invocation: Json, key: str, rules: Rules) -> dict[str, str]:
+    """The levels that an invocation sets, by id."""
+    return {
+        rules.referred_to(each["descriptor"]).id: level
+        for each in invocation.get(key) or ()
+        if (level := each["configuration"].get("level"))
+    }
+
+
+def _contradicts(result: Json, reference: Json) -> bool:
+    """Whether `rule` names another rule than `ruleId` or `ruleIndex` does."""
+    names = sorted(f"{each}/" for each in (result.get("ruleId"), reference.get("id")) if each)
+    indices = {result.get("ruleIndex"), reference.get("index")} - {None, -1}
+    return len(indices) > 1 or (len(names) > 1 and not names[1].startswith(names[0]))
 
 
 def _message(message: Json, rule: Rule) -> str:
@@ -55,22 +72,37 @@ class _Run:
         self._invocations = list_of("invocations", run.get("invocations"))
         self._path = cache(self._resolve)
         self._levels = {
-            (number, self._rules.referred_to(each["descriptor"]).id): level
-            for number, invocation in enumerate(self._invocations)
-            for each in invocation.get("ruleConfigurationOverrides") or ()
-            if (level := each["configuration"].get("level"))
+            (number, name): level
+            for number, each in enumerate(self._invocations)
+            for name, level in _overrides(each, "ruleConfigurationOverrides", self._rules).items()
         }
 
-    def failures(self) -> Iterator[str]:
+    def add_notifications(self, scan: Scan) -> None:
+        """Notes are passed over: CodeQL writes one for each file that it read."""
+        descriptors = Rules(self._run, "notifications")
         for invocation in self._invocations:
-            if invocation.get("executionSuccessful") is False:
-                yield "executionSuccessful is false"
-            # Semgrep reports success even when it could load no rule.
+            levels = _overrides(invocation, "notificationConfigurationOverrides", descriptors)
             for each in (each for key in _NOTIFICATIONS for each in invocation.get(key) or ()):
-                if each.get("level") == "error" and not each.get("locations"):
-                    yield f"{each.get('message', _EMPTY).get('text')!r:.200}"
+                kind = descriptors.referred_to(each.get("descriptor") or _EMPTY)
+                level = each.get("level") or levels.get(kind.id) or kind.level or "warning"
+                text = _message(each.get("message") or _EMPTY, kind) or kind.id
+                # Semgrep reports success even when it could load no rule.
+                if level == "error" and not each.get("locations"):
+                    scan.failures.append(text)
+                elif level in ("error", "warning"):
+                    physical = (each.get("locations") or [_EMPTY])[0].get("physicalLocation")
+                    path = self._file((physical or _EMPTY).get("artifactLocation"))
+                    scan.note("notified", f"{path}: {text}" if path else text)
+            if why := invocation.get("processStartFailureMessage"):
+                scan.failures.append(str(why))
+            if invocation.get("executionSuccessful") is False:
+                scan.failures.append("executionSuccessful is false")
 
-    def add_findings(self, result: Json, findings: list[Finding]) -> None:
+    def _file(self, location: Json | None) -> str | None:
+        get = (location or _EMPTY).get
+        return self._path(get("uri"), get("uriBaseId"), get("index"))
+
+    def add_findings(self, result: Json, scan: Scan) -> None:
         """One for each of the result's locations."""
         get = result.get
         if reference := get("rule"):
@@ -79,6 +111,8 @@ class _Run:
         else:
             name = get("ruleId")
             rule = self._rules.find(name, get("ruleIndex"))
+        if rule.is_disputed or (reference and _contradicts(result, reference)):
+            scan.note("disputed", name)
         cwes, band = rule.cwes, rule.band
         if "properties" in result or "taxa" in result:
             properties = get("properties") or _EMPTY
@@ -91,10 +125,9 @@ class _Run:
         message = _message(get("message") or _EMPTY, rule)
         for location in get("locations") or (_EMPTY,):
             physical = location.get("physicalLocation") or _EMPTY
-            file = physical.get("artifactLocation") or _EMPTY
-            path = self._path(file.get("uri"), file.get("uriBaseId"), file.get("index"))
+            path = self._file(physical.get("artifactLocation") or get("analysisTarget"))
             line = line_of((physical.get("region") or _EMPTY).get("startLine"))
-            findings.append(Finding(path, line, name or rule.id, cwes, band, message))
+            scan.findings.append(Finding(path, line, name or rule.id, cwes, band, message))
 
     def _default_level(self, result: Json, rule: Rule) -> str:
         if result.get("kind") not in (None, "fail"):
@@ -127,13 +160,21 @@ class _Run:
         return self._paths[path]
 
 
-def _results(run: Json, failures: list[str]) -> list[Any]:
+def _results(run: Json, scan: Scan) -> list[Any]:
     if (run.get("externalPropertyFileReferences") or _EMPTY).get("results"):
         raise ValueError("its results are in other files; have the scanner write one file")
     if run.get("results") is None:
-        reasons = "; ".join([*failures[:2], "a scan that finds nothing gives an empty list"])
-        raise ValueError(f"results is null or missing, so the scanner failed ({reasons})")
-    return list_of("results", run["results"])
+        scan.failures.append("results is null or missing, where a clean scan gives an empty list")
+    return list_of("results", run.get("results"))
+
+
+def _add_properties(holder: Json, scan: Scan) -> None:
+    properties = holder.get("properties")
+    match properties:
+        # Bandit only counts what a comment suppressed.
+        case {"metrics": {"_totals": {"nosec": int(all_tests), "skipped_tests": int(named)}}}:
+            scan.note("suppressed", count=all_tests + named)
+    scan.add_usage(isinstance(properties, dict) and properties.get("usage"))
 
 
 def read_sarif(log: Json, paths: TreePaths) -> Scan:
@@ -141,16 +182,20 @@ def read_sarif(log: Json, paths: TreePaths) -> Scan:
         raise ValueError(f"the SARIF version is {version!r:.80}; have the scanner write 2.1.0")
     if not isinstance(log.get("runs"), list):
         raise ValueError('SARIF needs a list under "runs"; a scanner that failed leaves none')
-    scan = Scan([], [])
+    scan = Scan()
+    _add_properties(log, scan)
     for run_number, each in enumerate(log["runs"], 1):
         number = 0
         try:
             run = _Run(each, paths)
-            scan.failures.extend(run.failures())
-            for result in _results(each, scan.failures):
+            run.add_notifications(scan)
+            _add_properties(each, scan)
+            for result in _results(each, scan):
                 number += 1
-                if _is_active(result):
-                    run.add_findings(result, scan.findings)
+                if why := _why_left_out(result):
+                    scan.note(why)
+                else:
+                    run.add_findings(result, scan)
         except MISSHAPEN as error:
             place = f"run {run_number}, result {number}" if number else f"run {run_number}"
             raise complaint(place, error) from None

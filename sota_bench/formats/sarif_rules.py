@@ -21,6 +21,8 @@ class Rule(NamedTuple):
     band: str | None
     level: str | None
     messages: Json
+    #: It was asked for by an id and by an index that leads elsewhere.
+    is_disputed: bool = False
 
 
 def item(items: list[Any], index: Any) -> Json | None:
@@ -69,10 +71,12 @@ def _named(components: list[_Component], guid: Any, name: Any) -> list[_Componen
 
 
 class Rules:
-    def __init__(self, run: Json) -> None:
+    """With the `key` "notifications", the descriptors of those, which are found in the same way."""
+
+    def __init__(self, run: Json, key: str = "rules") -> None:
         tool = run.get("tool") or {}
         parts = [tool.get("driver") or {}, *list_of("extensions", tool.get("extensions"))]
-        self._tools = [_Component(each, "rules") for each in parts]
+        self._tools = [_Component(each, key) for each in parts]
         self._taxonomies = [
             _Component(each, "taxa") for each in list_of("taxonomies", run.get("taxonomies"))
         ]
@@ -108,10 +112,13 @@ class Rules:
         self, name: Any, index: Any, guid: Any = None, where: tuple[Any, ...] = (None, None, None)
     ) -> Rule:
         name = text_of("ruleId", name)
-        for component in self._candidates(*where):
+        has_both = bool(name) and index not in (None, -1)
+        for component in (candidates := self._candidates(*where)):
             if descriptor := component.find(name, index, guid):
-                return self._rule(descriptor, component)
-        return self._rule({"id": name}, self._tools[0])
+                is_disputed = has_both and item(component.members, index) is not descriptor
+                return self._rule(descriptor, component)._replace(is_disputed=is_disputed)
+        is_disputed = has_both and item(candidates[0].members, index) is not None
+        return self._rule({"id": name}, self._tools[0])._replace(is_disputed=is_disputed)
 
     def _rule(self, descriptor: Json, component: _Component) -> Rule:
         name, properties = text_of("id", descriptor.get("id")), descriptor.get("properties") or {}

@@ -3,13 +3,16 @@
 import os
 import posixpath
 import re
+from collections import Counter
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import unquote
 
 from sota_bench.core.cvss import severity_band
 from sota_bench.core.findings import Finding, field_cwes
+from sota_bench.core.paths import FILE_SCHEME, is_absolute
 
 #: What reading a JSON value as another type, or a missing one, raises.
 MISSHAPEN = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
@@ -20,16 +23,33 @@ BANDS = {
     **dict.fromkeys(("medium", "moderate", "warning"), "medium"),
     **dict.fromkeys(("low", "note", "info", "informational", "none"), "low"),
 }
-_FILE_SCHEME = re.compile(r"^file:(?://(?:localhost(?=/))?)?", re.IGNORECASE)
 _DRIVE = re.compile(r"/?([a-z]:/.*)", re.IGNORECASE | re.DOTALL)
-_ABSOLUTE = re.compile(r"[/\\]|[a-z][a-z0-9+.-]*:[/\\]", re.IGNORECASE)
 
 
-class Scan(NamedTuple):
-    """The active findings, and each way in which the scanner says that it failed."""
+@dataclass
+class Scan:
+    """The active findings, and what else the scanner says."""
 
-    findings: list[Finding]
-    failures: list[str]
+    findings: list[Finding] = field(default_factory=list)
+    #: Each way in which it says that it failed.
+    failures: list[str] = field(default_factory=list)
+    #: By kind, as `core.remarks` words them: how many there are, and the first.
+    remarks: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, str] = field(default_factory=dict)
+    #: What a scanner that calls a model says that it spent.
+    usage: dict[str, Any] = field(default_factory=dict)
+
+    def note(self, kind: str, example: str = "", count: int = 1) -> None:
+        self.remarks[kind] += count
+        if example:
+            self.examples.setdefault(kind, example)
+
+    def add_usage(self, usage: Any) -> None:
+        """The numbers of several runs add up."""
+        for name, value in usage.items() if isinstance(usage, dict) else ():
+            before = self.usage.get(name, 0)
+            are_numbers = {type(before), type(value)} <= {int, float}
+            self.usage[name] = before + value if are_numbers else value
 
 
 def complaint(place: str, error: Exception) -> ValueError:
@@ -90,10 +110,6 @@ def _cwes(*texts: str) -> tuple[str, ...]:
     return field_cwes(texts)
 
 
-def is_absolute(path: str) -> bool:
-    return _ABSOLUTE.match(path) is not None
-
-
 def _slashed(path: str) -> str:
     path = path.replace("\\", "/")
     return drive[1] if (drive := _DRIVE.fullmatch(path)) else path
@@ -113,7 +129,7 @@ class TreePaths(dict[str, str]):
             self._roots = [_slashed(name).rstrip("/") + "/" for name in names]
 
     def __missing__(self, written: str) -> str:
-        path = _FILE_SCHEME.sub("", written)
+        path = FILE_SCHEME.sub("", written)
         # Not every tool encodes, and a file's own name can hold "%20".
         if "%" in path and not (self._roots and os.path.exists(self._joined(path))):
             path = unquote(path)

@@ -5,15 +5,17 @@ import os
 import re
 import warnings
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from sota_bench.core.collector import collector_paused
 from sota_bench.core.findings import Finding
+from sota_bench.core.paths import PathIndex, is_absolute
+from sota_bench.core.remarks import path_remark, remark_sentences
 from sota_bench.formats.cwe_map import read_cwe_map, with_cwes
 from sota_bench.formats.sarif import read_sarif
-from sota_bench.formats.scanner_fields import Scan, TreePaths, is_absolute
+from sota_bench.formats.scanner_fields import Scan, TreePaths
 from sota_bench.formats.semgrep import read_semgrep
 from sota_bench.formats.simple_json import read_simple
 from sota_bench.storage.files import StrPath
@@ -69,7 +71,29 @@ def _format_of(document: dict[str, Any]) -> str:
     raise ValueError(f"JSON of unknown shape, with the keys {keys}; expected {_ACCEPTED}")
 
 
-def _scan(output: bytes, root: StrPath | None, format: str) -> Scan:
+def _files_under(root: StrPath) -> Iterator[str]:
+    for folder, folders, names in os.walk(root):
+        folders[:] = [name for name in folders if name != ".git"]
+        start = Path(folder).relative_to(root)
+        yield from ((start / name).as_posix() for name in names)
+
+
+def _resolve(scan: Scan, root: StrPath) -> None:
+    """A root that is not on this machine tells only which paths lie outside it."""
+    paths = {each.path for each in scan.findings if each.path}
+    strange = {path for path in paths if is_absolute(path) or path.startswith("../")}
+    if os.path.isdir(root):
+        strange |= {path for path in paths if not os.path.isfile(os.path.join(root, path))}
+    if strange:
+        index = PathIndex({*_files_under(root), *(paths - strange if os.path.isdir(root) else ())})
+        for each in scan.findings:
+            if each.path in strange and (kind := path_remark(each, index)):
+                scan.note(kind, each.path)
+        scan.findings = index.resolved(scan.findings)
+
+
+def read_scan(output: bytes, root: StrPath | None, format: str) -> Scan:
+    """All that a scanner's output says. `check_scan` tells whether its findings count."""
     if format not in FORMATS:
         raise ValueError(f"the format is one of {', '.join(FORMATS)}, not {format!r}")
     _refuse_large(len(output))
@@ -78,24 +102,37 @@ def _scan(output: bytes, root: StrPath | None, format: str) -> Scan:
             document = _document(output.decode("utf-8-sig"))
             reader = _READERS[_format_of(document) if format == "auto" else format]
             scan = reader(document, TreePaths(None if root is None else Path(root)))
+            scan.add_usage(document.get("usage"))
             del document  # or the collector would wake to go through all of it
     except UnicodeDecodeError:
         raise ValueError("the output is not UTF-8 text; have it written as UTF-8") from None
     except RecursionError:
         raise ValueError("the output is nested too deeply to read") from None
+    if root is not None:
+        _resolve(scan, root)
+    if scan.failures:
+        scan.note("failed", scan.failures[0])
     return scan
 
 
-def _failed(scan: Scan) -> str:
-    return f"the scanner reports that it failed: {'; '.join(scan.failures[:3])}"
+def check_scan(scan: Scan) -> None:
+    """A failed scan counts if it has findings: SpotBugs reports failure for any missing class."""
+    if scan.failures and not scan.findings:
+        reasons = "; ".join(f"{each!r:.200}" for each in scan.failures[:3])
+        raise ValueError(f"the scanner reports that it failed: {reasons}")
+
+
+def warn_of_remarks(counts: Mapping[str, int], examples: Mapping[str, str], where: str) -> None:
+    for sentence in remark_sentences(counts, examples):
+        warnings.warn(f"{where}: {sentence}", stacklevel=3)
 
 
 def parse_findings(
     output: bytes, *, root: Path | None = None, format: str = "auto"
 ) -> list[Finding]:
-    """The active findings of a scan of the tree at `root`. A failed scan is a ValueError."""
-    if (scan := _scan(output, root, format)).failures:
-        raise ValueError(_failed(scan))
+    """The active findings of a scan of the tree at `root`, as `read_findings` gives them."""
+    check_scan(scan := read_scan(output, root, format))
+    warn_of_remarks(scan.remarks, scan.examples, "the scanner's output")
     return scan.findings
 
 
@@ -106,7 +143,9 @@ def read_findings(
     *,
     cwe_map: Mapping[str, Sequence[str]] | None = None,
 ) -> list[Finding]:
-    """The active findings in a file. A failed scan that left some gives them, with a warning.
+    """The active findings in a file. A failed scan that left none is a ValueError.
+
+    Warnings count what was left out, what the scanner complains of, and paths not in the tree.
 
     Args:
         path: A scanner's SARIF, Semgrep JSON or simple JSON.
@@ -125,17 +164,12 @@ def read_findings(
     try:
         with open(path, "rb") as file:
             _refuse_large(os.fstat(file.fileno()).st_size)
-            scan = _scan(file.read(_MAX_BYTES + 1), root, format)
-        if scan.failures and not scan.findings:
-            raise ValueError(_failed(scan))
+            check_scan(scan := read_scan(file.read(_MAX_BYTES + 1), root, format))
     except ValueError as error:
         raise ValueError(f"{error} (in {path})") from None
-    if scan.failures:
-        warnings.warn(f"findings may be missing from {path}, as {_failed(scan)}", stacklevel=2)
+    warn_of_remarks(scan.remarks, scan.examples, str(path))
     findings = with_cwes(scan.findings, cwe_map) if cwe_map else scan.findings
     warn_if_no_cwe(findings, str(path))
-    if root is not None:
-        warn_if_outside(findings, str(path))
     return findings
 
 
@@ -148,15 +182,5 @@ def warn_if_no_cwe(findings: Sequence[Finding], where: str) -> None:
             f"NO CWE in any of the {len(findings)} findings of {where}, so none can match a flaw "
             f"by its class. Map the rules ({rules}) to CWEs in a table with the columns rule and "
             "cwe, and give it as --cwe-map FILE, or as cwe_map in a release file",
-            stacklevel=2,
-        )
-
-
-def warn_if_outside(findings: Sequence[Finding], where: str) -> None:
-    paths = {each.path for each in findings if each.path}
-    if outside := [path for path in paths if is_absolute(path) or path.startswith("../")]:
-        warnings.warn(
-            f"{len(outside)} of the {len(paths)} files named in {where} are outside the root, "
-            f"such as {min(outside)!r:.120}, and can match nothing in it",
             stacklevel=2,
         )

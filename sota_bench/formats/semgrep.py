@@ -28,26 +28,33 @@ def _finding(result: dict[str, Any], extra: dict[str, Any], paths: TreePaths) ->
     )
 
 
-def _failures(errors: Any) -> list[str]:
+def _add_errors(document: dict[str, Any], scan: Scan) -> None:
     """An error about one file, such as a syntax error in it, leaves the scan standing."""
-    return [
-        f"{error.get('message') or error.get('long_msg') or error.get('type')!r:.200}"
-        for error in list_of("errors", errors)
-        if str(error.get("level")).lower() == "error" and not error.get("path")
-    ]
+    for error in list_of("errors", document.get("errors")):
+        level = str(error.get("level")).lower()
+        text = str(error.get("message") or error.get("long_msg") or error.get("type"))
+        if level == "error" and not error.get("path"):
+            scan.failures.append(text)
+        elif level != "info":
+            scan.note("notified", text)
+    if (document.get("paths") or {}).get("scanned") == []:
+        scan.note("no_files")
 
 
 def read_semgrep(document: dict[str, Any], paths: TreePaths) -> Scan:
     if not isinstance(document.get("results"), list):
         raise ValueError('Semgrep\'s JSON needs a list under "results"')
-    findings = []
+    scan = Scan()
     for number, result in enumerate(document["results"], 1):
         try:
-            if not (extra := result.get("extra") or {}).get("is_ignored"):
-                findings.append(_finding(result, extra, paths))
+            if (extra := result.get("extra") or {}).get("is_ignored"):
+                scan.note("suppressed")
+            else:
+                scan.findings.append(_finding(result, extra, paths))
         except MISSHAPEN as error:
             raise complaint(f"result {number}", error) from None
     try:
-        return Scan(findings, _failures(document.get("errors")))
+        _add_errors(document, scan)
     except MISSHAPEN as error:
         raise complaint("errors", error) from None
+    return scan

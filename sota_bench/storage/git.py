@@ -86,7 +86,7 @@ class FilesAt(Mapping[str, str]):
         self.folder, self.commit = folder, commit
 
     @cached_property
-    def _blobs(self) -> dict[str, str]:
+    def blob_ids(self) -> dict[str, str]:
         listing = git(self.folder, "ls-tree", "-rz", "--full-tree", self.commit)
         entries = re.findall(
             r"(?:^|\0)100\d+ blob (\w+)\t([^\0]+)", listing.decode(errors="replace")
@@ -94,20 +94,20 @@ class FilesAt(Mapping[str, str]):
         return {path: blob for blob, path in entries}
 
     def __getitem__(self, path: str) -> str:
-        return git(self.folder, "cat-file", "blob", self._blobs[path]).decode(errors="replace")
+        return git(self.folder, "cat-file", "blob", self.blob_ids[path]).decode(errors="replace")
 
     def __contains__(self, path: Any) -> bool:
-        return path in self._blobs
+        return path in self.blob_ids
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._blobs)
+        return iter(self.blob_ids)
 
     def __len__(self) -> int:
-        return len(self._blobs)
+        return len(self.blob_ids)
 
     def read_all(self, paths: Iterable[str]) -> Iterator[str]:
         """Many files at the price of a few calls."""
-        names = [self._blobs[path].encode() for path in paths]
+        names = [self.blob_ids[path].encode() for path in paths]
         return (content.decode(errors="replace") for content in blobs(self.folder, names))
 
     def lines_with(self, text: str) -> Iterator[tuple[str, int, str]]:

@@ -5,18 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal
 
-from sota_bench.core.findings import Finding, finding_from
 from sota_bench.core.rows import BenchEntry
 from sota_bench.core.targets import Target, require_inputs
-from sota_bench.formats.cwe_map import read_cwe_map, with_cwes
-from sota_bench.formats.scanner_output import warn_if_no_cwe
+from sota_bench.formats.cwe_map import read_cwe_map
 from sota_bench.runs.cluster import connected
 from sota_bench.runs.fingerprint import Identity
 from sota_bench.runs.meter import Meter
 from sota_bench.runs.runner import Calls
 from sota_bench.runs.system import Replies, Setup
 from sota_bench.systems.command import ShellSystem
-from sota_bench.systems.scans import Scanner, tree_target
+from sota_bench.systems.scans import Scanner, reported, tree_target
 
 
 class ScannerSystem(ShellSystem):
@@ -65,9 +63,10 @@ class ScannerSystem(ShellSystem):
             yield calls
 
     def read(self, replies: Replies, setup: Setup) -> dict[str, Any]:
-        cwe_map, answers, everything = self._cwe_map(setup), dict[str, Any](), list[Finding]()
-        for rows, reply in replies:
-            everything += (findings := with_cwes(map(finding_from, reply["findings"]), cwe_map))
-            answers |= {row.finding_id: setup.task.read_findings(row, findings) for row in rows}
-        warn_if_no_cwe(everything, f"{self.name} on {setup.slice}")
-        return answers
+        replies, where = list(replies), f"{self.name} on {setup.slice}"
+        found = reported([reply for _, reply in replies], self._cwe_map(setup), where)
+        return {
+            row.finding_id: setup.task.read_findings(row, findings)
+            for (rows, _), findings in zip(replies, found, strict=True)
+            for row in rows
+        }

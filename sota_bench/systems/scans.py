@@ -3,22 +3,28 @@
 import os
 import re
 import threading
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import KW_ONLY, dataclass, field, fields
-from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
+from sota_bench.core.findings import finding_from
+from sota_bench.core.remarks import Reported
 from sota_bench.core.rows import BenchEntry
 from sota_bench.core.targets import Target, id_of
-from sota_bench.formats.scanner_output import parse_findings
+from sota_bench.formats.cwe_map import with_cwes
+from sota_bench.formats.scanner_fields import Scan
+from sota_bench.formats.scanner_output import check_scan, read_scan, warn_if_no_cwe, warn_of_remarks
 from sota_bench.runs.commands import Finished, run_command
 from sota_bench.runs.errors import StopError
 from sota_bench.runs.runner import Calls
 from sota_bench.storage.checkout import Checkout, committed, inline
-from sota_bench.storage.git import has_commit, outside_git
+from sota_bench.storage.gaps import Gaps, gaps_in
+from sota_bench.storage.git import FilesAt, has_commit, outside_git
 from sota_bench.storage.history import check_out, copy_history
 from sota_bench.storage.packs import Shipment, unpacked
 from sota_bench.storage.repositories import Repositories, repo_key
@@ -44,15 +50,6 @@ def _failure(step: str, done: Finished, reason: str = "") -> ValueError:
             "their full paths, since it runs in the scanned tree"
         )
     return ScanError(f"the {step}: {done.complaint}{reason}")
-
-
-def _from_mount(root: Path, path: str | None) -> str | None:
-    """A scanner in a container knows the tree by another name. The longest ending in it decides."""
-    if not (path and path.startswith("/")) or os.path.exists(path):
-        return path
-    parts = path.split("/")
-    endings = ("/".join(parts[start:]) for start in range(1, len(parts)))
-    return next((each for each in endings if os.path.isfile(f"{root}/{each}")), path)
 
 
 def tree_target(row: BenchEntry, baseline: str | None = None) -> Target:
@@ -143,11 +140,11 @@ class Scanner:
         if self.baseline_command and (done := self._run("baseline", root, seen)).status:
             raise _failure("baseline command", done)
 
-    def _prepare(self, tree: Checkout, seen: Mapping[str, Any]) -> Path:
+    def _prepare(self, tree: Checkout, seen: Mapping[str, Any]) -> tuple[Path, Gaps]:
         if "files" in seen:
             root = tree.show(inline(seen["files"]))
             self._run_baseline(root, seen)
-            return root
+            return root, gaps_in(seen["files"])
         commit, history = seen["commit"], bool(self.baseline_command)
         source: AbstractContextManager[Path]
         if "pack" in seen:
@@ -155,14 +152,15 @@ class Scanner:
         else:
             source = nullcontext(self.repositories.holding(seen["repo"], commit, history=history))
         with source as clone:
+            gaps = gaps_in(FilesAt(clone, commit))
             if not history:
-                return tree.show(committed(clone, commit))
+                return tree.show(committed(clone, commit)), gaps
             root = tree.show(inline({}))
             copy_history(clone, commit, root)
         check_out(root, seen.get("baseline", commit))
         self._run_baseline(root, seen)
         check_out(root, commit)
-        return root
+        return root, gaps
 
     def packed(self, target: Target) -> Target:
         """For another machine, which can fetch a public commit but not read the user's clone."""
@@ -180,14 +178,40 @@ class Scanner:
 
     def __call__(self, target: Target) -> dict[str, Any]:
         with self._tree() as tree:
-            root = self._prepare(tree, target.input)
+            root, gaps = self._prepare(tree, target.input)
             done = self._run("scan", root, target.input)
             if done.timed_out:
                 raise _failure("scanner", done)
+            scan = Scan()
             try:
-                findings = parse_findings(done.output, root=root, format=self.format)
+                check_scan(scan := read_scan(done.output, root, self.format))
             except ValueError as error:
-                raise _failure("scanner", done, f"; {error}") from None
-            placed = cache(partial(_from_mount, root))
-            records = [each.to_dict() | {"path": placed(each.path)} for each in findings]
-        return {"findings": records, "exit_code": done.status, "seconds": round(done.seconds, 3)}
+                failure = _failure("scanner", done, f"; {error}")
+                if not scan.usage:
+                    raise failure from None
+                # It was billed all the same, and a command reports that in this way.
+                return {"error": f"ScanError: {failure}", "usage": scan.usage}
+        for kind, paths in gaps.items():
+            scan.note(kind, paths[0], len(paths))
+        others = {"remarks": dict(+scan.remarks), "examples": scan.examples, "usage": scan.usage}
+        return {
+            "findings": [each.to_dict() for each in scan.findings],
+            "exit_code": done.status,
+            "seconds": round(done.seconds, 3),
+            **{name: value for name, value in others.items() if value},
+        }
+
+
+def reported(
+    answers: Sequence[Mapping[str, Any]], cwe_map: Mapping[str, Sequence[str]], where: str
+) -> list[Reported]:
+    """The findings in each of a scanner's stored answers. Warns of all that it remarked."""
+    found, counts, examples = [], Counter[str](), dict[str, str]()
+    for answer in answers:
+        findings = with_cwes(map(finding_from, answer.get("findings", ())), cwe_map)
+        remarks = Counter(answer.get("remarks", {}), no_cwe=sum(not f.cwes for f in findings))
+        found.append(Reported(findings, dict(+remarks)))
+        counts, examples = counts + remarks, answer.get("examples", {}) | examples
+    warn_of_remarks(counts, examples, where)
+    warn_if_no_cwe(list(chain(*found)), where)
+    return found

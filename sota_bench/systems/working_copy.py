@@ -7,7 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sota_bench.core.task import Assignment
+from sota_bench.formats.scanner_output import warn_of_remarks
 from sota_bench.storage.checkout import Checkout, committed, inline
+from sota_bench.storage.gaps import gaps_in
 from sota_bench.storage.git import FilesAt, git
 
 #: For one target, unless the system has a `timeout`.
@@ -38,6 +40,8 @@ def working_copy(
     files, checkout = given.files, Checkout()
     version = committed(files.folder, files.commit) if isinstance(files, FilesAt) else inline(files)
     kept = {path: each for path, each in version.entries.items() if not withhold(os.fsdecode(path))}
+    counts = {kind: len(paths) for kind, paths in (gaps := gaps_in(files)).items()}
+    warn_of_remarks(counts, {kind: paths[0] for kind, paths in gaps.items()}, "an agent's folder")
     try:
         root = checkout.show(version._replace(entries=kept))
         if given.tracked:

@@ -3,7 +3,6 @@
 import heapq
 import random
 from collections.abc import Mapping
-from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -12,9 +11,7 @@ from sota_bench.core.findings import Finding
 from sota_bench.core.functions import Section, sections
 from sota_bench.core.source_files import AUTHORIZATION_WORDS, is_own_code, own_code
 from sota_bench.core.targets import Target
-from sota_bench.runs.job import Job
-from sota_bench.runs.runner import Calls
-from sota_bench.storage.layout import run_file, system_folder
+from sota_bench.tasks.trees import Files, journalled
 
 #: Raise it when the floors would name other lines, so that nothing stored is reused.
 _VERSION = "1"
@@ -45,10 +42,8 @@ def _floor_answers(files: Mapping[str, str], cap: int) -> dict[str, list[list[tu
     }
 
 
-def _of_commit(context: Context, cap: int, target: Target) -> Any:
-    return _floor_answers(
-        own_code(context.files(target.input["repo"], target.input["commit"])), cap
-    )
+def _of_commit(cap: int, files: Files, target: Target) -> Any:
+    return _floor_answers(own_code(files(target.input["repo"], target.input["commit"])), cap)
 
 
 def floor_findings(
@@ -62,15 +57,8 @@ def floor_findings(
     found = {
         k: _floor_answers(t.input["files"], cap) for k, t in trees.items() if "files" in t.input
     }
-    if (commits := {k: t for k, t in trees.items() if k not in found}) and context.slice:
-        folder = system_folder(context.workspace, context.slice, "(floors)")
-        header = {"system": "floors", "slice": context.slice, "repeat": 1}
-        calls = Calls(lambda _: partial(_of_commit, context, cap))
-        job = Job(
-            run_file(folder, f"{_VERSION}-{cap}", 1), header, commits, lambda: nullcontext(calls)
-        )
-        entries = (job.do() if context.call else job.read()).entries
-        found |= {name: entry["answer"] for name, entry in entries.items() if "answer" in entry}
+    commits = {k: t for k, t in trees.items() if k not in found}
+    found |= journalled("floors", f"{_VERSION}-{cap}", commits, partial(_of_commit, cap), context)
     if not trees or trees.keys() - found.keys():
         return {}
     return {

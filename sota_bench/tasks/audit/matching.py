@@ -1,13 +1,14 @@
 """Which flaws a ranked list of findings claims. It needs no parser and no model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from sota_bench.core.cwe import ROOTS, any_related, is_of_vertical
 from sota_bench.core.findings import Finding
-from sota_bench.core.places import places_of
+from sota_bench.core.places import lies_in, places_of, why_missed
 from sota_bench.core.rows import BenchEntry
+from sota_bench.tasks.trees import Listing, remarks_on, resolved
 
 
 @dataclass
@@ -18,6 +19,8 @@ class Matches:
     left_out: list[str] = field(default_factory=list)
     #: The findings within the cap that lie on no known flaw.
     unmatched: list[Finding] = field(default_factory=list)
+    #: Those that came too late to take a rank.
+    beyond_cap: Sequence[Finding] = ()
 
 
 def _is_of_kind(finding: Finding, row: BenchEntry) -> bool:
@@ -43,7 +46,7 @@ def _claim(options: list[str], held: dict[str, list[str]], tried: set[str]) -> s
 
 
 def match(
-    findings: Iterable[Finding],
+    findings: Sequence[Finding],
     rows: Sequence[BenchEntry],
     cap: int,
     left_out: Sequence[BenchEntry] = (),
@@ -55,12 +58,13 @@ def match(
     places = {row.finding_id: places_of(row) for row in (*rows, *left_out)}
 
     def hit(finding: Finding, some: Sequence[BenchEntry]) -> list[str]:
-        there = (row for row in some if any(p.holds(finding) for p in places[row.finding_id]))
+        there = (row for row in some if lies_in(finding, places[row.finding_id]))
         return [row.finding_id for row in there if _is_of_kind(finding, row)]
 
     found, held, named, rank = Matches(), dict[str, list[str]](), set[Any](), 0
-    for finding in findings:
+    for at, finding in enumerate(findings):
         if rank == cap:
+            found.beyond_cap = findings[at:]
             break
         options, older = hit(finding, rows), hit(finding, left_out)
         line = (tuple(options), finding.line) if options else (finding.path, finding.line)
@@ -74,3 +78,34 @@ def match(
         named.add(line)
         rank += 1
     return found
+
+
+class TreeAudit:
+    """One system's findings on a tree, against its `rows`. Those with no answer are left out."""
+
+    def __init__(
+        self,
+        rows: Sequence[BenchEntry],
+        answers: Mapping[str, Any],
+        listing: Listing | None,
+        cap: int,
+    ) -> None:
+        self.rows, self.asked = rows, [row for row in rows if row.finding_id in answers]
+        given = answers[self.asked[0].finding_id]
+        known = {place.path for row in rows for place in places_of(row)}
+        self._ranked = resolved(given, listing, known)
+        self._unranked = resolved(getattr(given, "unranked", ()), listing, known)
+        left_out = [row for row in rows if row.finding_id not in answers]
+        self.matches = match(self._ranked, self.asked, cap, left_out)
+        counts = remarks_on(self._ranked + self._unranked, listing, known)
+        self.remarks = getattr(given, "remarks", {}) | counts
+
+    def near_misses(self, row: BenchEntry) -> Iterator[str | None]:
+        """What kept each finding from claiming a flaw."""
+        places, used = places_of(row), {finding for _, finding in self.matches.claims.values()}
+        for each in (each for each in self._ranked if each not in used):
+            yield why_missed(each, places, _is_of_kind(each, row))
+        for each in self._unranked:
+            yield why_missed(each, places, False)
+        if any(lies_in(f, places) and _is_of_kind(f, row) for f in self.matches.beyond_cap):
+            yield "cap"

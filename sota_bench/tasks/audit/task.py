@@ -1,7 +1,7 @@
 """The audit task."""
 
 import re
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from sota_bench.core.cwe import is_of_vertical
 from sota_bench.core.findings import Finding, finding_from
 from sota_bench.core.metrics import Counts, Metrics, Tally
 from sota_bench.core.places import parse_place, places_of
+from sota_bench.core.remarks import Reported, explanation, nearest_miss
 from sota_bench.core.rows import CVSS_BANDS, BenchEntry, Prediction
 from sota_bench.core.severity import BAND_SCORES, reference_severity
 from sota_bench.core.source_files import own_code
@@ -21,7 +22,8 @@ from sota_bench.core.validation import sharing
 from sota_bench.strategies.audits import memory_control, plain_audit, read_only_audit
 from sota_bench.strategies.forms import object_in
 from sota_bench.tasks.audit.floors import floor_findings
-from sota_bench.tasks.audit.matching import Matches, match
+from sota_bench.tasks.audit.matching import TreeAudit
+from sota_bench.tasks.trees import listings, tree_of
 from sota_bench.tasks.verdict.metrics import VERDICT_METRICS
 from sota_bench.tasks.verdict.spoilers import SPOILERS
 from sota_bench.tasks.verdict.tallies import unit_tally
@@ -35,25 +37,21 @@ _SHARED = (
 
 
 def _finding(given: Any) -> Finding:
-    """A range of lines counts as its first. What names no place still takes its rank."""
+    """A range counts as its first line, which may follow the path. Any item takes a rank."""
     if not isinstance(given, dict):
         return Finding()
-    line = re.match(r"\s*\d+", str(given.get("line", given.get("start_line"))))
+    path, said = given.get("path") or given.get("file"), given.get("line", given.get("start_line"))
+    if both := re.fullmatch(r"(.+?)(?::|#L)(\d+)(?:[:-]L?\d+)?", str(path)):
+        given, said = given | {"path": both[1]}, said or both[2]
+    line = re.match(r"\s*L?(\d+)", str(said))
     severity = str(given.get("severity") or "").strip().lower()
-    cleaned = {"line": line and line[0], "severity": severity if severity in CVSS_BANDS else None}
+    cleaned = {"line": line and line[1], "severity": severity if severity in CVSS_BANDS else None}
     return finding_from({"message": given.get("description")} | given | cleaned)
 
 
 def trees_of(rows: Iterable[BenchEntry]) -> list[list[BenchEntry]]:
     """The rows, parted by the target that they share."""
-
-    def tree(row: BenchEntry) -> Hashable:
-        return row.vertical, frozenset(row.source.items()) if row.source else (
-            row.repo,
-            row.commit_sha,
-        )
-
-    return list(sharing(rows, tree).values())
+    return list(sharing(rows, lambda row: (row.vertical, tree_of(row))).values())
 
 
 @dataclass(frozen=True)
@@ -136,45 +134,55 @@ class AuditTask(Task):
 
     def read_findings(self, row: BenchEntry, findings: Sequence[Finding]) -> list[Finding]:
         """A scanner is not told the kind of flaw, so only its findings of that kind take a rank."""
-        own = [
-            replace(each, cwes=cwes)
-            for each in findings
-            if (cwes := tuple(cwe for cwe in each.cwes if is_of_vertical(cwe, row.vertical)))
-        ]
-        return sorted(own, key=lambda each: -BAND_SCORES.get(each.severity or "", 0))
+        own, others = [], []
+        for each in findings:
+            if cwes := tuple(cwe for cwe in each.cwes if is_of_vertical(cwe, row.vertical)):
+                own.append(replace(each, cwes=cwes))
+            else:
+                others.append(each)
+        own.sort(key=lambda each: -BAND_SCORES.get(each.severity or "", 0))
+        return Reported(own, getattr(findings, "remarks", {}), others)
 
-    def matches(
-        self, rows: Sequence[BenchEntry], answers: Mapping[str, Any]
-    ) -> Iterator[tuple[list[BenchEntry], Matches]]:
-        """For each tree that was answered, the rows that were asked about and what was found."""
-        for tree in trees_of(rows):
-            if asked := [row for row in tree if row.finding_id in answers]:
-                left_out = [row for row in tree if row.finding_id not in answers]
-                yield asked, match(answers[asked[0].finding_id], asked, self.cap, left_out)
+    def _audits(
+        self, rows: Sequence[BenchEntry], answers: Mapping[str, Any], context: Context
+    ) -> Iterator[TreeAudit]:
+        """One for each tree that was answered."""
+        trees = [t for t in trees_of(rows) if any(row.finding_id in answers for row in t)]
+        listed = listings([tree[0] for tree in trees], context)
+        return (TreeAudit(t, answers, listed.get(t[0].finding_id), self.cap) for t in trees)
 
     def unmatched(
         self, rows: Sequence[BenchEntry], answers: Mapping[str, Any]
     ) -> Iterator[tuple[BenchEntry, Finding]]:
-        for tree in trees_of(rows):
-            for _, found in self.matches(tree, answers):
-                yield from ((tree[0], finding) for finding in found.unmatched)
+        for audit in self._audits(rows, answers, Context()):
+            yield from ((audit.rows[0], finding) for finding in audit.matches.unmatched)
 
-    def evaluate(
-        self, rows: Sequence[BenchEntry], answers: Mapping[str, Any], context: Context
-    ) -> Graded:
+    def _predictions(self, audits: Iterable[TreeAudit]) -> list[Prediction]:
         predictions = []
-        for asked, found in self.matches(rows, answers):
-            share = len(found.unmatched) / len(asked)
-            for row in asked:
+        for audit in audits:
+            found = audit.matches
+            for row in audit.asked:
                 rank, finding = found.claims.get(row.finding_id, (None, Finding()))
-                value: dict[str, Any] = {"rank": rank, "unmatched": share}
+                value: dict[str, Any] = {"rank": rank}
+                value["unmatched"] = len(found.unmatched) / len(audit.asked)
                 value["complete_key"] = self.complete_key
-                value |= {"left_out_found": found.left_out} if row is asked[0] else {}
+                if row is audit.asked[0]:
+                    value |= {"left_out_found": found.left_out, "remarks": audit.remarks}
+                if not rank and row.ground_truth == "vuln":
+                    value |= nearest_miss(audit.near_misses(row))
                 label = "vuln" if rank else "secure"
                 predictions.append(
                     Prediction(row.finding_id, label, None, finding.severity, value=value)
                 )
-        return Graded(predictions)
+        return predictions
+
+    def evaluate(
+        self, rows: Sequence[BenchEntry], answers: Mapping[str, Any], context: Context
+    ) -> Graded:
+        return Graded(self._predictions(self._audits(rows, answers, context)))
+
+    def explain(self, rows: Sequence[BenchEntry], runs: Runs) -> list[str]:
+        return explanation(rows, runs)
 
     def is_right(self, row: BenchEntry, answer: Prediction) -> bool:
         return answer.predicted_label == row.ground_truth
@@ -202,14 +210,18 @@ class AuditTask(Task):
         }
 
     def floors(self, rows: Sequence[BenchEntry], context: Context) -> dict[str, Runs]:
+        trees = trees_of(rows)
         targets = {
             row.finding_id: target
-            for tree in trees_of(rows)
+            for tree in trees
             for target in [self.target(tree[0])]
             for row in tree
         }
         return {
-            name: [self.evaluate(rows, run, context).predictions for run in runs]
+            name: [
+                self._predictions(TreeAudit(tree, run, None, self.cap) for tree in trees)
+                for run in runs
+            ]
             for name, runs in floor_findings(targets, self.cap, context).items()
         }
 

@@ -1,11 +1,13 @@
 """A journal's answers as predictions, and as results.json."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from sota_bench.core.answers import prediction_record
 from sota_bench.core.context import Context
 from sota_bench.core.findings import Finding
+from sota_bench.core.remarks import explanation
 from sota_bench.core.rows import BenchEntry, Prediction
 from sota_bench.core.scorer import score
 from sota_bench.core.severity import BAND_SCORES
@@ -13,7 +15,8 @@ from sota_bench.core.task import task_for
 from sota_bench.formats.case_files import AdvisoryCase
 from sota_bench.runs.journal import Entry
 from sota_bench.systems.scans import failed_step
-from sota_bench.tasks.verdict.matching import highest_band, in_files, row_prediction
+from sota_bench.tasks.scan.plan import Side
+from sota_bench.tasks.verdict.matching import highest_band, in_files, scan_predictions
 
 Record = dict[str, Any]
 
@@ -37,9 +40,22 @@ class GradedSide(NamedTuple):
         return prediction_record(self.prediction) if self.prediction else failure
 
 
-def graded(row: BenchEntry, entry: Entry, findings: Sequence[Finding]) -> GradedSide:
-    prediction = row_prediction(row, findings) if "answer" in entry else None
-    return GradedSide(row, entry, findings, prediction)
+def graded(
+    planned: Sequence[Sequence[Side]],
+    entries: Mapping[str, Entry],
+    found: Mapping[str, Sequence[Finding]],
+    context: Context,
+) -> list[list[GradedSide]]:
+    """Each case's sides. `entries` and the findings of each scan that counts are by target."""
+    rows = {row.finding_id: row for row, _ in chain(*planned)}
+    targets = {row.finding_id: target.target_id for row, target in chain(*planned)}
+    answers = {name: found[target] for name, target in targets.items() if target in found}
+    said = {each.finding_id: each for each in scan_predictions([*rows.values()], answers, context)}
+
+    def side(name: str) -> GradedSide:
+        return GradedSide(rows[name], entries[targets[name]], answers.get(name, ()), said.get(name))
+
+    return [[side(row.finding_id) for row, _ in sides] for sides in planned]
 
 
 def _scan_record(side: GradedSide, with_baseline: bool) -> Record:
@@ -83,7 +99,7 @@ def case_record(case: AdvisoryCase, sides: Sequence[GradedSide], with_baseline: 
 
 def totals(sides: Sequence[GradedSide], records: Sequence[Record]) -> Mapping[str, Any]:
     rows = [side.row for side in sides]
-    ours = score(rows, [side.prediction for side in sides if side.prediction])
+    ours = score(rows, predictions := [side.prediction for side in sides if side.prediction])
     flag_all, flag_none = (
         score(rows, run) for [run] in task_for(rows).floors(rows, Context()).values()
     )
@@ -95,5 +111,6 @@ def totals(sides: Sequence[GradedSide], records: Sequence[Record]) -> Mapping[st
         "metrics": ours.to_dict(),
         "flagAll": flag_all.to_dict(),
         "flagNone": flag_none.to_dict(),
+        "explanation": explanation(rows, [predictions]),
         "results": records,
     }

@@ -11,17 +11,17 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
-from sota_bench.core.findings import finding_from
+from sota_bench.core.context import Context
 from sota_bench.formats.case_files import read_cases
-from sota_bench.formats.cwe_map import read_cwe_map, with_cwes
+from sota_bench.formats.cwe_map import read_cwe_map
 from sota_bench.formats.sast_cases import NAME
-from sota_bench.formats.scanner_output import FORMATS, warn_if_no_cwe, warn_if_outside
+from sota_bench.formats.scanner_output import FORMATS
 from sota_bench.runs.fingerprint import Fingerprint
 from sota_bench.runs.job import Job
 from sota_bench.storage.files import StrPath, json_text, jsonl_text, write_atomically
 from sota_bench.storage.layout import run_file, run_numbers, slice_folder
 from sota_bench.storage.repositories import Repositories
-from sota_bench.systems.scans import Scanner
+from sota_bench.systems.scans import Scanner, reported
 from sota_bench.tasks.scan.plan import identity_of, sides_of
 from sota_bench.tasks.scan.results import case_record, graded, totals
 
@@ -87,14 +87,10 @@ def scan(
     job = Job(journal, header, targets, partial(scanner.calls, jobs, executor), fingerprint)
     reused = len(targets) - len(job.waiting(job.read()))
     entries = job.do().entries
-    records = {name: entries[name].get("answer", {}).get("findings", ()) for name in targets}
-    findings = {name: with_cwes(map(finding_from, each), mapping) for name, each in records.items()}
-    for warn in (warn_if_no_cwe, warn_if_outside):
-        warn(list(chain(*findings.values())), "the scanner's output")
-    sides = [
-        [graded(row, entries[target.target_id], findings[target.target_id]) for row, target in each]
-        for each in planned
-    ]
+    answers = {name: entries[name]["answer"] for name in targets if "answer" in entries[name]}
+    found = dict(zip(answers, reported([*answers.values()], mapping, "the scanner"), strict=True))
+    context = Context(workspace=Path(workspace), sources=scanner.repositories)
+    sides = graded(planned, entries, found, context)
     by_case = [
         case_record(*each, bool(baseline_command)) for each in zip(chosen, sides, strict=True)
     ]

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from sota_bench.core.cwe import any_related
 from sota_bench.core.findings import Finding
+from sota_bench.core.paths import PathIndex
 from sota_bench.core.rows import BenchEntry, Prediction
 
 #: A missing check has no line of its own, so a finding may be this far from the fix.
@@ -21,13 +22,13 @@ def _blocks(before: str, after: str) -> Sequence[tuple[str, int, int, int, int]]
 class _Fix:
     def __init__(self, flawed: BenchEntry, fixed: BenchEntry) -> None:
         self.row, self.before, self.after = flawed, flawed.source or {}, fixed.source or {}
+        self._index = PathIndex(self.before)
 
     def path(self, finding: Finding) -> str:
         """A model may give a file's name without its folders, or none for the file in question."""
         if not finding.path or f"/{self.row.file}".endswith(f"/{finding.path}"):
             return self.row.file
-        endings = (path for path in self.before if path.endswith(f"/{finding.path}"))
-        return finding.path if finding.path in self.before else next(endings, finding.path)
+        return self._index.resolved([finding])[0].path or ""
 
     def blocks(self, finding: Finding) -> Sequence[tuple[str, int, int, int, int]]:
         path = self.path(finding)

@@ -1,49 +1,32 @@
 """The one rule by which findings flag a row, be it the vulnerable twin or the secure one."""
 
-from collections.abc import Sequence
-from contextlib import suppress
-from functools import lru_cache
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
+from sota_bench.core.context import Context
 from sota_bench.core.cwe import SAST_CLASSES, any_related
 from sota_bench.core.findings import Finding, cwe_ids
-from sota_bench.core.functions import functions
-from sota_bench.core.places import places_of
+from sota_bench.core.places import Place, lies_in, why_missed
+from sota_bench.core.remarks import nearest_miss
 from sota_bench.core.rows import BenchEntry, Prediction
 from sota_bench.core.severity import BAND_SCORES
-
-_NEARBY = 10
-
-
-@lru_cache(maxsize=1024)
-def _python_function(text: str, line: int) -> range | None:
-    with suppress(SyntaxError, ValueError, RecursionError):
-        for function in functions(text):
-            first = min(node.lineno for node in (function, *function.decorator_list))
-            if first <= line <= function.lineno:
-                return range(first, (function.end_lineno or line) + 1)
-    return None
-
-
-def _lines(row: BenchEntry) -> range:
-    if row.end_line:
-        return range(row.line, row.end_line + 1)
-    function = _python_function((row.source or {}).get(row.file, ""), row.line)
-    return function or range(row.line - _NEARBY, row.line + _NEARBY + 1)
+from sota_bench.core.units import Unit, is_pair, units_of
+from sota_bench.tasks.trees import Listing, listings, remarks_on, resolved, tree_of
+from sota_bench.tasks.verdict.places import files_of, own_places, places_of_fixes
 
 
 def in_files(row: BenchEntry, findings: Sequence[Finding]) -> list[Finding]:
     """A row that names no file is about the whole tree."""
-    names = filter(None, (row.file, *(row.other_files or ())))
-    paths = {name.replace("\\", "/").removeprefix("./") for name in names}
+    paths = set(files_of(row))
     return [each for each in findings if each.path in paths or not paths]
 
 
-def _of_class(row: BenchEntry, findings: Sequence[Finding]) -> list[Finding]:
+def _is_of_class(finding: Finding, row: BenchEntry) -> bool:
     if row.other_files is not None and row.family in SAST_CLASSES:
         # Some advisories' own CWEs are not in the table of their class.
-        accepted = SAST_CLASSES[row.family].union(cwe_ids(row.cwe))
-        return [each for each in findings if not accepted.isdisjoint(each.cwes)]
-    return [each for each in findings if any_related(each.cwes, row.cwe)]
+        return not SAST_CLASSES[row.family].union(cwe_ids(row.cwe)).isdisjoint(finding.cwes)
+    return any_related(finding.cwes, row.cwe)
 
 
 def highest_band(findings: Sequence[Finding]) -> str | None:
@@ -51,17 +34,71 @@ def highest_band(findings: Sequence[Finding]) -> str | None:
     return max(bands, key=BAND_SCORES.__getitem__, default=None)
 
 
-def row_prediction(row: BenchEntry, findings: Sequence[Finding]) -> Prediction:
-    """From all the findings in the row's tree. Flagged if one is at its place and of its class."""
-    there, passed_on = in_files(row, findings), None
-    if row.places:
-        places, passed_on = places_of(row), tuple(there)
-        there = [each for each in findings if any(place.holds(each) for place in places)]
-    elif row.file and row.line > 0:
-        passed_on, lines = tuple(there), _lines(row)
-        # The lines are those of `file`, not of any other file that the row names.
-        others = row.other_files or ()
-        there = [each for each in there if each.path in others or each.line in lines]
-    matching = _of_class(row, there)
+def _at(places: Sequence[Place], findings: Sequence[Finding]) -> list[Finding]:
+    return [each for each in findings if not places or lies_in(each, places)]
+
+
+def row_prediction(
+    row: BenchEntry,
+    findings: Sequence[Finding],
+    places: Sequence[Place] | None = None,
+    on_twin: Collection[Finding] = (),
+) -> Prediction:
+    """From all the findings in the row's tree. Flagged if one is at its place and of its class.
+
+    `on_twin` are those at the places of its twin. The very same finding here is at its place too.
+    """
+    there = _at(places or own_places(row), findings) + [f for f in findings if f in on_twin]
+    matching = [each for each in there if _is_of_class(each, row)]
+    shown = {*in_files(row, findings), *matching}
+    has_lines = row.places or (row.file and row.line > 0)
+    passed_on = tuple(each for each in findings if each in shown) if has_lines else None
     label = "vuln" if matching else "secure"
     return Prediction(row.finding_id, label, None, highest_band(matching), findings=passed_on)
+
+
+def _on_unit(
+    unit: Unit,
+    answers: Mapping[str, Sequence[Finding]],
+    of_fixes: Mapping[str, list[Place] | None],
+    listed: Mapping[str, Listing],
+) -> Iterator[Prediction]:
+    names = [row.finding_id for row in unit if row.finding_id in answers]
+    rows = {row.finding_id: row for row in unit}
+    places = {name: of_fixes.get(name) or own_places(rows[name]) for name in names}
+    known = {place.path for own in places.values() for place in own}
+    found = {name: resolved(answers[name], listed.get(name), known) for name in names}
+    twins = dict(zip(names, reversed(names), strict=True)) if names[1:] and is_pair(unit) else {}
+    for name, twin in twins.items():
+        if name in listed and twin in listed:
+            found[name] = listed[name].index.resolved(found[name], listed[twin].index)
+    for name in names:
+        row, findings, twin = rows[name], found[name], twins.get(name)
+        on_twin = set(_at(places[twin], found[twin])) if twin else ()
+        answer = row_prediction(row, findings, places[name], on_twin)
+        remarks = getattr(answers[name], "remarks", {})
+        value: dict[str, Any] = {"remarks": remarks | remarks_on(findings, listed.get(name), known)}
+        if (row.ground_truth, answer.predicted_label) == ("vuln", "secure"):
+            causes = (why_missed(each, places[name], _is_of_class(each, row)) for each in findings)
+            value |= nearest_miss(causes)
+        yield replace(answer, value=value)
+
+
+def scan_predictions(
+    rows: Sequence[BenchEntry], answers: Mapping[str, Sequence[Finding]], context: Context
+) -> list[Prediction]:
+    """Grade a scanner. `answers` has, by row, all its findings in the row's tree."""
+    units, by_name = units_of(rows), {row.finding_id: row for row in rows}
+    with_findings = [unit for unit in units if any(answers.get(row.finding_id) for row in unit)]
+    of_fixes = places_of_fixes(with_findings, units, context)
+    listed = listings([row for row in rows if answers.get(row.finding_id)], context)
+    predictions = [each for unit in units for each in _on_unit(unit, answers, of_fixes, listed)]
+    counted = set()
+    for each in predictions:
+        row = by_name[each.finding_id]
+        if tree_of(row) in counted:  # rows that share a tree share its scan
+            each.value["remarks"] = {"findings": 0}
+        counted.add(tree_of(row))
+        if row.ground_truth == "vuln" and of_fixes.get(row.finding_id, ()) is None:
+            each.value["remarks"]["own_lines"] = 1
+    return predictions

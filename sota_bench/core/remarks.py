@@ -1,0 +1,180 @@
+"""What may have cost a scanner or an agent its score, as counts and in sentences.
+
+The counts travel in each prediction's `value`. They name no file, line or rule, since a finding
+outside the key may be a flaw that nobody has disclosed.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from sota_bench.core.findings import Finding
+from sota_bench.core.paths import PathIndex
+from sota_bench.core.rows import BenchEntry
+from sota_bench.core.units import Runs, is_pair, scored_rows, units_of
+
+_MAP = "map its rules to CWEs with --cwe-map, or `cwe_map` in a release file"
+_FROM_ROOT = "Have paths given from the root of the tree"
+#: By kind: what was counted, and what follows from it.
+_REMARKS = {
+    "failed": (
+        "Scans that report a failure",
+        "Their findings count, but some may be missing. Mend what the scanner complains of",
+    ),
+    "notified": (
+        "Errors and warnings of the scanner, such as a file that it could not parse",
+        "Findings may be missing there",
+    ),
+    "no_files": ("Scans that read no file", "Check the scanner's languages and what it ignores"),
+    "suppressed": (
+        "Suppressed results",
+        "They are left out. To count them, have the scanner ignore suppressions",
+    ),
+    "inactive": (
+        "Results marked as passed, informational, not applicable or absent",
+        "They are left out",
+    ),
+    "disputed": (
+        "Results whose rule id and rule index disagree",
+        "The id is used, so check their CWEs",
+    ),
+    "submodules": (
+        "Submodules",
+        "They are empty folders here, so no flaw in one can be found. Give such a flaw a row "
+        "in the submodule's own repository",
+    ),
+    "lfs": (
+        "Git LFS pointers",
+        "They stand in place of their files, so no flaw in those can be found. Give such a row "
+        "its `source`",
+    ),
+    "not_in_tree": (
+        "Findings whose paths are not in the tree",
+        f"They match nothing. {_FROM_ROOT}",
+    ),
+    "ambiguous": (
+        "Findings whose paths are not in the tree as written, and fit several files",
+        f"They match nothing. {_FROM_ROOT}",
+    ),
+    "unchecked": (
+        "Findings whose paths could not be checked, as the source is not at hand",
+        "They count only if given from the root. Name a clone under `repos` in a release file",
+    ),
+    "own_lines": (
+        "Pairs whose fix is not known, as its source is not at hand or holds other changes too",
+        "Only their own lines count. List a flaw's `places` in its rows",
+    ),
+}
+#: Why a flaw was missed, the nearest miss first: what it has, and the remedy.
+_MISSES = {
+    "cap": ("a finding that ranks below the cap", "Report fewer findings, the surest first"),
+    "no_cwe": ("a finding at their place that names no CWE", f"To count it, {_MAP}"),
+    "other_cwe": (
+        "a finding at their place whose CWE is of another class",
+        f"If it means that flaw, have it name a related CWE, or {_MAP}",
+    ),
+    "no_line": ("a finding in their file that names no line", "Have each finding name its line"),
+    "other_line": (
+        "a finding of their class in their file, but at none of their places",
+        "Check that lines count from 1 and in this version of the file, or add to their `places`",
+    ),
+}
+
+
+class Reported(list[Finding]):
+    """A scanner's findings on one tree.
+
+    `remarks` count by kind what else was seen. The `unranked` findings earn and cost nothing.
+    """
+
+    def __init__(
+        self,
+        findings: Iterable[Finding],
+        remarks: Mapping[str, int],
+        unranked: Sequence[Finding] = (),
+    ) -> None:
+        super().__init__(findings)
+        self.remarks, self.unranked = remarks, unranked
+
+
+def path_remark(finding: Finding, index: PathIndex) -> str | None:
+    """What is wrong with the finding's path, if it has one."""
+    fitting = len(index.fitting(finding.path)) if finding.path else 1
+    return None if fitting == 1 else "ambiguous" if fitting else "not_in_tree"
+
+
+def nearest_miss(causes: Iterable[str | None]) -> dict[str, str]:
+    """For the `value` of a flaw that was missed, from why each finding did not claim it."""
+    found = set(causes)
+    return next(({"missed": cause} for cause in _MISSES if cause in found), {})
+
+
+def remark_sentences(
+    counts: Mapping[str, int], examples: Mapping[str, str] | None = None
+) -> Iterator[str]:
+    """One for each kind that was counted. `examples` are for a terminal, and never for a report."""
+    for kind, (what, advice) in _REMARKS.items():
+        if counts.get(kind):
+            example = f", such as {examples[kind]!r:.200}" if examples and kind in examples else ""
+            yield f"{what}: {counts[kind]}{example}. {advice}."
+
+
+def _zero_sentence(counts: Mapping[str, int]) -> str:
+    if not (findings := counts["findings"]):
+        return "It reported no finding at all. Check that it reads this language and has rules."
+    lacking = [
+        f" {counts[kind]} name no {what}; {remedy}."
+        for kind, what, remedy in (
+            ("no_path", "file", "give each a `path`"),
+            ("no_line", "line", "give each a `line`"),
+            ("no_cwe", "CWE", _MAP),
+        )
+        if counts[kind]
+    ]
+    return f"None of its {findings} findings matches a known flaw.{''.join(lacking)}"
+
+
+def _sentences(rows: Sequence[BenchEntry], runs: Runs) -> Iterator[str]:
+    counts, causes = Counter[str](), Counter[Any]()
+    flaws = found = pairs = cleared = 0
+    for run in runs:
+        answers = {each.finding_id: each for each in run}
+        for unit in units_of(row for row in rows if row.finding_id in answers):
+            flagged = [answers[row.finding_id].predicted_label == "vuln" for row in unit]
+            for row, is_flagged in zip(unit, flagged, strict=True):
+                match value := answers[row.finding_id].value:
+                    case {"remarks": dict(own)}:
+                        counts.update({k: n for k, n in own.items() if isinstance(n, int)})
+                if row.ground_truth == "vuln":
+                    flaws, found = flaws + 1, found + is_flagged
+                    causes[isinstance(value, dict) and str(value.get("missed"))] += 1
+            if is_pair(unit) and flagged[0]:
+                pairs, cleared = pairs + 1, cleared + (not flagged[1])
+    if "findings" not in counts:  # these answers are labels
+        return
+    if flaws and not found:
+        yield _zero_sentence(counts)
+    elif pairs and not cleared:
+        yield f"No pair is right: each of the {pairs} flaws that it found is flagged after its fix too."
+    for cause, (what, remedy) in _MISSES.items():
+        if causes[cause] and (not found or causes[cause] >= flaws / 10):
+            yield f"{causes[cause]} of the {flaws} flaws are missed, but have {what}. {remedy}."
+    yield from remark_sentences(counts)
+
+
+def explanation(rows: Sequence[BenchEntry], runs: Runs) -> list[str]:
+    """Why one system's findings earned nothing or less than they might, with counts and remedies.
+
+    A cause of misses is told if no flaw was found, or if it cost a tenth of the flaws.
+
+    Args:
+        rows: The rows that were scored.
+        runs: The system's predictions in each repeat. Their counts are added.
+
+    Returns:
+        Sentences that are fit for a report. There are none for answers that are plain labels.
+    """
+    if not any(each.value for run in runs for each in run):
+        return []
+    together = f" ({len(runs)} runs together)" * (len(runs) > 1)
+    return [each + together for each in _sentences(scored_rows(rows), runs)]

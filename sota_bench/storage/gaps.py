@@ -1,0 +1,29 @@
+"""What a checkout lacks, as a commit only points at it: submodules, and files in Git LFS."""
+
+import re
+from collections.abc import Mapping
+
+from sota_bench.storage.git import FilesAt, blobs, git
+
+Gaps = dict[str, list[str]]
+_POINTER = re.compile(r"version https://\S+/spec/v1\r?\n(ext-.*\n)*oid sha256:")
+#: Its three lines take this much, and LFS allows no more than a kilobyte.
+_POINTER_SIZES = range(120, 1024)
+
+
+def gaps_in(files: Mapping[str, str]) -> Gaps:
+    """The paths of the "submodules" and of the "lfs" pointers, each only if there are any."""
+    submodules, small = [], {}
+    if isinstance(files, FilesAt):
+        listing = git(files.folder, "ls-tree", "-rlz", "--full-tree", files.commit)
+        for line in listing.decode(errors="replace").split("\0")[:-1]:
+            about, _, path = line.partition("\t")
+            _, kind, name, size = about.split()
+            if kind == "commit":
+                submodules.append(path)
+            elif size.isdecimal() and int(size) in _POINTER_SIZES:
+                small[path] = name.encode()
+        texts = (each.decode(errors="replace") for each in blobs(files.folder, [*small.values()]))
+        files = dict(zip(small, texts, strict=True))
+    pointers = [path for path, text in files.items() if _POINTER.match(text)]
+    return {kind: paths for kind, paths in (("submodules", submodules), ("lfs", pointers)) if paths}

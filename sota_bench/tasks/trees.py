@@ -1,0 +1,126 @@
+"""What grading needs to know of a row's tree. That of a commit is read once, and kept in runs/."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from contextlib import nullcontext, suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+from sota_bench.core.context import Context
+from sota_bench.core.findings import Finding
+from sota_bench.core.paths import PathIndex, is_absolute
+from sota_bench.core.remarks import path_remark
+from sota_bench.core.rows import BenchEntry
+from sota_bench.core.targets import Target
+from sota_bench.runs.job import Job
+from sota_bench.runs.runner import Calls
+from sota_bench.storage.gaps import gaps_in
+from sota_bench.storage.git import FilesAt
+from sota_bench.storage.layout import run_file, system_folder
+from sota_bench.storage.repositories import Repositories
+from sota_bench.systems.scans import tree_target
+
+#: Gives a commit's files, from its repository and its hash.
+Files = Callable[[str, str], Mapping[str, str]]
+#: Raise it when a listing would hold something else, so that nothing stored is reused.
+_VERSION = "1"
+
+
+def tree_of(row: BenchEntry) -> Hashable:
+    """Equal for rows that share a tree."""
+    return frozenset(row.source.items()) if row.source else (row.repo, row.commit_sha)
+
+
+def journalled(
+    name: str,
+    version: str,
+    targets: Mapping[str, Target],
+    read: Callable[[Files, Target], Any],
+    context: Context,
+) -> dict[str, Any]:
+    """By target id, what `read` gives. Only a context that may call reads what is not stored."""
+    if not (targets and context.slice):
+        return {}
+    journal = run_file(system_folder(context.workspace, context.slice, f"({name})"), version, 1)
+    header = {"system": name, "slice": context.slice, "repeat": 1}
+    calls = Calls(lambda _: partial(read, context.files))
+    job = Job(journal, header, targets, lambda: nullcontext(calls))
+    entries = (job.do() if context.call else job.read()).entries
+    return {key: entry["answer"] for key, entry in entries.items() if "answer" in entry}
+
+
+def _at_hand(context: Context, repo: str, commit: str) -> FilesAt:
+    clones = context.sources
+    if not isinstance(clones, Repositories):
+        clones = Repositories.of_workspace(context.workspace, {})
+    if not (clone := clones.at_hand(repo, commit)):
+        raise ValueError(f"the source of {repo} is not at hand")
+    return FilesAt(clone, commit)
+
+
+def from_commits(
+    name: str,
+    version: str,
+    targets: Iterable[Target],
+    read: Callable[[Files, Target], Any],
+    context: Context,
+) -> dict[str, Any]:
+    """As `journalled`, and else from a clone or the cache. What cannot be had is left out."""
+    wanted = {each.target_id: each for each in targets}
+    found = journalled(name, version, wanted, read, context)
+    for key in wanted.keys() - found.keys():
+        with suppress(ValueError):
+            found[key] = read(partial(_at_hand, context), wanted[key])
+    return found
+
+
+class Listing(NamedTuple):
+    """A tree's paths, and the number of each kind of gap in it."""
+
+    index: PathIndex
+    gaps: Mapping[str, int]
+
+
+def _listed(files: Mapping[str, str]) -> dict[str, Any]:
+    return {"paths": list(files), "gaps": {k: len(paths) for k, paths in gaps_in(files).items()}}
+
+
+def _listed_commit(files: Files, target: Target) -> dict[str, Any]:
+    return _listed(files(target.input["repo"], target.input["commit"]))
+
+
+def listings(rows: Sequence[BenchEntry], context: Context) -> dict[str, Listing]:
+    """By row, where its tree can be had."""
+    commits = {row.finding_id: tree_target(row) for row in rows if not row.source}
+    found = from_commits("trees", _VERSION, commits.values(), _listed_commit, context)
+    found = {key: Listing(PathIndex(each["paths"]), each["gaps"]) for key, each in found.items()}
+    inline = {row.finding_id: _listed(row.source) for row in rows if row.source}
+    return {name: found[t.target_id] for name, t in commits.items() if t.target_id in found} | {
+        name: Listing(PathIndex(each["paths"]), each["gaps"]) for name, each in inline.items()
+    }
+
+
+def resolved(
+    findings: Sequence[Finding], listing: Listing | None, known: Iterable[str]
+) -> list[Finding]:
+    """Without a listing, only an absolute path is resolved, and only to one of the `known` files."""
+    if listing:
+        return listing.index.resolved(findings)
+    index = PathIndex(set(known))
+    return [index.resolved([f])[0] if is_absolute(f.path or "") else f for f in findings]
+
+
+def remarks_on(
+    findings: Sequence[Finding], listing: Listing | None, known: Collection[str]
+) -> dict[str, int]:
+    """The counts for `core.remarks`, of a tree and the resolved findings on it."""
+    counts = Counter(
+        no_path=sum(not each.path for each in findings),
+        no_line=sum(bool(each.path and not each.line) for each in findings),
+    )
+    if listing:
+        counts.update(filter(None, (path_remark(each, listing.index) for each in findings)))
+        counts.update(listing.gaps)
+    else:
+        counts["unchecked"] = sum(each.path not in known for each in findings if each.path)
+    return {"findings": len(findings), **+counts}
