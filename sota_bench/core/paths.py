@@ -24,6 +24,22 @@ def is_absolute(path: str) -> bool:
     return _ABSOLUTE.match(path) is not None
 
 
+def _normal(written: str) -> str:
+    return posixpath.normpath(FILE_SCHEME.sub("", written.strip()).replace("\\", "/"))
+
+
+def file_name(path: str) -> str:
+    """Equal for a path and each file that it may stand for."""
+    return posixpath.basename(_normal(unquote(path))).lower()
+
+
+def namesakes(paths: Iterable[str], names: Collection[str]) -> list[str]:
+    """As much of a tree as an index needs for files of these names. The rest is its top level."""
+    return sorted(
+        {path if file_name(path) in names else "".join(path.partition("/")[:2]) for path in paths}
+    )
+
+
 class PathIndex:
     """The paths of a tree's files, from its root. docs/findings.md gives the rule."""
 
@@ -34,8 +50,8 @@ class PathIndex:
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
         found = defaultdict(list)
-        for path in sorted(self.paths, key=lambda each: (-len(each), each)):
-            found[posixpath.basename(path).lower()].append(path)
+        for path in sorted(self.paths, key=len, reverse=True):
+            found[file_name(path)].append(path)
         return found
 
     @cached_property
@@ -51,12 +67,12 @@ class PathIndex:
 
     def _fitting(self, written: str) -> list[str]:
         """The files that a path may stand for."""
-        path = posixpath.normpath(FILE_SCHEME.sub("", written.strip()).replace("\\", "/"))
+        path = _normal(written)
         for each in (written, path, unquote(path)):
             if each in self.paths:
                 return [each]
-        path = unquote(path).lower()
-        named = [(each, each.lower()) for each in self._by_name.get(posixpath.basename(path), ())]
+        path = _normal(unquote(path)).lower()
+        named = [(each, each.lower()) for each in self._by_name.get(file_name(path), ())]
         same = [each for each, lower in named if lower == path.removeprefix("/")]
         longer = [each for each, lower in named if lower.endswith(f"/{path}")]
         # Of several endings, the longest leaves the least unexplained.

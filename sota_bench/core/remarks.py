@@ -14,7 +14,7 @@ from sota_bench.core.rows import BenchEntry
 from sota_bench.core.units import Runs, is_pair, scored_rows, units_of
 
 _MAP = "map its rules to CWEs with --cwe-map, or `cwe_map` in a release file"
-_FROM_ROOT = "Have paths given from the root of the tree"
+_FROM_ROOT = "They match nothing. Have paths given from the root of the tree"
 #: By kind: what was counted, and what follows from it.
 _REMARKS = {
     "failed": (
@@ -50,11 +50,11 @@ _REMARKS = {
     ),
     "not_in_tree": (
         "Findings whose paths are not in the tree",
-        f"They match nothing. {_FROM_ROOT}",
+        _FROM_ROOT,
     ),
     "ambiguous": (
         "Findings whose paths are not in the tree as written, and fit several files",
-        f"They match nothing. {_FROM_ROOT}",
+        _FROM_ROOT,
     ),
     "unchecked": (
         "Findings whose paths could not be checked, as the source is not at hand",
@@ -155,7 +155,7 @@ def _sentences(rows: Sequence[BenchEntry], runs: Runs) -> Iterator[str]:
     if flaws and not found:
         yield _zero_sentence(counts)
     elif pairs and not cleared:
-        yield f"No pair is right: each of the {pairs} flaws that it found is flagged after its fix too."
+        yield f"No pair is right: all {pairs} flaws that it found are flagged when fixed too."
     for cause, (what, remedy) in _MISSES.items():
         if causes[cause] and (not found or causes[cause] >= flaws / 10):
             yield f"{causes[cause]} of the {flaws} flaws are missed, but have {what}. {remedy}."

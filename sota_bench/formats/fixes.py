@@ -1,15 +1,24 @@
 """A repository's own past fixes as twins: each fix's parent, and the fix."""
 
 import re
-from collections.abc import Iterator, Mapping
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
-from sota_bench.core.cells import as_list
+from tqdm.auto import tqdm
+
+from sota_bench.core.cells import NOT_GIVEN, as_list
+from sota_bench.core.cvss import vector_score
 from sota_bench.core.findings import field_cwes
-from sota_bench.core.rows import BenchEntry
+from sota_bench.core.rows import CVSS_BANDS, BenchEntry, checked_word
+from sota_bench.core.source_files import is_test_or_doc
+from sota_bench.formats.history.advisories import as_date
 from sota_bench.formats.imports import store_import
-from sota_bench.formats.labels import sparse_row
+from sota_bench.formats.labels import read_slice, sparse_row
 from sota_bench.formats.tables import refuse_repeats, rows_of_table
+from sota_bench.storage.commits import Change, changes_between, hunks_between
 from sota_bench.storage.files import StrPath, reading
 from sota_bench.storage.git import git
 from sota_bench.storage.registry import Registration
@@ -19,50 +28,153 @@ __all__ = ["import_fixes"]
 
 #: A scanner points at the harmful statement, which a new check stands next to.
 _NEAR = 3
-_HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
-_NOT_CODE = re.compile(r"(^|/)(tests?|docs?)/|(^|/)test_|[._](test|spec)\.|\.(md|rst|txt)$", re.I)
-_DIFF = ("diff-tree", "-r", "--no-renames", "--diff-filter=M")
+#: By a row's field, the columns that may give it. The first that is filled counts.
+_COLUMNS = {
+    "evidence_date": ("evidence_date", "date", "published", "published_at", "disclosed"),
+    "expected_cvss_vector": ("expected_cvss_vector", "cvss_vector", "vector", "cvss"),
+    "expected_cvss_band": ("expected_cvss_band", "severity"),
+    "public_url": ("public_url", "url", "advisory_url", "link"),
+    **{name: (name,) for name in ("group", "family", "split", "vertical", "notes")},
+}
+_OF_THE_FLAW = ("expected_cvss_vector", "expected_cvss_band")
+_COMMIT_URL = re.compile(r"https://\S+/commits?/([0-9a-f]{7,64})\b\S*")
 
 
-def _mended_file(clone: Path, parent: str, fix: str, given: str | None) -> str:
-    listed = git(clone, *_DIFF, "--name-only", "-z", parent, fix).decode(errors="replace")
-    changed = listed.split("\0")[:-1]
-    code = [name for name in changed if name == given or not (given or _NOT_CODE.search(name))]
-    if len(code) != 1:
-        files = ", ".join(changed[:8]) or "no file that its parent has"
-        raise ValueError(f"{fix[:10]} changes {files}; name the flawed one in a column `file`")
-    return code[0]
+def _commits(cell: str, clone: Path) -> tuple[str, str, str]:
+    """The fix, its first parent and its date. A merge thus brings the whole of its branch."""
+    if len(cell.split()) > 1 or "," in cell:
+        raise ValueError(f"fix_commit is {cell!r:.80}; give one commit, such as the fix's merge")
+    name = found[1] if (found := _COMMIT_URL.fullmatch(cell)) else cell
+    try:
+        form = ("--no-commit-header", "--format=%H %cs %P", "--end-of-options")
+        fix, date, *parents = git(
+            clone, "rev-list", "-1", *form, f"{name}^{{commit}}", "--"
+        ).split()
+    except ValueError:
+        raise ValueError(f"{clone} lacks {cell!r:.80}; correct it, or fetch all history") from None
+    if not parents:
+        if git(clone, "rev-parse", "--is-shallow-repository").startswith(b"true"):
+            raise ValueError(f"{clone} lacks the parent of {name:.12}; run git fetch --unshallow")
+        raise ValueError(f"{name:.12} is a root commit, with no flaw before it; name the fix")
+    return fix.decode(), parents[0].decode(), date.decode()
+
+
+def _why_none(changes: Sequence[Change], modules: Sequence[str]) -> str:
+    if modules:
+        return (
+            f"only moves the submodule {modules[0]}, whose code is not in this repository; "
+            "import the fix from a clone of the submodule"
+        )
+    if not changes:
+        return "changes no file against its first parent; name the commit that has the fix"
+    first = min(changes, key=lambda each: (is_test_or_doc(each.old_path), each.status != "D"))
+    if first.status == "D":
+        return f"deletes {first.old_path}, so there is no fixed twin to ask about; leave it out"
+    if first.status == "A":
+        return f"adds {first.new_path}, and changes no code that was there; leave it out"
+    if first.old_blob == first.new_blob:
+        return f"leaves the content of {first.old_path} as it was; name the commit that has the fix"
+    return f"changes only tests and docs; if {first.old_path} is flawed, name it in a column `file`"
+
+
+def _mended_file(clone: Path, parent: str, fix: str, given: str | None) -> Change:
+    """`given` may be its path before the fix, or after."""
+    changes, modules = changes_between(clone, parent, fix)
+    if given:
+        given = given.replace("\\", "/").removeprefix("./")
+        named = [each for each in changes if given in (each.old_path, each.new_path)]
+        modules = [path for path in modules if f"{given}/".startswith(f"{path}/")]
+        if changes and not (named or modules):
+            paths = ", ".join(each.new_path for each in changes[:8])
+            raise ValueError(
+                f"{fix[:10]} does not change {given!r:.80}; as `file`, choose: {paths}"
+            )
+        changes = named
+    mended = [
+        each
+        for each in changes
+        if each.status in "MR" and each.old_blob != each.new_blob
+        if given or not is_test_or_doc(each.old_path)
+    ]
+    if not mended:
+        raise ValueError(f"{fix[:10]} {_why_none(changes, modules)}")
+    if mended[1:]:
+        paths = ", ".join(each.old_path for each in mended[:8])
+        raise ValueError(f"{fix[:10]} changes {paths}; name the flawed one in a column `file`")
+    return mended[0]
+
+
+def _checked(field: str, column: str, cell: str) -> str | None:
+    """None for a cell of a column that means something else, such as a score under `cvss`."""
+    if field == "evidence_date":
+        return as_date(column, cell)
+    try:
+        if field == "expected_cvss_vector":
+            vector_score(cell)
+        return checked_word(column, cell, CVSS_BANDS) if field == "expected_cvss_band" else cell
+    except ValueError as error:
+        if column in ("cvss", "severity"):
+            return None
+        raise ValueError(f"{column}: {error}; correct the cell, or leave it empty") from None
+
+
+def _described(cells: Mapping[str, str]) -> dict[str, Any]:
+    """The fields that the cells give, with the user's other columns under `extra`."""
+    fields: dict[str, Any] = {}
+    others = {k: v for k, v in cells.items() if k not in ("id", "fix_commit", "cwe", "file")}
+    for field, names in _COLUMNS.items():
+        for name in (name for name in names if others.get(name) not in NOT_GIVEN):
+            if value := _checked(field, name, others[name]):
+                fields[field] = value
+                del others[name]
+                break
+    return fields | {"extra": others or None}
 
 
 def _twins(cells: Mapping[str, str], repo: str, clone: Path) -> Iterator[BenchEntry]:
-    given, cwes = cells.get("fix_commit", ""), field_cwes(as_list(cells.get("cwe", "")))
-    if not (given and cwes):
-        raise ValueError("give a fix_commit, and a cwe such as CWE-89")
-    try:
-        fix, parent = (
-            git(clone, "rev-parse", "--verify", "--end-of-options", given + end).decode().strip()
-            for end in ("^{commit}", "^")
-        )
-    except ValueError:
-        raise ValueError(f"{clone} lacks {given!r:.80} or its parent; fetch all history") from None
-    file = _mended_file(clone, parent, fix, cells.get("file"))
-    hunks = _HUNK.findall(git(clone, *_DIFF, "-U0", parent, fix, "--", f":(top,literal){file}"))
-    name = cells.get("id") or fix[:10]
-    for truth, commit, side in (("vuln", parent, 0), ("secure", fix, 2)):
-        spans = [(int(hunk[side]), int(hunk[side + 1] or 1)) for hunk in hunks]
+    if cells.get("fix_commit") in NOT_GIVEN:
+        raise ValueError("fix_commit is empty; give the hash of the fix, or remove the row")
+    if not (cwes := field_cwes(as_list(cell := cells.get("cwe", "")))):
+        raise ValueError(f"cwe is {cell or 'empty':.80}; give the flaw's class, such as CWE-89")
+    fix, parent, date = _commits(cells["fix_commit"], clone)
+    change = _mended_file(clone, parent, fix, cells.get("file"))
+    hunks, name = hunks_between(clone, change), cells.get("id") or fix[:10]
+    flawed = {"evidence_date": date, "group": change.old_path, "family": cwes[0]}
+    flawed |= _described(cells)
+    fixed = {key: value for key, value in flawed.items() if key not in _OF_THE_FLAW}
+    for truth, commit, file, spans, fields in (
+        ("vuln", parent, change.old_path, [each[:2] for each in hunks], flawed),
+        ("secure", fix, change.new_path, [each[2:] for each in hunks], fixed),
+    ):
         yield sparse_row(
             finding_id=f"{name}-{truth}",
             ground_truth=truth,
             pair_id=name,
-            group=file,
             repo=repo,
             commit_sha=commit,
             file=file,
             line=max(spans[0][0] - _NEAR, 1) if spans else 0,
             end_line=sum(spans[-1]) + _NEAR if spans else None,
             cwe=list(cwes),
-            family=cwes[0],
+            **fields,
         )
+
+
+def _as_stored(rows: list[BenchEntry], file: Path) -> list[BenchEntry]:
+    """A slice only grows, so a fix that it has keeps its rows, even if the table now says more."""
+    stored = {row.finding_id: row for row in read_slice(file)} if file.exists() else {}
+    same = attrgetter("commit_sha", "file", "cwe")
+    kept = [
+        old if (old := stored.get(row.finding_id)) and same(old) == same(row) else row
+        for row in rows
+    ]
+    if differing := {row.pair_id for row, old in zip(rows, kept, strict=True) if row != old}:
+        warnings.warn(
+            f"{len(differing)} fixes stay as they were first imported, though their dates or other "
+            f"cells now differ; for a slice with those, import a copy of the table (in {file})",
+            stacklevel=3,
+        )
+    return kept
 
 
 def import_fixes(
@@ -70,13 +182,22 @@ def import_fixes(
 ) -> list[BenchEntry]:
     """Register a table of `fix_commit` and `cwe` as a slice with the table's name.
 
-    The one clone in `repositories` has the commits. When the table has grown, so does the slice.
+    When the table has grown, so does the slice.
+
+    Args:
+        path: The table. docs/scanners.md lists its other columns.
+        repositories: The one clone that has the commits.
+        workspace: The folder that gets the slice.
+
+    Returns:
+        Two rows for each fix: its parent, and itself.
     """
     if len(repositories.mapped) != 1:
         raise ValueError("name the one clone that has the fixes, as --repo OWNER/NAME=PATH")
     [(repo, clone)], rows, names = repositories.mapped.items(), list[BenchEntry](), []
     with reading(path) as file:
-        for number, cells in rows_of_table(path, file, ["fix_commit"]):
+        table = list(rows_of_table(path, file, ["fix_commit"]))
+        for number, cells in tqdm(table, "Reading fixes", unit="fix", disable=None, leave=False):
             try:
                 rows += _twins(cells, repo, clone)
             except ValueError as error:
@@ -85,6 +206,8 @@ def import_fixes(
         refuse_repeats(names)
         if not rows:
             raise ValueError("the table has no row under its header")
+    name = Path(path).stem
+    rows = _as_stored(rows, Path(workspace, "datasets", "imported", f"{name}.jsonl"))
     registration = Registration.today("pair_correct", description=f"Past fixes of {repo}.")
-    store_import(Path(workspace), Path(path).stem, rows, registration, {}, may_grow=True)
+    store_import(Path(workspace), name, rows, registration, {}, may_grow=True)
     return rows

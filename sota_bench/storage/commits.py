@@ -3,11 +3,13 @@
 import glob
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from sota_bench.storage.git import GitError, git
+
+_HUNK = rb"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@"
 
 
 class Commit(NamedTuple):
@@ -47,6 +49,26 @@ def _alike(like: Iterable[str]) -> list[str]:
     """Paths with the same endings. That spares pictures and data, which a clone may lack."""
     endings = {PurePosixPath(path).suffix or PurePosixPath(path).name for path in like}
     return [f":(top)*{glob.escape(each)}" for each in sorted(endings)] or [":/"]
+
+
+def _changes_in(listed: bytes) -> Iterator[tuple[str, list[str], Change]]:
+    """From git's raw diff: each change, after the commit that heads it and its two modes."""
+    parts, sha = iter(listed.decode(errors="replace").split("\0")), ""
+    for part in parts:
+        if not part.startswith(":"):
+            sha = part
+            continue
+        *modes, old, new, status = part[1:].split()
+        path = next(parts)
+        yield (
+            sha,
+            modes,
+            Change(status[0], path, next(parts) if status[0] == "R" else path, old, new),
+        )
+
+
+def _are_files(modes: list[str]) -> bool:
+    return all(mode.startswith(("100", "000")) for mode in modes)
 
 
 class History:
@@ -110,25 +132,17 @@ class History:
         self, commits: Iterable[str], like: Iterable[str], *options: str
     ) -> dict[str, list[Change]]:
         """By commit, the regular files that it changes."""
-        listed = self._diffs(commits, like, "-z", *options)
-        parts = iter(listed.decode(errors="replace").split("\0"))
-        found, sha = defaultdict(list), ""
-        for part in parts:
-            if not part.startswith(":"):
-                sha = part
-                continue
-            *modes, old, new, status = part[1:].split()
-            path = next(parts)
-            now = next(parts) if status[0] == "R" else path
-            if all(mode.startswith(("100", "000")) for mode in modes):
-                found[sha].append(Change(status[0], path, now, old, new))
+        found = defaultdict(list)
+        for sha, modes, change in _changes_in(self._diffs(commits, like, "-z", *options)):
+            if _are_files(modes):
+                found[sha].append(change)
         return found
 
     def hunks(
         self, commits: Iterable[str], like: Iterable[str]
     ) -> dict[tuple[str, str], list[Hunk]]:
         """By the old and the new blob. Changes of white space are left out."""
-        marks = rb"^(?:index (\w+)\.\.(\w+)|@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@)"
+        marks = rb"^(?:index (\w+)\.\.(\w+)|%b)" % _HUNK
         patch = self._diffs(commits, like, "-U0", "-w", "--full-index", "--diff-filter=MRD")
         found: dict[tuple[str, str], list[Hunk]] = {}
         for mark in re.finditer(marks, patch, re.MULTILINE):
@@ -175,3 +189,20 @@ def renamed_between(clone: Path, old: str, new: str, like: Iterable[str]) -> dic
     listed = git(clone, "diff-tree", *options, old, new, "--", *_alike(like))
     parts = listed.decode(errors="replace").split("\0")
     return dict(zip(parts[1::3], parts[2::3], strict=True))
+
+
+def changes_between(clone: Path, old: str, new: str) -> tuple[list[Change], list[str]]:
+    """The files that differ between two commits, and the paths of the submodules that do."""
+    listed = git(clone, "diff-tree", "-r", "-z", "-M", "--ignore-submodules=none", old, new)
+    found = list(_changes_in(listed))
+    files = [change for _, modes, change in found if _are_files(modes)]
+    return files, [change.new_path for _, modes, change in found if "160000" in modes]
+
+
+def hunks_between(clone: Path, change: Change) -> list[tuple[int, int, int, int]]:
+    """As git heads each hunk: the start and the length in the old file, and in the new."""
+    plain = ("--no-ext-diff", "--no-textconv", "--no-color", "--inter-hunk-context=0")
+    myers = ("--diff-algorithm=myers", "--indent-heuristic")
+    patch = git(clone, "diff", "-U0", *plain, *myers, change.old_blob, change.new_blob)
+    heads = re.findall(b"^" + _HUNK, patch, re.MULTILINE)
+    return [(int(a), int(b or 1), int(c), int(d or 1)) for a, b, c, d in heads]

@@ -40,8 +40,8 @@ def working_copy(
     files, checkout = given.files, Checkout()
     version = committed(files.folder, files.commit) if isinstance(files, FilesAt) else inline(files)
     kept = {path: each for path, each in version.entries.items() if not withhold(os.fsdecode(path))}
-    counts = {kind: len(paths) for kind, paths in (gaps := gaps_in(files)).items()}
-    warn_of_remarks(counts, {kind: paths[0] for kind, paths in gaps.items()}, "an agent's folder")
+    for kind, paths in gaps_in(files).items():
+        warn_of_remarks({kind: len(paths)}, {kind: paths[0]}, "an agent's folder")
     try:
         root = checkout.show(version._replace(entries=kept))
         if given.tracked:

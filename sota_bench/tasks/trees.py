@@ -8,17 +8,16 @@ from typing import Any, NamedTuple
 
 from sota_bench.core.context import Context
 from sota_bench.core.findings import Finding
-from sota_bench.core.paths import PathIndex, is_absolute
+from sota_bench.core.paths import PathIndex, file_name, is_absolute, namesakes
 from sota_bench.core.remarks import path_remark
 from sota_bench.core.rows import BenchEntry
-from sota_bench.core.targets import Target
+from sota_bench.core.targets import Target, id_of
 from sota_bench.runs.job import Job
 from sota_bench.runs.runner import Calls
 from sota_bench.storage.gaps import gaps_in
 from sota_bench.storage.git import FilesAt
 from sota_bench.storage.layout import run_file, system_folder
 from sota_bench.storage.repositories import Repositories
-from sota_bench.systems.scans import tree_target
 
 #: Gives a commit's files, from its repository and its hash.
 Files = Callable[[str, str], Mapping[str, str]]
@@ -75,35 +74,45 @@ def from_commits(
 
 
 class Listing(NamedTuple):
-    """A tree's paths, and the number of each kind of gap in it."""
+    """A tree's paths, or those that matter, and the number of each kind of gap in it."""
 
     index: PathIndex
     gaps: Mapping[str, int]
 
 
-def _listed(files: Mapping[str, str]) -> dict[str, Any]:
-    return {"paths": list(files), "gaps": {k: len(paths) for k, paths in gaps_in(files).items()}}
+def _listed(files: Mapping[str, str], names: Collection[str]) -> dict[str, Any]:
+    gaps = {kind: len(paths) for kind, paths in gaps_in(files).items()}
+    return {"paths": namesakes(files, names), "gaps": gaps}
 
 
 def _listed_commit(files: Files, target: Target) -> dict[str, Any]:
-    return _listed(files(target.input["repo"], target.input["commit"]))
+    seen = target.input
+    return _listed(files(seen["repo"], seen["commit"]), set(seen["names"]))
 
 
-def listings(rows: Sequence[BenchEntry], context: Context) -> dict[str, Listing]:
-    """By row, where its tree can be had."""
-    commits = {row.finding_id: tree_target(row) for row in rows if not row.source}
-    found = from_commits("trees", _VERSION, commits.values(), _listed_commit, context)
-    found = {key: Listing(PathIndex(each["paths"]), each["gaps"]) for key, each in found.items()}
-    inline = {row.finding_id: _listed(row.source) for row in rows if row.source}
-    return {name: found[t.target_id] for name, t in commits.items() if t.target_id in found} | {
-        name: Listing(PathIndex(each["paths"]), each["gaps"]) for name, each in inline.items()
-    }
+def listings(
+    rows: Iterable[BenchEntry], answers: Mapping[str, Sequence[Finding]], context: Context
+) -> dict[str, Listing]:
+    """By row, as much of its tree as bears on its findings, where the tree can be had."""
+    found, commits = {}, {}
+    for row in rows:
+        given = answers[row.finding_id]
+        findings = (*given, *getattr(given, "unranked", ()))
+        names = set(map(file_name, {each.path for each in findings if each.path}))
+        if row.source:
+            found[row.finding_id] = _listed(row.source, names)
+        else:
+            seen = {"repo": row.repo, "commit": row.commit_sha, "names": sorted(names)}
+            commits[row.finding_id] = Target(id_of(seen), seen)
+    stored = from_commits("trees", _VERSION, commits.values(), _listed_commit, context)
+    found |= {name: stored[t.target_id] for name, t in commits.items() if t.target_id in stored}
+    return {name: Listing(PathIndex(each["paths"]), each["gaps"]) for name, each in found.items()}
 
 
 def resolved(
     findings: Sequence[Finding], listing: Listing | None, known: Iterable[str]
 ) -> list[Finding]:
-    """Without a listing, only an absolute path is resolved, and only to one of the `known` files."""
+    """Without a listing, only an absolute path is resolved, and to one of the `known` files."""
     if listing:
         return listing.index.resolved(findings)
     index = PathIndex(set(known))

@@ -88,11 +88,11 @@ def in_messages(history: History, others: Iterable[str] = ()) -> Iterator[Adviso
             yield advisory
 
 
-def _date(cell: str) -> str:
+def as_date(column: str, cell: str) -> str:
     try:
         return datetime.datetime.fromisoformat(cell).date().isoformat()
     except ValueError:
-        raise ValueError(f"write evidence_date as YYYY-MM-DD, not {cell!r:.80}") from None
+        raise ValueError(f"write {column} as YYYY-MM-DD, not {cell!r:.80}") from None
 
 
 def _of_row(cells: Mapping[str, str], history: History, known: Mapping[str, str]) -> Advisory:
@@ -109,7 +109,7 @@ def _of_row(cells: Mapping[str, str], history: History, known: Mapping[str, str]
         list(map(standard_id, [name, *as_list(cells.get("aliases", ""))])),
         commits,
         list(field_cwes(as_list(cells.get("cwe", "")))),
-        dates=[_date(cells[key]) for key in cells.keys() & {"evidence_date"}],
+        dates=[as_date(key, cells[key]) for key in cells.keys() & {"evidence_date"}],
         summaries=[cells[key] for key in cells.keys() & {"summary"}],
         urls=[cells[key] for key in cells.keys() & {"url"}],
         files=[each.removeprefix("./") for each in files if each],

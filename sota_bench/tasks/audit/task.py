@@ -147,9 +147,13 @@ class AuditTask(Task):
         self, rows: Sequence[BenchEntry], answers: Mapping[str, Any], context: Context
     ) -> Iterator[TreeAudit]:
         """One for each tree that was answered."""
-        trees = [t for t in trees_of(rows) if any(row.finding_id in answers for row in t)]
-        listed = listings([tree[0] for tree in trees], context)
-        return (TreeAudit(t, answers, listed.get(t[0].finding_id), self.cap) for t in trees)
+        firsts = [
+            (tree, asked[0])
+            for tree in trees_of(rows)
+            if (asked := [row for row in tree if row.finding_id in answers])
+        ]
+        listed = listings([row for _, row in firsts], answers, context)
+        return (TreeAudit(t, answers, listed.get(row.finding_id), self.cap) for t, row in firsts)
 
     def unmatched(
         self, rows: Sequence[BenchEntry], answers: Mapping[str, Any]

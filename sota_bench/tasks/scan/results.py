@@ -16,6 +16,7 @@ from sota_bench.formats.case_files import AdvisoryCase
 from sota_bench.runs.journal import Entry
 from sota_bench.systems.scans import failed_step
 from sota_bench.tasks.scan.plan import Side
+from sota_bench.tasks.trees import listings
 from sota_bench.tasks.verdict.matching import highest_band, in_files, scan_predictions
 
 Record = dict[str, Any]
@@ -51,6 +52,11 @@ def graded(
     targets = {row.finding_id: target.target_id for row, target in chain(*planned)}
     answers = {name: found[target] for name, target in targets.items() if target in found}
     said = {each.finding_id: each for each in scan_predictions([*rows.values()], answers, context)}
+    # A run from before paths were resolved may have been flagged by one that it still holds short.
+    flagged = (rows[name] for name, each in said.items() if each.predicted_label == "vuln")
+    short = [row for row in flagged if not in_files(row, answers[row.finding_id])]
+    for name, listing in listings(short, answers, context).items():
+        answers[name] = listing.index.resolved(answers[name])
 
     def side(name: str) -> GradedSide:
         return GradedSide(rows[name], entries[targets[name]], answers.get(name, ()), said.get(name))

@@ -91,7 +91,7 @@ def scan_predictions(
     units, by_name = units_of(rows), {row.finding_id: row for row in rows}
     with_findings = [unit for unit in units if any(answers.get(row.finding_id) for row in unit)]
     of_fixes = places_of_fixes(with_findings, units, context)
-    listed = listings([row for row in rows if answers.get(row.finding_id)], context)
+    listed = listings([row for row in rows if answers.get(row.finding_id)], answers, context)
     predictions = [each for unit in units for each in _on_unit(unit, answers, of_fixes, listed)]
     counted = set()
     for each in predictions:
