@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from tqdm.auto import tqdm
 from sota_bench.core.cells import NOT_GIVEN, as_list
 from sota_bench.core.cvss import vector_score
 from sota_bench.core.findings import field_cwes
-from sota_bench.core.rows import CVSS_BANDS, BenchEntry, checked_word
+from sota_bench.core.rows import CVSS_BANDS, VERTICALS, BenchEntry, checked_word
 from sota_bench.core.source_files import is_test_or_doc
 from sota_bench.formats.history.advisories import as_date
 from sota_bench.formats.imports import store_import
@@ -37,6 +38,10 @@ _COLUMNS = {
     **{name: (name,) for name in ("group", "family", "split", "vertical", "notes")},
 }
 _OF_THE_FLAW = ("expected_cvss_vector", "expected_cvss_band")
+_WORDS = {"expected_cvss_band": CVSS_BANDS, "vertical": VERTICALS}
+_NOT_CODE = re.compile(
+    r"(^|/)(tests?|docs?)/|(^|/)test_|[._](test|spec)\.|\.(md|rst|txt|gitmodules)$", re.IGNORECASE
+)
 _COMMIT_URL = re.compile(r"https://\S+/commits?/([0-9a-f]{7,64})\b\S*")
 
 
@@ -45,18 +50,17 @@ def _commits(cell: str, clone: Path) -> tuple[str, str, str]:
     if len(cell.split()) > 1 or "," in cell:
         raise ValueError(f"fix_commit is {cell!r:.80}; give one commit, such as the fix's merge")
     name = found[1] if (found := _COMMIT_URL.fullmatch(cell)) else cell
+    form = ("--no-commit-header", "--format=%H %cs %P", "--end-of-options")
     try:
-        form = ("--no-commit-header", "--format=%H %cs %P", "--end-of-options")
-        fix, date, *parents = git(
-            clone, "rev-list", "-1", *form, f"{name}^{{commit}}", "--"
-        ).split()
+        listed = git(clone, "rev-list", "-1", *form, f"{name}^{{commit}}", "--")
     except ValueError:
         raise ValueError(f"{clone} lacks {cell!r:.80}; correct it, or fetch all history") from None
+    fix, date, *parents = listed.decode().split()
     if not parents:
         if git(clone, "rev-parse", "--is-shallow-repository").startswith(b"true"):
             raise ValueError(f"{clone} lacks the parent of {name:.12}; run git fetch --unshallow")
         raise ValueError(f"{name:.12} is a root commit, with no flaw before it; name the fix")
-    return fix.decode(), parents[0].decode(), date.decode()
+    return fix, parents[0], date
 
 
 def _why_none(changes: Sequence[Change], modules: Sequence[str]) -> str:
@@ -67,41 +71,50 @@ def _why_none(changes: Sequence[Change], modules: Sequence[str]) -> str:
         )
     if not changes:
         return "changes no file against its first parent; name the commit that has the fix"
-    first = min(changes, key=lambda each: (is_test_or_doc(each.old_path), each.status != "D"))
+    first = min(changes, key=lambda each: (not _is_code(each.old_path), each.status != "D"))
     if first.status == "D":
         return f"deletes {first.old_path}, so there is no fixed twin to ask about; leave it out"
     if first.status == "A":
         return f"adds {first.new_path}, and changes no code that was there; leave it out"
     if first.old_blob == first.new_blob:
-        return f"leaves the content of {first.old_path} as it was; name the commit that has the fix"
-    return f"changes only tests and docs; if {first.old_path} is flawed, name it in a column `file`"
+        return f"changes no line of {first.old_path}; name the commit that has the fix"
+    return f"changes only tests and docs; if {first.old_path} is flawed, name it as `file`"
+
+
+def _is_code(path: str) -> bool:
+    return not _NOT_CODE.search(path)
+
+
+def _with_rewrites(changes: list[Change]) -> list[Change]:
+    """To git, a file that was moved and much changed is one deleted and another added."""
+    gone, new = ([c for c in changes if c.status == s and _is_code(c.old_path)] for s in "DA")
+    if len(gone) == len(new) == 1 and Path(gone[0].old_path).suffix == Path(new[0].new_path).suffix:
+        moved = gone[0]._replace(status="R", new_path=new[0].new_path, new_blob=new[0].new_blob)
+        return [moved, *(each for each in changes if each not in gone + new)]
+    return changes
 
 
 def _mended_file(clone: Path, parent: str, fix: str, given: str | None) -> Change:
     """`given` may be its path before the fix, or after."""
     changes, modules = changes_between(clone, parent, fix)
+    changes = _with_rewrites(changes)
     if given:
         given = given.replace("\\", "/").removeprefix("./")
         named = [each for each in changes if given in (each.old_path, each.new_path)]
         modules = [path for path in modules if f"{given}/".startswith(f"{path}/")]
         if changes and not (named or modules):
             paths = ", ".join(each.new_path for each in changes[:8])
-            raise ValueError(
-                f"{fix[:10]} does not change {given!r:.80}; as `file`, choose: {paths}"
-            )
+            raise ValueError(f"{fix[:10]} does not change {given!r:.80}; as `file`, choose {paths}")
         changes = named
-    mended = [
-        each
-        for each in changes
-        if each.status in "MR" and each.old_blob != each.new_blob
-        if given or not is_test_or_doc(each.old_path)
-    ]
-    if not mended:
+    edited = [each for each in changes if each.status != "A" and each.old_blob != each.new_blob]
+    code = [each for each in edited if given or _is_code(each.old_path)]
+    code = [each for each in code if not is_test_or_doc(each.old_path)] or code
+    if all(each.status == "D" for each in code):
         raise ValueError(f"{fix[:10]} {_why_none(changes, modules)}")
-    if mended[1:]:
-        paths = ", ".join(each.old_path for each in mended[:8])
+    if code[1:] or modules:
+        paths = ", ".join([*modules, *(each.old_path for each in code)][:8])
         raise ValueError(f"{fix[:10]} changes {paths}; name the flawed one in a column `file`")
-    return mended[0]
+    return code[0]
 
 
 def _checked(field: str, column: str, cell: str) -> str | None:
@@ -111,9 +124,9 @@ def _checked(field: str, column: str, cell: str) -> str | None:
     try:
         if field == "expected_cvss_vector":
             vector_score(cell)
-        return checked_word(column, cell, CVSS_BANDS) if field == "expected_cvss_band" else cell
+        return checked_word(column, cell, _WORDS[field]) if field in _WORDS else cell
     except ValueError as error:
-        if column in ("cvss", "severity"):
+        if column in ("severity", "vertical") or (column in ("cvss", "vector") and ":" not in cell):
             return None
         raise ValueError(f"{column}: {error}; correct the cell, or leave it empty") from None
 
@@ -165,7 +178,9 @@ def _as_stored(rows: list[BenchEntry], file: Path) -> list[BenchEntry]:
     stored = {row.finding_id: row for row in read_slice(file)} if file.exists() else {}
     same = attrgetter("commit_sha", "file", "cwe")
     kept = [
-        old if (old := stored.get(row.finding_id)) and same(old) == same(row) else row
+        replace(old, extra=row.extra)
+        if (old := stored.get(row.finding_id)) and same(old) == same(row)
+        else row
         for row in rows
     ]
     if differing := {row.pair_id for row, old in zip(rows, kept, strict=True) if row != old}:

@@ -60,11 +60,8 @@ def _changes_in(listed: bytes) -> Iterator[tuple[str, list[str], Change]]:
             continue
         *modes, old, new, status = part[1:].split()
         path = next(parts)
-        yield (
-            sha,
-            modes,
-            Change(status[0], path, next(parts) if status[0] == "R" else path, old, new),
-        )
+        now = next(parts) if status[0] == "R" else path
+        yield sha, modes, Change(status[0], path, now, old, new)
 
 
 def _are_files(modes: list[str]) -> bool:

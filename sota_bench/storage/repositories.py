@@ -100,6 +100,8 @@ class Repositories:
 
     def holding(self, repo: str, commit: str, *, history: bool = False) -> Path:
         """A repository that has the commit, and with `history` its ancestors."""
+        if not commit:
+            raise ValueError("a row has no source; give it its code, or its repo and commit_sha")
         if not _COMMIT.fullmatch(commit):
             raise ValueError(f"{commit!r} of {repo} is not a commit's hash")
         if not (clone := self.clone_of(repo)):
