@@ -1,16 +1,15 @@
 """What may have cost a scanner or an agent its score, as counts and in sentences.
 
-The counts travel in each prediction's `value`. They name no file, line or rule, since a finding
+The counts travel in each prediction's `remarks`. They name no file, line or rule, since a finding
 outside the key may be a flaw that nobody has disclosed.
 """
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
 
 from sota_bench.core.findings import Finding
 from sota_bench.core.paths import PathIndex
-from sota_bench.core.rows import BenchEntry
+from sota_bench.core.rows import BenchEntry, Prediction
 from sota_bench.core.units import Runs, is_pair, scored_rows, units_of
 
 _MAP = "map its rules to CWEs with --cwe-map, or `cwe_map` in a release file"
@@ -68,15 +67,18 @@ _REMARKS = {
 #: Why a flaw was missed, the nearest miss first: what it has, and the remedy.
 _MISSES = {
     "cap": ("a finding that ranks below the cap", "Report fewer findings, the surest first"),
-    "no_cwe": ("a finding at their place that names no CWE", f"To count it, {_MAP}"),
+    "no_cwe": ("a finding in the right place that names no CWE", f"To count it, {_MAP}"),
     "other_cwe": (
-        "a finding at their place whose CWE is of another class",
+        "a finding in the right place whose CWE is of another class",
         f"If it means that flaw, have it name a related CWE, or {_MAP}",
     ),
-    "no_line": ("a finding in their file that names no line", "Have each finding name its line"),
+    "no_line": (
+        "a finding in the right file that names no line",
+        "Have each finding name its line",
+    ),
     "other_line": (
-        "a finding of their class in their file, but at none of their places",
-        "Check that lines count from 1 and in this version of the file, or add to their `places`",
+        "a finding of the right class and file, on another line",
+        "Check that lines count from 1 and in this version of the file, or add to the row's `places`",
     ),
 }
 
@@ -103,10 +105,20 @@ def path_remark(finding: Finding, index: PathIndex) -> str | None:
     return None if fitting == 1 else "ambiguous" if fitting else "not_in_tree"
 
 
-def nearest_miss(causes: Iterable[str | None]) -> dict[str, str]:
-    """For the `value` of a flaw that was missed, from why each finding did not claim it."""
+def nearest_miss(causes: Iterable[str | None]) -> dict[str, int]:
+    """The remark on a flaw that was missed, from why each finding did not claim it."""
     found = set(causes)
-    return next(({"missed": cause} for cause in _MISSES if cause in found), {})
+    return next(({f"missed_{cause}": 1} for cause in _MISSES if cause in found), {})
+
+
+def miss_reasons(predictions: Iterable[Prediction]) -> dict[str, str]:
+    """By row, why a flaw was narrowly missed."""
+    return {
+        each.finding_id: f"missed by {what}"
+        for each in predictions
+        for cause, (what, _) in _MISSES.items()
+        if f"missed_{cause}" in (each.remarks or ())
+    }
 
 
 def remark_sentences(
@@ -123,7 +135,7 @@ def _zero_sentence(counts: Mapping[str, int]) -> str:
     if not (findings := counts["findings"]):
         return "It reported no finding at all. Check that it reads this language and has rules."
     lacking = [
-        f" {counts[kind]} name no {what}; {remedy}."
+        f" Of those, {counts[kind]} name no {what}: {remedy}."
         for kind, what, remedy in (
             ("no_path", "file", "give each a `path`"),
             ("no_line", "line", "give each a `line`"),
@@ -131,34 +143,29 @@ def _zero_sentence(counts: Mapping[str, int]) -> str:
         )
         if counts[kind]
     ]
-    return f"None of its {findings} findings matches a known flaw.{''.join(lacking)}"
+    return f"None of its findings ({findings}) matches a known flaw.{''.join(lacking)}"
 
 
 def _sentences(rows: Sequence[BenchEntry], runs: Runs) -> Iterator[str]:
-    counts, causes = Counter[str](), Counter[Any]()
+    counts = Counter[str]()
     flaws = found = pairs = cleared = 0
     for run in runs:
         answers = {each.finding_id: each for each in run}
         for unit in units_of(row for row in rows if row.finding_id in answers):
-            flagged = [answers[row.finding_id].predicted_label == "vuln" for row in unit]
-            for row, is_flagged in zip(unit, flagged, strict=True):
-                match value := answers[row.finding_id].value:
-                    case {"remarks": dict(own)}:
-                        counts.update({k: n for k, n in own.items() if isinstance(n, int)})
-                if row.ground_truth == "vuln":
-                    flaws, found = flaws + 1, found + is_flagged
-                    causes[isinstance(value, dict) and str(value.get("missed"))] += 1
-            if is_pair(unit) and flagged[0]:
-                pairs, cleared = pairs + 1, cleared + (not flagged[1])
-    if "findings" not in counts:  # these answers are labels
-        return
-    if flaws and not found:
+            said = [answers[row.finding_id] for row in unit]
+            for row, answer in zip(unit, said, strict=True):
+                counts.update({k: n for k, n in (answer.remarks or {}).items() if type(n) is int})
+                flaws += row.ground_truth == "vuln"
+                found += row.ground_truth == answer.predicted_label == "vuln"
+            if is_pair(unit) and said[0].predicted_label == "vuln":
+                pairs, cleared = pairs + 1, cleared + (said[1].predicted_label == "secure")
+    if flaws and not found and "findings" in counts:
         yield _zero_sentence(counts)
     elif pairs and not cleared:
-        yield f"No pair is right: all {pairs} flaws that it found are flagged when fixed too."
+        yield f"No pair is right: it flags the fixed twin of each flaw that it finds ({pairs})."
     for cause, (what, remedy) in _MISSES.items():
-        if causes[cause] and (not found or causes[cause] >= flaws / 10):
-            yield f"{causes[cause]} of the {flaws} flaws are missed, but have {what}. {remedy}."
+        if (missed := counts[f"missed_{cause}"]) and (not found or missed >= flaws / 10):
+            yield f"Flaws that are missed by {what}: {missed} of {flaws}. {remedy}."
     yield from remark_sentences(counts)
 
 
@@ -174,7 +181,7 @@ def explanation(rows: Sequence[BenchEntry], runs: Runs) -> list[str]:
     Returns:
         Sentences that are fit for a report. There are none for answers that are plain labels.
     """
-    if not any(each.value for run in runs for each in run):
+    if not any(each.remarks for run in runs for each in run):
         return []
     together = f" ({len(runs)} runs together)" * (len(runs) > 1)
     return [each + together for each in _sentences(scored_rows(rows), runs)]

@@ -4,20 +4,24 @@ import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from sota_bench.core.answers import prediction_record
 from sota_bench.core.rows import BenchEntry, Prediction, row_record
 from sota_bench.storage.files import jsonl_text, write_atomically
 from sota_bench.storage.registry import Registration, register
 
-_FOR_READING = ("extra", "reply")
+_FOR_READING = ("extra", "reply", "remarks")
+
+
+def prediction_line(prediction: Prediction) -> dict[str, Any]:
+    """All that is graded, and what is only for reading."""
+    others = {"reply": prediction.reply, "remarks": prediction.remarks}
+    return prediction_record(prediction) | {key: each for key, each in others.items() if each}
 
 
 def predictions_text(predictions: Iterable[Prediction]) -> str:
-    return jsonl_text(
-        prediction_record(each) | ({"reply": each.reply} if each.reply else {})
-        for each in predictions
-    )
+    return jsonl_text(map(prediction_line, predictions))
 
 
 def _measured(text: str) -> list[str]:

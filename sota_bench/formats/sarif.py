@@ -164,7 +164,7 @@ def _results(run: Json, scan: Scan) -> list[Any]:
     if (run.get("externalPropertyFileReferences") or _EMPTY).get("results"):
         raise ValueError("its results are in other files; have the scanner write one file")
     if run.get("results") is None:
-        scan.failures.append("results is null or missing, where a clean scan gives an empty list")
+        scan.failures.append("results is null or missing; a clean scan gives an empty list")
     return list_of("results", run.get("results"))
 
 

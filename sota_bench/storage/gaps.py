@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from sota_bench.storage.git import FilesAt, blobs, git
+from sota_bench.storage.git import FilesAt, GitError, blobs, git
 
 Gaps = dict[str, list[str]]
 _POINTER = re.compile(r"version https://\S+/spec/v1\r?\n(ext-.*\n)*oid sha256:")
@@ -15,7 +15,11 @@ def gaps_in(files: Mapping[str, str]) -> Gaps:
     """The paths of the "submodules" and of the "lfs" pointers, each only if there are any."""
     submodules, small = [], {}
     if isinstance(files, FilesAt):
-        listing = git(files.folder, "ls-tree", "-rlz", "--full-tree", files.commit)
+        try:
+            listing = git(files.folder, "ls-tree", "-rlz", "--full-tree", files.commit)
+        except GitError as error:
+            remedy = f"lacks some files; use a full clone ({error})"
+            raise ValueError(f"{files.folder} {remedy}") from None
         for line in listing.decode(errors="replace").split("\0")[:-1]:
             about, _, path = line.partition("\t")
             _, kind, name, size = about.split()

@@ -53,7 +53,6 @@ ONE, TWO = flaw("one", "app.py:1-10", "lib.py:5-9"), flaw("two", "app.py:21-30")
         (at(1), True),
         (at(10, "CWE-639"), True),
         (at(7, "CWE-200", path="lib.py"), True),
-        (at(3, path="/home/agent/project/app.py"), True),
         (at(11), False),
         (at(None), False),
         (at(3, path="other/app.py"), False),

@@ -11,7 +11,7 @@ from sota_bench.core.cwe import is_of_vertical
 from sota_bench.core.findings import Finding, finding_from
 from sota_bench.core.metrics import Counts, Metrics, Tally
 from sota_bench.core.places import parse_place, places_of
-from sota_bench.core.remarks import Reported, explanation, nearest_miss
+from sota_bench.core.remarks import Reported, explanation, miss_reasons, nearest_miss
 from sota_bench.core.rows import CVSS_BANDS, BenchEntry, Prediction
 from sota_bench.core.severity import BAND_SCORES, reference_severity
 from sota_bench.core.source_files import own_code
@@ -170,20 +170,23 @@ class AuditTask(Task):
                 value: dict[str, Any] = {"rank": rank}
                 value["unmatched"] = len(found.unmatched) / len(audit.asked)
                 value["complete_key"] = self.complete_key
+                remarks: dict[str, int] = {}
                 if row is audit.asked[0]:
-                    value |= {"left_out_found": found.left_out, "remarks": audit.remarks}
+                    value["left_out_found"] = found.left_out
+                    remarks |= audit.remarks
                 if not rank and row.ground_truth == "vuln":
-                    value |= nearest_miss(audit.near_misses(row))
-                label = "vuln" if rank else "secure"
+                    remarks |= nearest_miss(audit.near_misses(row))
+                label, band = "vuln" if rank else "secure", finding.severity
                 predictions.append(
-                    Prediction(row.finding_id, label, None, finding.severity, value=value)
+                    Prediction(row.finding_id, label, None, band, value=value, remarks=remarks)
                 )
         return predictions
 
     def evaluate(
         self, rows: Sequence[BenchEntry], answers: Mapping[str, Any], context: Context
     ) -> Graded:
-        return Graded(self._predictions(self._audits(rows, answers, context)))
+        predictions = self._predictions(self._audits(rows, answers, context))
+        return Graded(predictions, miss_reasons(predictions))
 
     def explain(self, rows: Sequence[BenchEntry], runs: Runs) -> list[str]:
         return explanation(rows, runs)

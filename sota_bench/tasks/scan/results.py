@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-from sota_bench.core.answers import prediction_record
 from sota_bench.core.context import Context
 from sota_bench.core.findings import Finding
 from sota_bench.core.remarks import explanation
@@ -13,6 +12,7 @@ from sota_bench.core.scorer import score
 from sota_bench.core.severity import BAND_SCORES
 from sota_bench.core.task import task_for
 from sota_bench.formats.case_files import AdvisoryCase
+from sota_bench.formats.imports import prediction_line
 from sota_bench.runs.journal import Entry
 from sota_bench.systems.scans import failed_step
 from sota_bench.tasks.scan.plan import Side
@@ -38,7 +38,7 @@ class GradedSide(NamedTuple):
     def line(self) -> Record:
         """As it stands in a file of predictions."""
         failure = {"finding_id": self.row.finding_id, "error": self.entry.get("error")}
-        return prediction_record(self.prediction) if self.prediction else failure
+        return prediction_line(self.prediction) if self.prediction else failure
 
 
 def graded(

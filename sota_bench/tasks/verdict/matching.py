@@ -1,8 +1,7 @@
 """The one rule by which findings flag a row, be it the vulnerable twin or the secure one."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from sota_bench.core.context import Context
 from sota_bench.core.cwe import SAST_CLASSES, any_related
@@ -62,6 +61,7 @@ def _on_unit(
     answers: Mapping[str, Sequence[Finding]],
     of_fixes: Mapping[str, list[Place] | None],
     listed: Mapping[str, Listing],
+    counted: set[Hashable],
 ) -> Iterator[Prediction]:
     names = [row.finding_id for row in unit if row.finding_id in answers]
     rows = {row.finding_id: row for row in unit}
@@ -76,29 +76,25 @@ def _on_unit(
         row, findings, twin = rows[name], found[name], twins.get(name)
         on_twin = set(_at(places[twin], found[twin])) if twin else ()
         answer = row_prediction(row, findings, places[name], on_twin)
-        remarks = getattr(answers[name], "remarks", {})
-        value: dict[str, Any] = {"remarks": remarks | remarks_on(findings, listed.get(name), known)}
+        remarks: dict[str, int] = {}
+        if (tree := tree_of(row)) not in counted:  # rows that share a tree share its scan
+            counted.add(tree)
+            remarks |= getattr(answers[name], "remarks", {})
+            remarks |= remarks_on(findings, listed.get(name), known)
+        if row.ground_truth == "vuln" and of_fixes.get(name, ()) is None:
+            remarks["own_lines"] = 1
         if (row.ground_truth, answer.predicted_label) == ("vuln", "secure"):
             causes = (why_missed(each, places[name], _is_of_class(each, row)) for each in findings)
-            value |= nearest_miss(causes)
-        yield replace(answer, value=value)
+            remarks |= nearest_miss(causes)
+        yield replace(answer, remarks=remarks)
 
 
 def scan_predictions(
     rows: Sequence[BenchEntry], answers: Mapping[str, Sequence[Finding]], context: Context
 ) -> list[Prediction]:
     """Grade a scanner. `answers` has, by row, all its findings in the row's tree."""
-    units, by_name = units_of(rows), {row.finding_id: row for row in rows}
+    units, counted = units_of(rows), set[Hashable]()
     with_findings = [unit for unit in units if any(answers.get(row.finding_id) for row in unit)]
     of_fixes = places_of_fixes(with_findings, units, context)
     listed = listings([row for row in rows if answers.get(row.finding_id)], answers, context)
-    predictions = [each for unit in units for each in _on_unit(unit, answers, of_fixes, listed)]
-    counted = set()
-    for each in predictions:
-        row = by_name[each.finding_id]
-        if tree_of(row) in counted:  # rows that share a tree share its scan
-            each.value["remarks"] = {"findings": 0}
-        counted.add(tree_of(row))
-        if row.ground_truth == "vuln" and of_fixes.get(row.finding_id, ()) is None:
-            each.value["remarks"]["own_lines"] = 1
-    return predictions
+    return [each for unit in units for each in _on_unit(unit, answers, of_fixes, listed, counted)]
