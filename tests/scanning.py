@@ -6,6 +6,8 @@ import sys
 
 from made import commit
 
+from sota_bench.storage.git import git
+
 NOTHING = """echo '{"findings": []}'"""
 SAFE = "def find(db, name):\n    return db.execute('SELECT * FROM t WHERE name = ?', [name])\n"
 FLAWED = "def find(db, name):\n    return db.execute('SELECT * FROM t WHERE name = %s' % name)\n"
@@ -96,3 +98,17 @@ def history(folder):
         "head": commit(folder, {"app/db.py": FLAWED, "app/new.py": FLAWED}),
         "fix": commit(folder, {"app/db.py": SAFE + "# mended\n", "app/new.py": SAFE}),
     }
+
+
+def move_submodule(folder, digit, files=None):
+    """Commit a submodule `lib` at a made-up commit, with these files."""
+    (folder / "lib").mkdir(exist_ok=True)
+    git(folder, "update-index", "--add", "--cacheinfo", f"160000,{digit * 40},lib")
+    return commit(folder, files or {})
+
+
+def with_gaps(folder):
+    """A commit with a submodule and an LFS pointer."""
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 12345\n"
+    commit(folder, {"big.py": pointer, "app/db.py": FLAWED * 2})
+    return move_submodule(folder, "1")

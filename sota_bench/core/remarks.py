@@ -78,7 +78,7 @@ _MISSES = {
     ),
     "other_line": (
         "a finding of the right class and file, on another line",
-        "Check that lines count from 1 and in this version of the file, or add to the row's `places`",
+        "Check that its lines are those of this version of the file, or add to the row's `places`",
     ),
 }
 

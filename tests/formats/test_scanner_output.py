@@ -9,7 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sota_bench.findings import Finding
-from sota_bench.formats.scanner_output import parse_findings, read_findings
+from sota_bench.formats.scanner_output import parse_findings, read_findings, read_scan
+from sota_bench.systems.scans import Scanner
+from sota_bench.targets import Target
 
 ROOT = Path("/scanned/tree")
 
@@ -290,6 +292,7 @@ LOOP = {"A": {"uri": "a/", "uriBaseId": "B"}, "B": {"uri": "b/", "uriBaseId": "A
         ({"results": [], "errors": [{"level": "error", "message": "no config"}]}, "no config"),
         ({"results": [], "errors": [], "metrics": {}, "generated_at": ""}, "-f sarif"),
         ({"findings": [{"filename": "a.py"}]}, "finding 1: 'path' is missing"),
+        ({"findings": [], "error": "out of memory"}, "failed: 'out of memory'"),
         ({"Issues": []}, "unknown shape.*Issues.*SARIF 2.1.0, Semgrep"),
         ([simple()], "no JSON object; expected SARIF"),
     ],
@@ -299,6 +302,95 @@ def test_a_failed_or_unreadable_scan_is_an_error_and_not_a_miss(document, reason
         parsed(document)
     with pytest.raises(ValueError, match=rf"{reason}.*\(in out.json\)"):
         read_findings(saved(document))
+
+
+def remarked(document):
+    return dict(+read_scan(json.dumps(document).encode(), ROOT, "auto").remarks)
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        sarif(result(), invocations=FAILED),
+        sarif(result(), invocations=NO_RULES),
+        sarif(result(), invocations=[{"processStartFailureMessage": "no java"}]),
+        {"version": "2.1.0", "runs": sarif(result())["runs"] + sarif(results=None)["runs"]},
+        semgrep(errors=[{"level": "error", "message": "one rule is bad"}]),
+        simple() | {"error": "out of memory"},
+    ],
+)
+def test_the_findings_of_a_failed_scan_count_on_every_path(document):
+    with pytest.warns(UserWarning, match="Scans that report a failure: 1, such as"):
+        assert len(read_findings(saved(document))) == 1
+    with pytest.warns(UserWarning, match="some may be missing"):
+        assert len(parsed(document)) == 1
+    answer = Scanner(f"cat {Path('out.json').absolute()}")(Target("t", {"files": {"a.py": ""}}))
+    assert (len(answer["findings"]), answer["remarks"]) == (1, {"failed": 1})
+
+
+def notifying(*notifications, **invocation):
+    log = sarif(invocations=[{"toolExecutionNotifications": list(notifications)} | invocation])
+    log["runs"][0]["tool"]["driver"]["notifications"] = [
+        {"id": "read", "defaultConfiguration": {"level": "none"}},
+        {"id": "parse", "messageStrings": {"m": {"text": "cannot parse {0}"}}},
+    ]
+    return log
+
+
+READ = {"descriptor": {"id": "read"}, "locations": [at()]}
+LOUDER = [{"descriptor": {"index": 0}, "configuration": {"level": "warning"}}]
+TWO_RULES = [rule("A"), rule("B")]
+NOSEC = {"metrics": {"_totals": {"nosec": 2, "skipped_tests": 1}}}
+
+
+@pytest.mark.parametrize(
+    ("document", "counts"),
+    [
+        (notifying({"level": "error", "locations": [at()]}, {}), {"notified": 2}),
+        (notifying(READ, {"level": "note"}), {}),
+        (notifying(READ, notificationConfigurationOverrides=LOUDER), {"notified": 1}),
+        (semgrep(errors=[{"level": "warn", "path": "b.py"}, {"level": "info"}]), {"notified": 1}),
+        (semgrep() | {"paths": {"scanned": []}}, {"no_files": 1}),
+        (semgrep(is_ignored=True), {"suppressed": 1}),
+        (sarif(result(suppressions=[{"kind": "inSource"}])), {"suppressed": 1}),
+        (sarif(result(suppressions=[{"status": "rejected"}]), result(suppressions=[])), {}),
+        (sarif(properties=NOSEC), {"suppressed": 3}),
+        (sarif(result(kind="pass"), result(baselineState="absent")), {"inactive": 2}),
+        (sarif(result(ruleId="B", ruleIndex=0), rules=TWO_RULES), {"disputed": 1}),
+        (sarif(result(ruleId="B", ruleIndex=7), rules=TWO_RULES), {"disputed": 1}),
+        (sarif(result(ruleId="B", rule={"id": "A"}), rules=TWO_RULES), {"disputed": 1}),
+        (
+            sarif(result(ruleId="B", ruleIndex=0, rule={"index": 1}), rules=TWO_RULES),
+            {"disputed": 1},
+        ),
+        (sarif(result(ruleId="B/1", ruleIndex=1, rule={"id": "B"}), rules=TWO_RULES), {}),
+        (sarif(result(ruleId="B", ruleIndex=-1), rules=TWO_RULES), {}),
+    ],
+)
+def test_what_a_scan_leaves_out_or_complains_of_is_counted(document, counts):
+    assert remarked(document) == counts
+
+
+def test_a_notification_is_shown_with_its_file_and_its_filled_message():
+    said = {"descriptor": {"index": 1}, "message": {"id": "m", "arguments": ["it"]}}
+    with pytest.warns(UserWarning, match="parse: 1, such as 'b.py: cannot parse it'"):
+        read_findings(saved(notifying(said | {"locations": [at("b.py")]})))
+
+
+def test_a_result_with_no_location_is_in_its_analysis_target():
+    assert only(sarif(result(locations=[], analysisTarget={"uri": "b.py"}))).path == "b.py"
+
+
+def test_paths_are_resolved_against_the_files_under_the_root(tmp_path):
+    for name in ("src/main/java/com/acme/A.java", "one/B.java", "two/B.java"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).touch()
+    log = sarif(*(result(locations=[at(p)]) for p in ("com/acme/A.java", "B.java", "C.java")))
+    with pytest.warns(UserWarning) as said:
+        found = read_findings(saved(log), tmp_path)
+    assert [each.path for each in found] == ["src/main/java/com/acme/A.java", "B.java", "C.java"]
+    assert "not in the tree: 1, such as 'C.java'" in str(said[0].message)
+    assert "fit several files: 1, such as 'B.java'" in str(said[1].message)
 
 
 def test_a_format_that_is_named_is_not_guessed():

@@ -1,5 +1,6 @@
 """What a scanner is shown, and what it cannot touch."""
 
+import json
 import os
 import pickle
 import tempfile
@@ -9,13 +10,15 @@ from pathlib import Path
 import psutil
 import pytest
 from made import commit, row
-from scanning import FLAWED, GREP, NOTHING, SAFE, history, printing
+from scanning import FLAWED, GREP, NOTHING, SAFE, history, printing, with_gaps
 
+from sota_bench.core.task import Assignment
 from sota_bench.runs.errors import StopError
 from sota_bench.storage.checkout import Checkout, committed, inline
 from sota_bench.storage.git import FilesAt, git, has_commit
 from sota_bench.storage.repositories import Repositories, UnavailableError
-from sota_bench.systems.scans import ScanError, Scanner, tree_target
+from sota_bench.systems.scans import ScanError, Scanner, reported, tree_target
+from sota_bench.systems.working_copy import working_copy
 from sota_bench.targets import Target
 
 
@@ -196,6 +199,40 @@ def test_paths_of_a_container_are_placed_by_their_longest_ending():
     answer = scanner(Target("t", {"files": {"src/a.py": "", "vendor/x/src/a.py": ""}}))
     paths = [each["path"] for each in answer["findings"]]
     assert paths == ["src/a.py", "vendor/x/src/a.py", *written[2:]]
+
+
+def test_submodules_and_lfs_pointers_are_told_for_scanners_and_agents(tmp_path):
+    sha = with_gaps(clone := tmp_path / "clone")
+    answer = on(clone, NOTHING)(at(sha))
+    assert answer["remarks"] == {"submodules": 1, "lfs": 1}
+    with pytest.warns(UserWarning) as said:
+        reported([answer], {}, "mine")
+        with working_copy(Assignment("", FilesAt(clone, sha))):
+            pass
+    starts = ["Submodules: 1, such as 'lib'", "Git LFS pointers: 1, such as 'big.py'"]
+    assert [str(each.message).split(": ", 1)[1].split(". ")[0] for each in said] == starts * 2
+
+
+USAGE = {"calls": 2, "input_tokens": 100, "cost": 0.5, "model": "m"}
+HALF = {
+    "results": [],
+    "properties": {"usage": USAGE | {"calls": 1, "input_tokens": 50, "cost": 0.25}},
+}
+
+
+@pytest.mark.parametrize(
+    ("document", "key"),
+    [
+        ({"findings": [], "usage": USAGE}, "findings"),
+        ({"results": [], "errors": [], "usage": USAGE}, "findings"),
+        ({"version": "2.1.0", "runs": [HALF, HALF]}, "findings"),
+        ({"version": "2.1.0", "runs": [], "properties": {"usage": USAGE}}, "findings"),
+        ({"findings": [], "error": "broke", "usage": USAGE}, "error"),
+    ],
+)
+def test_a_scanners_usage_is_passed_on_even_when_it_fails(document, key):
+    answer = Scanner(f"echo '{json.dumps(document)}'")(Target("t", {"files": {"a.py": ""}}))
+    assert answer["usage"] == USAGE and key in answer
 
 
 def test_a_target_depends_on_the_tree_alone():

@@ -86,6 +86,15 @@ def test_results_keep_every_key_and_value_of_the_frozen_sample(run):
     assert [each.id for each in read_cases(FROZEN / "scan-1")] == [case_id(2)]
 
 
+def test_short_paths_are_resolved_and_a_zero_is_explained(run):
+    short = run(GREP.replace("| sed", "| cut -d/ -f3 | sed"))
+    assert (column(short, "pairCorrect"), short.results["explanation"]) == ([True, True, None], [])
+    done = run(printing({"path": "gone.py"}, {"path": "app/db.py", "cweIds": [79]}))
+    zero, cwe, paths = done.results["explanation"]
+    assert "None of its findings (6)" in zero and "another class: 1 of 3" in cwe
+    assert "not in the tree: 3." in paths and paths in done.out and "'gone.py'" in done.err
+
+
 def test_flagging_everything_gains_nothing(run):
     done = run(EVERYTHING)
     ours, floor = done.results["metrics"], done.results["flagAll"]

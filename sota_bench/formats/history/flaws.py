@@ -55,7 +55,7 @@ def _why_none(advisory: Advisory, changes: Mapping[str, list[Change]]) -> str:
     ) > MOST_FILES:
         return f"its commit changes {most} files of code; name the flawed `file` in a table"
     if not paths:
-        return "its commits change nothing, or the clone lacks their parents"
+        return "its commits change nothing, or only a submodule, or the clone lacks their parents"
     if advisory.files:
         return f"its commits do not change {advisory.files[0]}"
     if all(map(is_test_or_doc, paths)):
