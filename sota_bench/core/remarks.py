@@ -55,6 +55,10 @@ _REMARKS = {
         "Findings whose paths are not in the tree as written, and fit several files",
         _FROM_ROOT,
     ),
+    "no_such_file": (
+        "Flaws whose own files are not in the tree",
+        "Nothing can match them. Correct their rows, which `sota-bench validate` checks",
+    ),
     "unchecked": (
         "Findings whose paths could not be checked, as the source is not at hand",
         "They count only if given from the root. Name a clone under `repos` in a release file",
@@ -133,7 +137,7 @@ def remark_sentences(
 
 def _zero_sentence(counts: Mapping[str, int]) -> str:
     if not (findings := counts["findings"]):
-        return "It reported no finding at all. Check that it reads this language and has rules."
+        return "It reported no finding at all. A scanner needs rules for this language."
     lacking = [
         f" Of those, {counts[kind]} name no {what}: {remedy}."
         for kind, what, remedy in (
@@ -143,6 +147,8 @@ def _zero_sentence(counts: Mapping[str, int]) -> str:
         )
         if counts[kind]
     ]
+    if not any(lacking or (kind.startswith("missed_") for kind in counts)):
+        lacking = [" None comes near one: check that it reads their files and knows their class."]
     return f"None of its findings ({findings}) matches a known flaw.{''.join(lacking)}"
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from sota_bench.core.context import Context
 from sota_bench.core.findings import Finding
 from sota_bench.core.paths import PathIndex, file_name, is_absolute, namesakes
+from sota_bench.core.places import Place
 from sota_bench.core.remarks import path_remark
 from sota_bench.core.rows import BenchEntry
 from sota_bench.core.targets import Target, id_of
@@ -79,6 +80,11 @@ class Listing(NamedTuple):
     index: PathIndex
     gaps: Mapping[str, int]
 
+    def remark_on(self, places: Sequence[Place]) -> dict[str, int]:
+        """On a flaw that was missed."""
+        is_absent = places and self.index.paths.isdisjoint(place.path for place in places)
+        return {"no_such_file": 1} if is_absent else {}
+
 
 def _listed(files: Mapping[str, str], names: Collection[str]) -> dict[str, Any]:
     gaps = {kind: len(paths) for kind, paths in gaps_in(files).items()}
@@ -90,15 +96,17 @@ def _listed_commit(files: Files, target: Target) -> dict[str, Any]:
     return _listed(files(seen["repo"], seen["commit"]), set(seen["names"]))
 
 
+def paths_in(findings: Sequence[Finding]) -> set[str]:
+    return {each.path for each in (*findings, *getattr(findings, "unranked", ())) if each.path}
+
+
 def listings(
-    rows: Iterable[BenchEntry], answers: Mapping[str, Sequence[Finding]], context: Context
+    wanted: Iterable[tuple[BenchEntry, Iterable[str]]], context: Context
 ) -> dict[str, Listing]:
-    """By row, as much of its tree as bears on its findings, where the tree can be had."""
+    """By row, as much of its tree as bears on the given paths, where the tree can be had."""
     found, commits = {}, {}
-    for row in rows:
-        given = answers[row.finding_id]
-        findings = (*given, *getattr(given, "unranked", ()))
-        names = set(map(file_name, {each.path for each in findings if each.path}))
+    for row, paths in wanted:
+        names = set(map(file_name, paths))
         if row.source:
             found[row.finding_id] = _listed(row.source, names)
         else:

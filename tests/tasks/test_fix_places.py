@@ -115,6 +115,12 @@ def test_a_difference_that_holds_more_than_one_fix_is_no_place():
     assert flags(twins(places=["view.py:1-2"]), found, []) == [False, False]
 
 
+def test_a_flaw_whose_file_is_not_in_its_tree_is_told():
+    rows = [replace(each, file="veiw.py") for each in twins()]
+    said = explanation(rows, [graded(rows, [at("view.py", 1)], [])])
+    assert "None comes near one" in said[0] and "own files are not in the tree: 1" in said[1]
+
+
 def at_commits(clone):
     return [replace(each, source=None, commit_sha=commit(clone, each.source)) for each in twins()]
 

@@ -7,6 +7,7 @@ from typing import Any
 from sota_bench.core.cwe import ROOTS, any_related, is_of_vertical
 from sota_bench.core.findings import Finding
 from sota_bench.core.places import lies_in, places_of, why_missed
+from sota_bench.core.remarks import nearest_miss
 from sota_bench.core.rows import BenchEntry
 from sota_bench.tasks.trees import Listing, remarks_on, resolved
 
@@ -91,7 +92,7 @@ class TreeAudit:
         cap: int,
     ) -> None:
         self.rows, self.asked = rows, [row for row in rows if row.finding_id in answers]
-        given = answers[self.asked[0].finding_id]
+        self._listing, given = listing, answers[self.asked[0].finding_id]
         known = {place.path for row in rows for place in places_of(row)}
         self._ranked = resolved(given, listing, known)
         self._unranked = resolved(getattr(given, "unranked", ()), listing, known)
@@ -100,7 +101,11 @@ class TreeAudit:
         counts = remarks_on(self._ranked + self._unranked, listing, known)
         self.remarks = getattr(given, "remarks", {}) | counts
 
-    def near_misses(self, row: BenchEntry) -> Iterator[str | None]:
+    def remarks_on_miss(self, row: BenchEntry) -> dict[str, int]:
+        absent = self._listing.remark_on(places_of(row)) if self._listing else {}
+        return nearest_miss(self._near_misses(row)) | absent
+
+    def _near_misses(self, row: BenchEntry) -> Iterator[str | None]:
         """What kept each finding from claiming a flaw."""
         places, used = places_of(row), {finding for _, finding in self.matches.claims.values()}
         for each in (each for each in self._ranked if each not in used):

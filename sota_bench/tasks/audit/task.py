@@ -11,7 +11,7 @@ from sota_bench.core.cwe import is_of_vertical
 from sota_bench.core.findings import Finding, finding_from
 from sota_bench.core.metrics import Counts, Metrics, Tally
 from sota_bench.core.places import parse_place, places_of
-from sota_bench.core.remarks import Reported, explanation, miss_reasons, nearest_miss
+from sota_bench.core.remarks import Reported, explanation, miss_reasons
 from sota_bench.core.rows import CVSS_BANDS, BenchEntry, Prediction
 from sota_bench.core.severity import BAND_SCORES, reference_severity
 from sota_bench.core.source_files import own_code
@@ -23,7 +23,7 @@ from sota_bench.strategies.audits import memory_control, plain_audit, read_only_
 from sota_bench.strategies.forms import object_in
 from sota_bench.tasks.audit.floors import floor_findings
 from sota_bench.tasks.audit.matching import TreeAudit
-from sota_bench.tasks.trees import listings, tree_of
+from sota_bench.tasks.trees import listings, paths_in, tree_of
 from sota_bench.tasks.verdict.metrics import VERDICT_METRICS
 from sota_bench.tasks.verdict.spoilers import SPOILERS
 from sota_bench.tasks.verdict.tallies import unit_tally
@@ -147,13 +147,14 @@ class AuditTask(Task):
         self, rows: Sequence[BenchEntry], answers: Mapping[str, Any], context: Context
     ) -> Iterator[TreeAudit]:
         """One for each tree that was answered."""
-        firsts = [
-            (tree, asked[0])
-            for tree in trees_of(rows)
-            if (asked := [row for row in tree if row.finding_id in answers])
-        ]
-        listed = listings([row for _, row in firsts], answers, context)
-        return (TreeAudit(t, answers, listed.get(row.finding_id), self.cap) for t, row in firsts)
+        trees, wanted = [], []
+        for tree in trees_of(rows):
+            if names := [row.finding_id for row in tree if row.finding_id in answers]:
+                known = {place.path for row in tree for place in places_of(row)}
+                trees.append(tree)
+                wanted.append((tree[0], known | paths_in(answers[names[0]])))
+        listed = listings(wanted, context)
+        return (TreeAudit(t, answers, listed.get(t[0].finding_id), self.cap) for t in trees)
 
     def unmatched(
         self, rows: Sequence[BenchEntry], answers: Mapping[str, Any]
@@ -175,7 +176,7 @@ class AuditTask(Task):
                     value["left_out_found"] = found.left_out
                     remarks |= audit.remarks
                 if not rank and row.ground_truth == "vuln":
-                    remarks |= nearest_miss(audit.near_misses(row))
+                    remarks |= audit.remarks_on_miss(row)
                 label, band = "vuln" if rank else "secure", finding.severity
                 predictions.append(
                     Prediction(row.finding_id, label, None, band, value=value, remarks=remarks)

@@ -16,7 +16,7 @@ from sota_bench.formats.imports import prediction_line
 from sota_bench.runs.journal import Entry
 from sota_bench.systems.scans import failed_step
 from sota_bench.tasks.scan.plan import Side
-from sota_bench.tasks.trees import listings
+from sota_bench.tasks.trees import listings, paths_in
 from sota_bench.tasks.verdict.matching import highest_band, in_files, scan_predictions
 
 Record = dict[str, Any]
@@ -53,9 +53,10 @@ def graded(
     answers = {name: found[target] for name, target in targets.items() if target in found}
     said = {each.finding_id: each for each in scan_predictions([*rows.values()], answers, context)}
     # A run from before paths were resolved may have been flagged by one that it still holds short.
-    flagged = (rows[name] for name, each in said.items() if each.predicted_label == "vuln")
-    short = [row for row in flagged if not in_files(row, answers[row.finding_id])]
-    for name, listing in listings(short, answers, context).items():
+    flagged = (name for name, each in said.items() if each.predicted_label == "vuln")
+    short = (name for name in flagged if not in_files(rows[name], answers[name]))
+    wanted = [(rows[name], paths_in(answers[name])) for name in short]
+    for name, listing in listings(wanted, context).items():
         answers[name] = listing.index.resolved(answers[name])
 
     def side(name: str) -> GradedSide:

@@ -11,7 +11,7 @@ from sota_bench.core.remarks import nearest_miss
 from sota_bench.core.rows import BenchEntry, Prediction
 from sota_bench.core.severity import BAND_SCORES
 from sota_bench.core.units import Unit, is_pair, units_of
-from sota_bench.tasks.trees import Listing, listings, remarks_on, resolved, tree_of
+from sota_bench.tasks.trees import Listing, listings, paths_in, remarks_on, resolved, tree_of
 from sota_bench.tasks.verdict.places import files_of, own_places, places_of_fixes
 
 
@@ -86,6 +86,7 @@ def _on_unit(
         if (row.ground_truth, answer.predicted_label) == ("vuln", "secure"):
             causes = (why_missed(each, places[name], _is_of_class(each, row)) for each in findings)
             remarks |= nearest_miss(causes)
+            remarks |= listed[name].remark_on(own_places(row)) if name in listed else {}
         yield replace(answer, remarks=remarks)
 
 
@@ -96,5 +97,10 @@ def scan_predictions(
     units, counted = units_of(rows), set[Hashable]()
     with_findings = [unit for unit in units if any(answers.get(row.finding_id) for row in unit)]
     of_fixes = places_of_fixes(with_findings, units, context)
-    listed = listings([row for row in rows if answers.get(row.finding_id)], answers, context)
+    wanted = (
+        (row, paths_in(findings) | {place.path for place in own_places(row)})
+        for row in rows
+        if (findings := answers.get(row.finding_id))
+    )
+    listed = listings(wanted, context)
     return [each for unit in units for each in _on_unit(unit, answers, of_fixes, listed, counted)]
