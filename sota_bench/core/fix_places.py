@@ -30,8 +30,8 @@ def _covered(code: Outline, start: int, end: int) -> set[int]:
 def _lines(before: str, after: str, own: Sequence[set[int]]) -> tuple[set[int], set[int]]:
     """`own` are each side's lines to begin with."""
     old, new = own[0].copy(), own[1].copy()
-    texts = ([line.rstrip() for line in text.split("\n")] for text in (before, after))
-    blocks = SequenceMatcher(None, *texts).get_opcodes()
+    ours, theirs = ([line.rstrip() for line in text.split("\n")] for text in (before, after))
+    blocks = SequenceMatcher(None, ours, theirs).get_opcodes()
     for kind, start, end, new_start, new_end in blocks:
         if kind != "equal":
             old |= _covered(outline(before), start, end)

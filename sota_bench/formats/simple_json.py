@@ -41,4 +41,4 @@ def read_simple(document: dict[str, Any], paths: TreePaths) -> Scan:
             findings.append(_finding(record, paths))
         except MISSHAPEN as error:
             raise complaint(f"finding {number}", error) from None
-    return Scan(findings, [str(error)] if (error := document.get("error")) else [])
+    return Scan(findings, [str(why)] if (why := document.get("error")) else [])

@@ -77,12 +77,12 @@ def from_commits(
 class Listing(NamedTuple):
     """A tree's paths, or those that matter, and the number of each kind of gap in it."""
 
-    index: PathIndex
+    files: PathIndex
     gaps: Mapping[str, int]
 
     def remark_on(self, places: Sequence[Place]) -> dict[str, int]:
         """On a flaw that was missed."""
-        is_absent = places and self.index.paths.isdisjoint(place.path for place in places)
+        is_absent = places and self.files.paths.isdisjoint(place.path for place in places)
         return {"no_such_file": 1} if is_absent else {}
 
 
@@ -122,7 +122,7 @@ def resolved(
 ) -> list[Finding]:
     """Without a listing, only an absolute path is resolved, and to one of the `known` files."""
     if listing:
-        return listing.index.resolved(findings)
+        return listing.files.resolved(findings)
     index = PathIndex(set(known))
     return [index.resolved([f])[0] if is_absolute(f.path or "") else f for f in findings]
 
@@ -136,7 +136,7 @@ def remarks_on(
         no_line=sum(bool(each.path and not each.line) for each in findings),
     )
     if listing:
-        counts.update(filter(None, (path_remark(each, listing.index) for each in findings)))
+        counts.update(filter(None, (path_remark(each, listing.files) for each in findings)))
         counts.update(listing.gaps)
     else:
         counts["unchecked"] = sum(each.path not in known for each in findings if each.path)

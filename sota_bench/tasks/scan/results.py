@@ -57,7 +57,7 @@ def graded(
     short = (name for name in flagged if not in_files(rows[name], answers[name]))
     wanted = [(rows[name], paths_in(answers[name])) for name in short]
     for name, listing in listings(wanted, context).items():
-        answers[name] = listing.index.resolved(answers[name])
+        answers[name] = listing.files.resolved(answers[name])
 
     def side(name: str) -> GradedSide:
         return GradedSide(rows[name], entries[targets[name]], answers.get(name, ()), said.get(name))

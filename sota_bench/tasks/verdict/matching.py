@@ -69,9 +69,9 @@ def _on_unit(
     known = {place.path for own in places.values() for place in own}
     found = {name: resolved(answers[name], listed.get(name), known) for name in names}
     twins = dict(zip(names, reversed(names), strict=True)) if names[1:] and is_pair(unit) else {}
-    for name, twin in twins.items():
-        if name in listed and twin in listed:
-            found[name] = listed[name].index.resolved(found[name], listed[twin].index)
+    for name, other in twins.items():
+        if name in listed and other in listed:
+            found[name] = listed[name].files.resolved(found[name], listed[other].files)
     for name in names:
         row, findings, twin = rows[name], found[name], twins.get(name)
         on_twin = set(_at(places[twin], found[twin])) if twin else ()
