@@ -105,11 +105,22 @@ def scorecard(
         >>> scorecard("decode_v1", "none.csv")["recall"]
         0.0
     """
-    everything = open_slice(dataset, Path(workspace), columns)
+    return explained_card(dataset, predictions, split, by, Path(workspace), columns)[0]
+
+
+def explained_card(
+    dataset: Table,
+    predictions: Table,
+    split: str | None,
+    by: str,
+    workspace: Path = Path(),
+    columns: Columns | None = None,
+) -> tuple[Metrics, list[str]]:
+    everything = open_slice(dataset, workspace, columns)
     rows = of_split(everything, split)
     runs = [read_predictions(predictions, everything, workspace=workspace)]
     scores = score_repeats(rows, about(rows, runs) if split else runs)
-    card = scores.results[0].to_dict() | _intervals(scores)
+    card, why = scores.results[0].to_dict() | _intervals(scores), scores.explanation
     for name, (low, high) in scores.interval.items():
         card |= {f"{name}_low": low, f"{name}_high": high}
     for value, part in rows_by(scored_rows(rows), by).items():
@@ -120,4 +131,4 @@ def scorecard(
                 for name in (*_BY_CLASS, everything.primary_metric)
             }
             card |= {f"{by}.{value}.{k}": v for k, v in (found | _intervals(scores)).items()}
-    return card
+    return card, why

@@ -56,7 +56,7 @@ def _class_table(card: Metrics, by: str, rows: Slice) -> str:
 
 def score(dataset: str, predictions: str, split: str | None, by: str) -> Output:
     """Score one file of predictions."""
-    card = exchange.scorecard(dataset, predictions, split=split, by=by)
+    card, why = exchange.explained_card(dataset, predictions, split, by)
     rows = load_slice(dataset, split=split)
     lines = [
         f"{name}: {f'{value:.4g}' if isinstance(value, float) else cell_text(value)}"
@@ -64,7 +64,8 @@ def score(dataset: str, predictions: str, split: str | None, by: str) -> Output:
         if name in rows.task.shown_metrics or (value is not None and "." not in name)
     ]
     lines += [_class_table(card, by, rows), _floors(rows)]
-    return Output("\n".join(filter(None, [f"{predictions} on {dataset}", *lines])), card)
+    text = "\n".join(filter(None, [f"{predictions} on {dataset}", *why, *lines]))
+    return Output(text, {**card, "explanation": why} if why else card)
 
 
 def compare(
@@ -88,16 +89,20 @@ def compare(
     missing = [
         cell_text(each.mean["n_missing_predictions"]) for each in (found.naive, found.method)
     ]
+    sides = {"naive": found.naive, "method": found.method}
+    why = [f"{name}: {each}" for name, side in sides.items() for each in side.explanation]
+    explained = {"explanation": why} if why else {}
     lines = [
         " ".join(wording.verdict_sentences(found, *short_names([naive, method]))),
         wording.unanswered_sentence(found),
+        *why,
         f"\n{columns([keys, *table])}\n",
         "Unanswered rows, counted as wrong: naive {}, method {}.".format(*missing),
         _floors(rows, metric),
         _chosen(rows, metric),
         figure and f"Wrote {figure}.",
     ]
-    return Output("\n".join(filter(None, lines)), found.to_dict())
+    return Output("\n".join(filter(None, lines)), found.to_dict() | explained)
 
 
 def emit(dataset: str, split: str | None) -> Output:

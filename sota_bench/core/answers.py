@@ -12,7 +12,7 @@ from sota_bench.core.findings import Finding, finding_from
 from sota_bench.core.replies import UnreadableError, severity_in, verdict_in
 from sota_bench.core.rows import BenchEntry, Prediction
 
-_GRADED = [name for name in Prediction.__slots__ if name != "reply"]
+_GRADED = [name for name in Prediction.__slots__ if name not in ("reply", "remarks")]
 #: What a reply may say beside its verdict. It cannot grade itself, as `patch_outcome` would.
 _SAID = {
     *("score", "severity", "predicted_cvss_score", "predicted_cvss_band", "predicted_cvss_vector"),
@@ -85,6 +85,7 @@ def _prediction(finding_id: str, record: Mapping[str, Any]) -> Prediction:
         evidence=_names(given.get("evidence")),
         value=record.get("value") if "finding_id" in record else None,
         reply=reply if isinstance(reply := given.get("reply"), str) else None,
+        remarks=remarks if isinstance(remarks := given.get("remarks"), dict) else None,
     )
     if flag not in (None, prediction.predicted_label):
         raise ValueError("predicted_label and flagged disagree")

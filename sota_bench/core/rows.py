@@ -130,6 +130,8 @@ class Prediction:
     value: Any = field(default=None, hash=False)
     #: What a recorded system wrote, for people to read. It is neither graded nor hashed.
     reply: str | None = field(default=None, compare=False, repr=False)
+    #: Counts that explain a score, as `core.remarks` words them. Neither graded nor hashed.
+    remarks: Mapping[str, int] | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.finding_id, str):

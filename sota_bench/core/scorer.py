@@ -246,7 +246,9 @@ def score_repeats(
     rates = {name: m for name, m in metrics.items() if m.is_rate and mean[name] is not None}
     all_runs, any_run = _units_hit(graded, rates)
     median = _across(results, statistics.median)
-    return RepeatScores(results, mean, median, all_runs, any_run, Outcomes(units, graded))
+    said = [list(answers.values()) for answers in answered]
+    why = [each for task in tasks_of(units) for each in task.explain(dataset, said)]
+    return RepeatScores(results, mean, median, all_runs, any_run, Outcomes(units, graded), why)
 
 
 def floor_scores(

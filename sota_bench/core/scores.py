@@ -150,6 +150,8 @@ class RepeatScores(Tabular):
     all_runs: dict[str, int]
     any_run: dict[str, int]
     _outcomes: Outcomes = field(repr=False)
+    #: Why its answers earned less than they might, where the task can tell.
+    explanation: list[str] = field(default_factory=list)
 
     @property
     def interval(self) -> dict[str, list[float]]:

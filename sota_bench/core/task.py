@@ -193,6 +193,10 @@ class Task(Protocol):
         """What the floors' scores say against the slice."""
         return ()
 
+    def explain(self, rows: Sequence[BenchEntry], runs: Runs) -> list[str]:
+        """Why one system's answers earned less than they might. It must be fit for a report."""
+        return []
+
     def key(self, row: BenchEntry) -> Prediction:
         """The perfect answer."""
         raise ValueError(f"the {self.name} task has no answer key")

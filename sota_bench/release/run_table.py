@@ -102,12 +102,16 @@ def _table(
     return RunTable(records, [*failure_sentences(failures), *notes], stopped, leading)
 
 
-def _do(repeats: list[Run]) -> None:
+def _do(repeats: list[Run]) -> list[str]:
+    """Gives the notes on why the system earned less than it might."""
     answers = [run.answers(run.job.do()) for run in repeats]
     setup, rows = repeats[0].setup, scored_rows(repeats[0].selection.everything)
-    if not setup.task.slow_to_grade:
-        runs = [graded(setup.task, rows, each, setup).predictions for each in answers]
-        keep_latest(setup.workspace, setup.slice, repeats[0].system.name, runs)
+    if setup.task.slow_to_grade:
+        return []
+    runs = [graded(setup.task, rows, each, setup).predictions for each in answers]
+    keep_latest(setup.workspace, setup.slice, repeats[0].system.name, runs)
+    why = setup.task.explain(repeats[0].selection.eligible, runs)
+    return [f"{repeats[0].job.title}: {each}" for each in why]
 
 
 def _called_for(system: str, settings: ReleaseFile) -> list[str]:
@@ -168,7 +172,7 @@ def run_systems(
             return RunTable([_estimate(run, settings) for run in runs], notes)
         try:
             for _, repeats in groupby(runs, attrgetter("job.title")):
-                _do(list(repeats))
+                notes += _do(list(repeats))
         except StopError as error:
             stopped = str(error)
         return _table(runs, settings, notes, stopped)

@@ -88,6 +88,7 @@ def slice_caveats(result: SliceResult) -> Iterator[str]:
         rows = len(selection.rows)
         yield f"unanswered rows count as wrong. Of {rows}, in the mean run: {missing}."
     for name, each in result.systems.items():
+        yield from (f"{name}: {why}" for why in each.scores.explanation)
         if each.spending and (calls := each.spending.truncated):
             yield (
                 f"{name}: the server seems to have truncated {calls} prompts, as it counted fewer "

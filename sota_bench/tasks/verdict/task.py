@@ -8,12 +8,13 @@ from sota_bench.core.answers import read_answer
 from sota_bench.core.context import Context
 from sota_bench.core.findings import Finding
 from sota_bench.core.metrics import Metric, Tally
+from sota_bench.core.remarks import explanation, miss_reasons
 from sota_bench.core.rows import BenchEntry, Prediction
 from sota_bench.core.severity import reference_severity
 from sota_bench.core.targets import IN_FOLDER, VERDICT_QUESTION, Target, code_target, require_inputs
-from sota_bench.core.task import Assignment, Task
+from sota_bench.core.task import Assignment, Graded, Task
 from sota_bench.core.units import Answers, Runs, Unit, is_pair
-from sota_bench.tasks.verdict.matching import row_prediction
+from sota_bench.tasks.verdict.matching import scan_predictions
 from sota_bench.tasks.verdict.metrics import VERDICT_METRICS
 from sota_bench.tasks.verdict.spoilers import SPOILERS
 from sota_bench.tasks.verdict.tallies import unit_tally
@@ -76,8 +77,17 @@ class VerdictTask(Task):
     def read(self, finding_id: str, reply: Any) -> Prediction:
         return read_answer(finding_id, reply)
 
-    def read_findings(self, row: BenchEntry, findings: Sequence[Finding]) -> Prediction:
-        return row_prediction(row, findings)
+    def read_findings(self, row: BenchEntry, findings: Sequence[Finding]) -> Sequence[Finding]:
+        return findings
+
+    def evaluate(
+        self, rows: Sequence[BenchEntry], answers: Mapping[str, Any], context: Context
+    ) -> Graded:
+        predictions = scan_predictions(rows, answers, context)
+        return Graded(predictions, miss_reasons(predictions))
+
+    def explain(self, rows: Sequence[BenchEntry], runs: Runs) -> list[str]:
+        return explanation(rows, runs)
 
     def is_right(self, row: BenchEntry, answer: Prediction) -> bool:
         return (row.ground_truth == "vuln") == (answer.predicted_label == "vuln")
