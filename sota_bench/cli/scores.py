@@ -45,7 +45,7 @@ def _class_table(card: Metrics, by: str, rows: Slice) -> str:
 
 def score(dataset: str, predictions: str, split: str | None, by: str) -> Output:
     """Score one file of predictions."""
-    card = exchange.scorecard(dataset, predictions, split=split, by=by)
+    card, why = exchange.explained_card(dataset, predictions, split, by)
     rows = load_slice(dataset, split=split)
     lines = [
         f"{name}: {f'{value:.4g}' if isinstance(value, float) else cell_text(value)}"
@@ -54,7 +54,8 @@ def score(dataset: str, predictions: str, split: str | None, by: str) -> Output:
     ]
     floors = {k.removeprefix("floor."): v for k, v in card.items() if k.startswith("floor.")}
     lines += [_class_table(card, by, rows), wording.floors_sentence(floors, rows.primary_metric)]
-    return Output("\n".join(filter(None, [f"{predictions} on {dataset}", *lines])), card)
+    text = "\n".join(filter(None, [f"{predictions} on {dataset}", *why, *lines]))
+    return Output(text, {**card, "explanation": why} if why else card)
 
 
 def compare(
@@ -78,15 +79,19 @@ def compare(
     missing = [
         cell_text(each.mean["n_missing_predictions"]) for each in (found.naive, found.method)
     ]
+    sides = {"naive": found.naive, "method": found.method}
+    why = [f"{name}: {each}" for name, side in sides.items() for each in side.explanation]
+    explained = {"explanation": why} if why else {}
     lines = [
         " ".join(wording.verdict_sentences(found, *short_names([naive, method]))),
         wording.unanswered_sentence(found),
+        *why,
         f"\n{columns([keys, *table])}\n",
         "Unanswered rows, counted as wrong: naive {}, method {}.".format(*missing),
         _chosen(rows, metric),
         figure and f"Wrote {figure}.",
     ]
-    return Output("\n".join(filter(None, lines)), found.to_dict())
+    return Output("\n".join(filter(None, lines)), found.to_dict() | explained)
 
 
 def emit(dataset: str, split: str | None, half: int | None) -> Output:

@@ -253,7 +253,9 @@ def _repeat_scores(
     rates = {name: m for name, m in metrics.items() if m.is_rate and mean[name] is not None}
     all_runs, any_run = _units_hit(graded, rates)
     median = _across(results, statistics.median)
-    return RepeatScores(results, mean, median, all_runs, any_run, outcomes)
+    said = [list(answers.values()) for answers in answered]
+    why = [each for task in tasks_of(units) for each in task.explain(dataset, said)]
+    return RepeatScores(results, mean, median, all_runs, any_run, outcomes, why)
 
 
 def floor_scores(
