@@ -16,8 +16,10 @@ from sota_bench.tasks.repair.trees import LINK, Changes, Tree
 from sota_bench.tasks.repair.trust import is_trusted, shadows
 
 OUTCOMES = PATCH_OUTCOMES
-#: Raise it when the same patch could be graded otherwise, so that nothing stored is reused.
-GRADER_VERSION = 1
+#: Raise it when the same patch could be graded otherwise, so that stored patches are graded again.
+GRADER_VERSION = 2
+#: A case's digest starts with this. It stays, as a new digest has every system paid again.
+DIGEST_VERSION = 1
 _ADVISORY = re.compile(r"[A-Za-z]{2,}-\w+-[\w-]+")
 _WITHHELD = "ADVISORY-ID-WITHHELD"
 
@@ -63,6 +65,8 @@ class RepairCase(ABC):
     hint: tuple[Location, ...]
     #: Of everything in the case that decides a grade.
     digest: str
+    #: Stored grades of this version stand.
+    _grader_version = GRADER_VERSION
     _tree: Tree
     _tree_digest: str
     _fix: Changes

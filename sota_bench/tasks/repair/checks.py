@@ -11,6 +11,7 @@ from sota_bench.runs.sandbox import require_sandbox
 from sota_bench.storage.files import StrPath, json_text, write_atomically
 from sota_bench.storage.layout import check_journal
 from sota_bench.storage.settings import read_json, validated
+from sota_bench.tasks.repair.case import GRADER_VERSION
 from sota_bench.tasks.repair.catalog import case_folders
 from sota_bench.tasks.repair.pytest_run import Tested
 from sota_bench.tasks.repair.real_case import Check, RealCase
@@ -133,7 +134,7 @@ def check(
     folders, calls, refusals = case_folders(Path(workspace)), {}, {}
     for name in chosen(folders, only, f"the prepared cases in {workspace}"):
         case = RealCase(folders[name])
-        key = call_key(name, limits, case._inputs)
+        key = call_key(name, limits, case._inputs, str(GRADER_VERSION))
         calls[key] = {"case": case, "limits": limits}
     entries = run_step("check", _check_one, calls, check_journal(Path(workspace)), jobs, executor)
     for key, entry in entries.items():
@@ -141,7 +142,7 @@ def check(
         answer = entry.get("answer") or {"status": "INFRA_BROKEN"}
         for run, log in answer.pop("logs", {}).items():
             write_atomically(folders[name] / "logs" / f"{run}.log", log)
-        found = validated(Check, answer)
+        found = validated(Check, answer | {"grader_version": GRADER_VERSION})
         found = found.model_copy(update={"reason": found.reason or failure(entry)})
         write_atomically(folders[name] / "check.json", json_text(found.model_dump()))
         refusals[name] = found.reason or None

@@ -19,7 +19,7 @@ from sota_bench.runs.journal import Entry
 from sota_bench.runs.sandbox import require_sandbox
 from sota_bench.storage.files import StrPath
 from sota_bench.storage.layout import evaluation_journal, slice_folder
-from sota_bench.tasks.repair.case import Evaluation, Hidden, RepairCase
+from sota_bench.tasks.repair.case import GRADER_VERSION, Evaluation, Hidden, RepairCase
 from sota_bench.tasks.repair.patches import NotAppliedError
 from sota_bench.tasks.repair.pytest_run import Tested
 from sota_bench.tasks.repair.steps import call_key, failure, run_step
@@ -120,6 +120,11 @@ def _evaluation(entry: Entry) -> Evaluation:
     return Evaluation("harness_error", failure(entry))
 
 
+def _key(case: RepairCase, patch: str, limits: Limits, version: int) -> str:
+    """The keys of version 1 name no version."""
+    return call_key(case.id, limits, case.digest, patch, *[str(version)] * (version > 1))
+
+
 def evaluate(
     cases: Iterable[RepairCase],
     patches: Mapping[str, str],
@@ -129,17 +134,19 @@ def evaluate(
     jobs: int = 1,
     executor: Executor | None = None,
     call: bool = True,
+    version: int | None = None,
 ) -> dict[str, Evaluation]:
     """An evaluation for every case, by id. One without a patch is not fixed.
 
     What the journal holds for the same case, patch and limits is not run again, and with
-    `call=False` nothing is.
+    `call=False` nothing is. `version` then reads what an earlier grader stored.
     """
     by_id = {case.id: case for case in cases}
     if unknown := sorted(patches.keys() - by_id.keys()):
         raise ValueError(f"there is a patch for {unknown[0]}, which is none of the cases")
     keys = {
-        name: call_key(name, limits, by_id[name].digest, patch) for name, patch in patches.items()
+        name: _key(by_id[name], patch, limits, version or by_id[name]._grader_version)
+        for name, patch in patches.items()
     }
     calls = {
         key: {"case": by_id[name], "patch": patches[name], "limits": limits}
@@ -156,7 +163,11 @@ def evaluate_in_release(
     journal = evaluation_journal(slice_folder(context.workspace, context.slice))
     grade = partial(evaluate, cases, patches, journal, limits=context.limits)
     found = grade(call=False)
-    if context.call and any(each.outcome == "harness_error" for each in found.values()):
+    if not context.call:  # a stored release opens with the grades that it was given
+        for version in range(GRADER_VERSION - 1, 0, -1):
+            stored = grade(call=False, version=version)
+            found |= {n: stored[n] for n in found if found[n].outcome == "harness_error"}
+    elif any(each.outcome == "harness_error" for each in found.values()):
         with connected(context.scheduler, context.jobs, os.cpu_count()) as (executor, jobs):
             found = grade(jobs=jobs, executor=executor)
     if failed := [each for each in found.values() if each.outcome == "harness_error"]:

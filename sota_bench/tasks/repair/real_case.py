@@ -20,7 +20,7 @@ from sota_bench.runs import sandbox
 from sota_bench.storage.repositories import repo_key
 from sota_bench.storage.settings import Settings, read_json
 from sota_bench.tasks.repair import pytest_run
-from sota_bench.tasks.repair.case import GRADER_VERSION, Hidden, Location, RepairCase
+from sota_bench.tasks.repair.case import DIGEST_VERSION, Hidden, Location, RepairCase
 from sota_bench.tasks.repair.environment import Environment, environment_for
 from sota_bench.tasks.repair.pytest_run import Tested
 from sota_bench.tasks.repair.trees import Changes, File, Folder, difference, fingerprint, write
@@ -32,6 +32,7 @@ class Check(Settings):
     """A case's check.json."""
 
     format_version: Literal[1] = 1
+    grader_version: int = 1
     #: The digest of what was checked.
     inputs: str = ""
     status: Literal["OK", "NON_ORACLE", "UNEXPECTED", "INFRA_BROKEN", "TIMEOUT"] = "OK"
@@ -81,11 +82,11 @@ class RealCase(RepairCase):
         settings = meta.model_dump(
             exclude={"notes", "prepared_from", "prepared_with"}, exclude_defaults=True
         )
-        self._inputs = digest([GRADER_VERSION, self._tree_digest, fingerprint(changes), settings])
+        self._inputs = digest([DIGEST_VERSION, self._tree_digest, fingerprint(changes), settings])
         self._require(Check())
 
     def _require(self, check: Check) -> None:
-        self._check = check
+        self._check, self._grader_version = check, check.grader_version
         self.digest = digest([self._inputs, check.baseline, check.security, check.guards])
 
     def _is_trusted(self, name: str) -> bool:
