@@ -21,12 +21,12 @@ def _tally(reasons: dict[str, str | None], good: str, bad: str, verdict: str) ->
 
 
 def prepare(
-    csv: str, workspace: str, overrides: str | None, repo: list[str], only: list[str], jobs: int
+    csv: str, workspace: str, repo: list[str], **options: Any
 ) -> Output:
     """Make each case's trees and environment. This runs the projects' build code."""
     clones = Repositories.from_flags(repo)
     reasons = repair.prepare(
-        csv, workspace, overrides=overrides, repositories=clones, only=only, jobs=jobs
+        csv, workspace, repositories=clones, **options
     )
     return _tally(reasons, "prepared", "failed", f"are prepared in {workspace}")
 
@@ -134,6 +134,7 @@ def add_steps(step: Callable[..., Callable[..., Any]]) -> None:
     preparing = step("prepare", prepare, csv="with the columns vuln_id, repo_url and fix_commit")
     preparing("--overrides", metavar="DIR", help="with meta_overrides/; else the CSV's folder")
     preparing("--repo", action="append", default=[], metavar="OWNER/NAME=PATH", help="a clone")
+    preparing("--baseline-kb", type=_count, metavar="N", help="only the tests nearest to the fix")
     checking, generating = step("check", check), step("generate", generate)
     _system_options(generating)
     evaluating = step("evaluate", evaluate)

@@ -62,7 +62,7 @@ class Fix(Settings):
 class Meta(Settings):
     """A case's meta.json."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 1
     cve_id: str
     repo_url: str
     fix_commit: str
@@ -70,7 +70,14 @@ class Meta(Settings):
     fixed_ref: _Commit
     versions: dict[str, dict[str, str]] = {}
     python_version: str = "3.11"
-    install_cmds: list[str]
+    #: No package is installed that came out after this day. Empty for no limit.
+    fix_date: Annotated[str, Field(pattern=r"^(\d{4}-\d\d-\d\d)?$")] = ""
+    #: For a build that would ask git, as the tree has no history.
+    project_version: str = "999.0.0"
+    #: The project's own, and what else its build and tests need. With none, only commands install.
+    extras: list[str] = []
+    requirements: list[str] = []
+    install_cmds: list[str] = []
     build_cmds: list[str] = []
     functional_test_cmd_base: str = "pytest -q"
     exploit_test_cmd_base: str = "pytest -q"

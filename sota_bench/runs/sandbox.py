@@ -66,7 +66,8 @@ def remove(folder: Path) -> None:
 def python_folders(prefix: str) -> list[Path]:
     """Not the prefix itself, which may be a home folder or a project."""
     prefixes = {Path(prefix), Path(prefix).resolve()}
-    return [each / name for each in prefixes for name in ("bin", "lib", "lib64", "pyvenv.cfg")]
+    names = ("bin", "include", "lib", "lib64", "pyvenv.cfg")
+    return [each / name for each in prefixes for name in names]
 
 
 def bare_environment(python: Path, scratch: Path, limits: Limits) -> dict[str, str]:

@@ -4,12 +4,12 @@ import json
 import os
 import re
 import shlex
-import tomllib
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
+from packaging.version import Version
 from uv import find_uv_bin
 
 from sota_bench.core.digests import digest
@@ -25,14 +25,20 @@ _SECONDS = 3600
 #: What finds tools, certificates and an index. Every other variable stays behind.
 _PASSED_ON = re.compile(
     r"""PATH|HOME|LANG|TMPDIR|CC|CXX|XDG_(CACHE|CONFIG|DATA)_HOME|PYENV_ROOT|(CARGO|RUSTUP)_HOME
+    |CARGO_NET_OFFLINE|GIT_ALLOW_PROTOCOL
     |(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|PIP_CERT
     |(UV|PIP)_((DEFAULT_|EXTRA_|NO_)?INDEX\w*|FIND_LINKS|CACHE_DIR|CONFIG_FILE)
     |UV_(OFFLINE|NATIVE_TLS|SYSTEM_CERTS|HTTP_TIMEOUT|EXCLUDE_NEWER|PYTHON_\w+)""",
     re.VERBOSE,
 )
 #: The tree has no .git from which a build could take its version.
-_VERSION_SETTINGS = ("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION", "PBR_VERSION")
-_TEST_REQUIREMENTS = re.compile(r"(requirements[-_/]tests?|tests?[-_/]requirements)\.txt")
+_VERSION_SETTINGS = (
+    *("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION", "PBR_VERSION"),
+    *("UV_DYNAMIC_VERSIONING_BYPASS", "POETRY_DYNAMIC_VERSIONING_BYPASS"),
+)
+#: An extension is compiled again for each patch to it, so compiling has to be quick.
+QUICK_COMPILING = {"CFLAGS": "-O0", "CXXFLAGS": "-O0"}
+_PIN = re.compile(r"^[\w.-]+==\S+$", re.MULTILINE)
 _SURVEY = """import json, os, sys
 names = [name for folder in sys.path if os.path.isdir(folder) for name in os.listdir(folder)]
 names = {name.split(".")[0] for name in names + list(sys.builtin_module_names)}
@@ -61,19 +67,84 @@ class Environment:
         """The vulnerable tree, with the files that installing it generated."""
         return self.folder / "built"
 
+    def has_older(self, package: str, version: str) -> bool:
+        return _has_older(self.packages, package, version)
 
-def default_install(tree: Tree) -> list[str]:
-    """The project, editable, with whatever it declares for its tests."""
-    words, names = ["pytest"], ("test", "tests", "testing")
-    if "pyproject.toml" in tree or "setup.py" in tree:
-        words += ["-e", f".[{','.join(names)}]"]
-    if "setup.py" in tree:
-        words.append("setuptools<81")  # older projects take its pkg_resources for granted
-    with suppress(KeyError, ValueError):
-        groups = tomllib.loads(tree["pyproject.toml"].data.decode())["dependency-groups"]
-        words += [f"--group={name}" for name in names if name in groups]
-    words += [f"-r{name}" for name in tree if _TEST_REQUIREMENTS.fullmatch(name)]
-    return [shlex.join(["uv", "pip", "install", *words])]
+
+def _has_older(pins: list[str], package: str, version: str) -> bool:
+    found = dict(pin.split("==", 1) for pin in pins).get(package)
+    return found is not None and Version(found) < Version(version)
+
+
+class _Installer:
+    """Runs the commands of one build, and keeps their log."""
+
+    def __init__(self, folder: Path, meta: Meta) -> None:
+        self._folder, self._meta, self.log = folder, meta, list[str]()
+        passed = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
+        dated = {"UV_EXCLUDE_NEWER": f"{meta.fix_date}T23:59:59Z"} if meta.fix_date else {}
+        self._variables = (passed | dated) | {
+            "PATH": f"{folder}/venv/bin:{folder}/bin:{passed.get('PATH', os.defpath)}",
+            "VIRTUAL_ENV": str(folder / "venv"),
+            "UV_COMPILE_BYTECODE": "1",
+            "GIT_CEILING_DIRECTORIES": str(folder),
+            "NO_COLOR": "1",
+        }
+        self._of_project = dict.fromkeys(_VERSION_SETTINGS, meta.project_version) | QUICK_COMPILING
+
+    def run(self, line: str, inside: str = "", remedy: str = "", **variables: str) -> str:
+        """uv starts outside the tree, where the project's own settings for it do not count."""
+        variables = self._variables | variables
+        done = run_command(line, cwd=self._folder / inside, env=variables, timeout=_SECONDS)
+        self.log.append(f"$ {line}\n{done.output.decode(errors='replace')}{done.errors}")
+        write_atomically(self._folder / "install.log", "\n".join(self.log))
+        if done.status:
+            remedy = remedy or (
+                f"See {self._folder / 'install.log'}. The case's meta_overrides file can set "
+                "python_version, fix_date, extras, requirements or install_cmds."
+            )
+            raise ValueError(f"`{line:.200}` failed with {done.complaint}\n{remedy}")
+        return done.output.decode(errors="replace")
+
+    def create(self) -> None:
+        python, commands = self._meta.python_version, self._meta.install_cmds
+        seed = ["--seed"] * any(re.search(r"(?<!uv )\bpip3? ", line) for line in commands)
+        # pyenv's own links lead only to the versions that are selected.
+        pyenv = Path(os.environ.get("PYENV_ROOT") or os.path.expanduser("~/.pyenv"), "versions")
+        others = (str(each / "bin") for each in pyenv.glob("3.*") if each.name.startswith(python))
+        self.run(
+            shlex.join(["uv", "venv", "--no-project", *seed, f"-p={python}", "venv"]),
+            remedy=f"Install Python {python} with uv, pyenv or conda, and put it on PATH.",
+            PATH=":".join([str(self._folder / "bin"), *others, self._variables["PATH"]]),
+        )
+
+    def _resolved(self, is_package: bool) -> list[str]:
+        project = [f"./tree[{','.join(self._meta.extras)}]".removesuffix("[]")] * is_package
+        wanted = "\n".join([*project, *self._meta.requirements])
+        write_atomically(self._folder / "requirements.in", wanted)
+        line = "uv pip compile -q --no-sources --no-annotate --no-header requirements.in"
+        return _PIN.findall(self.run(line, **self._of_project))
+
+    def install_requirements(self, tree: Tree) -> None:
+        """The build tools go in beside the rest, so they are pinned too, and can compile a patch."""
+        is_package = "pyproject.toml" in tree or "setup.py" in tree
+        pins = self._meta.packages or self._resolved(is_package)
+        write_atomically(self._folder / "constraints.txt", "\n".join(pins))
+        self.run("uv pip install --no-deps -r constraints.txt")
+        if not is_package:
+            return
+        if "setup.py" in tree and _has_older(pins, "setuptools", "64"):  # before PEP 660
+            self.run("python setup.py develop --no-deps", "tree", **self._of_project)
+        else:
+            line = "uv pip install --no-deps --no-sources --no-build-isolation -e ./tree"
+            self.run(line, **self._of_project)
+
+    def run_commands(self) -> None:
+        for line in self._meta.install_cmds:
+            self.run(line, "tree", **self._of_project)
+
+    def installed(self) -> list[str]:
+        return _PIN.findall(self.run("uv pip freeze"))
 
 
 def _build(folder: Path, tree: Tree, meta: Meta) -> None:
@@ -81,44 +152,24 @@ def _build(folder: Path, tree: Tree, meta: Meta) -> None:
     write(tree, folder / "tree")
     (folder / "bin").mkdir()
     (folder / "bin" / "uv").symlink_to(find_uv_bin())
-    variables = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
-    variables |= dict.fromkeys(_VERSION_SETTINGS, "999.0.0") | {
-        "PATH": f"{folder}/venv/bin:{folder}/bin:{variables.get('PATH', os.defpath)}",
-        "VIRTUAL_ENV": str(folder / "venv"),
-        "UV_COMPILE_BYTECODE": "1",
-        "GIT_CEILING_DIRECTORIES": str(folder),
-    }
-    log = []
-
-    def run(line: str) -> str:
-        done = run_command(line, cwd=folder / "tree", env=variables, timeout=_SECONDS)
-        log.append(f"$ {line}\n{done.output.decode(errors='replace')}{done.errors}")
-        if done.status:
-            raise ValueError(
-                f"`{line:.200}` failed with {done.complaint}\n"
-                "Set python_version or install_cmds in the case's meta_overrides file."
-            )
-        return done.output.decode(errors="replace")
-
-    def installed() -> list[str]:
-        return re.findall(r"^[\w.-]+==\S+$", run("uv pip freeze --color never"), re.MULTILINE)
-
-    seed = ["--seed"] * any(re.search(r"(?<!uv )\bpip3? ", line) for line in meta.install_cmds)
-    run(shlex.join(["uv", "venv", "--no-project", *seed, f"-p={meta.python_version}", "../venv"]))
-    for line in meta.install_cmds:
-        run(line)
-    if drifted := sorted(set(meta.packages) - set(packages := installed())):
-        run(shlex.join(["uv", "pip", "install", "--no-deps", *drifted]))
-        packages = installed()
-    found = json.loads(run(shlex.join(["python", "-I", "-c", _SURVEY])))
+    installer = _Installer(folder, meta)
+    installer.create()
+    if meta.requirements:
+        installer.install_requirements(tree)
+    installer.run_commands()
+    if drifted := sorted(set(meta.packages) - set(packages := installer.installed())):
+        installer.run(shlex.join(["uv", "pip", "install", "--no-deps", *drifted]))
+        packages = installer.installed()
+    found = json.loads(installer.run(shlex.join(["python", "-I", "-c", _SURVEY])))
     (folder / "tree").rename(folder / "built")
-    write_atomically(folder / "install.log", "\n".join(log))
     write_atomically(folder / "ready.json", json_text(found | {"packages": packages}))
 
 
 def environment_for(tree: Tree, tree_digest: str, meta: Meta) -> Environment:
     """Building runs the project's own code, with the network and without a sandbox."""
-    key = digest([_VERSION, tree_digest, meta.python_version, meta.install_cmds])[:20]
+    declared = {"fix_date", "project_version", "extras", "requirements"}
+    given = meta.model_dump(include=declared, exclude_defaults=True).items()
+    key = digest([_VERSION, tree_digest, meta.python_version, meta.install_cmds, *given])[:20]
     folder = cache_folder().resolve() / "environments" / key
     folder.parent.mkdir(parents=True, exist_ok=True)
 

@@ -1,20 +1,25 @@
 """From a row of the CSV to a case's two trees, its meta.json and its environment."""
 
+import datetime
+import os
 import re
 import shutil
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from sota_bench.core.digests import digest
 from sota_bench.formats.vul4py import Fix, Meta, Override, read_fixes
 from sota_bench.runs.sandbox import remove
 from sota_bench.storage.files import StrPath, json_text, write_atomically
-from sota_bench.storage.git import git
+from sota_bench.storage.git import GitError, git
 from sota_bench.storage.repositories import Repositories
 from sota_bench.storage.settings import read_json
-from sota_bench.tasks.repair.environment import default_install, environment_for
+from sota_bench.tasks.repair.environment import environment_for
 from sota_bench.tasks.repair.patches import NotAppliedError, changes_of, read_patch
+from sota_bench.tasks.repair.requirements import build_tools, needed_by_tests, python_for
 from sota_bench.tasks.repair.steps import chosen, failure, run_step
 from sota_bench.tasks.repair.trees import (
     File,
@@ -38,6 +43,35 @@ def _first_parent(repository: Path, commit: str) -> str:
     return parent[1]
 
 
+def _date_of(repository: Path, commit: str) -> datetime.date:
+    seconds = git(repository, "log", "-1", "--no-show-signature", "--format=%ct", commit)
+    return datetime.datetime.fromtimestamp(int(seconds), datetime.UTC).date()
+
+
+def _tagged_version(repository: Path, commit: str) -> dict[str, str]:
+    with suppress(GitError):  # a shallow fetch has no tags
+        tag = git(repository, "describe", "--tags", "--abbrev=0", commit)
+        if version := re.search(rb"\d+(\.\d+)+", tag):
+            return {"project_version": version[0].decode()}
+    return {}
+
+
+def _nearest(tests: list[str], tree: Tree, changed: list[str], kilobytes: int | None) -> list[str]:
+    """Those that the fix changes, then those named after or lying near its files, while they fit."""
+    stems = {Path(name).stem.strip("_") for name in changed if _CODE.fullmatch(name)}
+
+    def nearness(test: str) -> tuple[bool, bool, int]:
+        shared = max(os.path.commonprefix([test, name]).count("/") for name in ["", *changed])
+        return test in changed, any(stem in Path(test).stem for stem in stems), shared
+
+    kept, size = list[str](), 0
+    for test in sorted(tests, key=nearness, reverse=True):
+        grown = size + len(tree[test].data)
+        if kilobytes is None or grown <= kilobytes * 1000 or test in changed or not kept:
+            kept, size = [*kept, test], grown
+    return sorted(kept)
+
+
 def _with_tests(fixed: dict[str, File], folder: Path) -> dict[str, File]:
     """Lay a case's test_overrides over its fixed tree."""
     for name, file in (Folder(folder) if folder.is_dir() else {}).items():
@@ -50,33 +84,49 @@ def _with_tests(fixed: dict[str, File], folder: Path) -> dict[str, File]:
     return fixed
 
 
-def _default_meta(fix: Fix, refs: Mapping[str, str], vulnerable: Tree, fixed: Tree) -> Meta:
+def _default_meta(
+    fix: Fix, refs: Mapping[str, str], vulnerable: Tree, fixed: Tree, baseline_kb: int | None
+) -> Meta:
     changed = [name for name, file in difference(vulnerable, fixed).items() if file]
     tests = runnable_tests(fixed)
     # A fix may add only data, which unchanged tests pick up.
     new_tests = [name for name in tests if name in changed]
     if not new_tests and any(is_test(name, fixed) for name in changed):
-        new_tests = tests
+        new_tests = _nearest(tests, fixed, changed, baseline_kb)
     return Meta(
+        format_version=2,
         cve_id=fix.vuln_id,
         repo_url=fix.repo_url,
         fix_commit=fix.fix_commit,
         vulnerable_ref=refs["vulnerable"],
         fixed_ref=refs["fixed"],
         versions={side: {"git_ref": ref} for side, ref in refs.items()},
-        install_cmds=default_install(vulnerable),
-        baseline_test_files=runnable_tests(vulnerable),
+        baseline_test_files=_nearest(runnable_tests(vulnerable), vulnerable, changed, baseline_kb),
         new_test_files=new_tests,
         new_code_files=[n for n in changed if _CODE.fullmatch(n) and not is_trusted(n, fixed)],
     )
 
 
-def _prepare_one(fix: Fix, folder: Path, overrides: Path, repositories: Repositories) -> None:
+def _installation(vulnerable: Tree, fixed: Tree, date: datetime.date) -> dict[str, Any]:
+    """The fix's tests may need more than those before them."""
+    extras, requirements = needed_by_tests(fixed)
+    return {
+        "python_version": python_for(vulnerable, date),
+        "fix_date": date.isoformat(),
+        "extras": extras,
+        "requirements": list(dict.fromkeys([*build_tools(vulnerable), *requirements])),
+    }
+
+
+def _prepare_one(
+    fix: Fix, folder: Path, overrides: Path, repositories: Repositories, baseline_kb: int | None
+) -> None:
     file = overrides / "meta_overrides" / f"{fix.vuln_id}.json"
     tests = overrides / "test_overrides" / fix.vuln_id
     override = read_json(file, Override) if file.exists() else Override()
     laid_over = fingerprint(Folder(tests)) if tests.is_dir() else None
-    origin = digest([fix.model_dump(), override.model_dump(exclude_defaults=True), laid_over])
+    given = [fix.model_dump(), override.model_dump(exclude_defaults=True), laid_over]
+    origin = digest([*given, baseline_kb] if baseline_kb else given)
     if (folder / "meta.json").exists():
         if read_json(folder / "meta.json", Meta).prepared_from == origin:
             return
@@ -89,7 +139,10 @@ def _prepare_one(fix: Fix, folder: Path, overrides: Path, repositories: Reposito
     before = str(override.set.get("vulnerable_ref") or _first_parent(holding(after), after))
     vulnerable, fixed = tree_at(holding(before), before), tree_at(holding(after), after)
     fixed = _with_tests(fixed, tests)
-    meta = _default_meta(fix, {"vulnerable": before, "fixed": after}, vulnerable, fixed)
+    meta = _default_meta(fix, {"vulnerable": before, "fixed": after}, vulnerable, fixed, baseline_kb)
+    if "install_cmds" not in override.set or "requirements" in override.set:
+        settings = _installation(vulnerable, fixed, _date_of(holding(after), after))
+        meta = meta.model_copy(update=settings | _tagged_version(holding(before), before))
     try:
         meta = override.applied_to(meta)
     except ValueError as error:
@@ -114,6 +167,7 @@ def prepare(
     repositories: Repositories | None = None,
     only: Collection[str] = (),
     jobs: int = 1,
+    baseline_kb: int | None = None,
 ) -> dict[str, str | None]:
     """Make each row's case, unless it is there. Gives, by id, None or why that failed.
 
@@ -126,6 +180,7 @@ def prepare(
     shared = {
         "overrides": Path(overrides or Path(table).parent),
         "repositories": repositories or Repositories(),
+        "baseline_kb": baseline_kb,
     }
     calls = {
         name: {"fix": fixes[name], "folder": Path(workspace, name), **shared}
