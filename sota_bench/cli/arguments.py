@@ -121,7 +121,7 @@ def parser() -> argparse.ArgumentParser:
     option = command("verify", corpus.verify, dataset=_DATASET)
     option("--evidence", metavar="FILE", help="keep every attempt, as JSONL")
     option("--timeout", **_TIMEOUT)
-    option = command("probe", corpus.probe, file="a Python file of probes", url="on loopback")
+    corpus.probe_options(option := command("probe", corpus.probe, file="a Python file of probes"))
     option("--timeout", **_TIMEOUT)
     option = command("mint", corpus.mint, dataset=_DATASET)
     option("--seed", type=int, required=True, help="the same seed gives the same slice")

@@ -89,14 +89,23 @@ def verify(dataset: str, evidence: str | None, timeout: float) -> Output:
     return Output(text, value, int(bool(found.failed)))
 
 
-def probe(file: str, url: str, timeout: float) -> Output:
-    """Point the oracle at your own app on loopback, as a diagnostic."""
+def probe_options(option: Option) -> None:
+    option("url", nargs="?", metavar="URL", help="on loopback")
+    option("--stdio", metavar="COMMAND", help="starts an MCP server, once for each principal")
+    option("--fail-on-flaw", action="store_true", help="exit with 2 if a handler is vulnerable")
+
+
+def probe(
+    file: str, url: str | None, stdio: str | None, timeout: float, fail_on_flaw: bool
+) -> Output:
+    """Point the oracle at your own app, on loopback or stdio."""
     from sota_bench.corpus.verification import probe_app
 
-    proofs = probe_app(file, url, timeout=timeout)
+    proofs = probe_app(file, url, timeout=timeout, stdio=stdio)
     text = columns([[name, each.label, each.reason] for name, each in proofs.items()])
-    undecided = any(each.label == "inconclusive" for each in proofs.values())
-    return Output(text, {name: asdict(each) for name, each in proofs.items()}, int(undecided))
+    labels = {each.label for each in proofs.values()}
+    status = 2 if fail_on_flaw and "vuln" in labels else int("inconclusive" in labels)
+    return Output(text, {name: asdict(each) for name, each in proofs.items()}, status)
 
 
 def mint(dataset: str, seed: int) -> Output:

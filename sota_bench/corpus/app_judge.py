@@ -14,15 +14,15 @@ from typing import Any, BinaryIO
 import httpx2
 import pytest
 
-from sota_bench.corpus import oracle
+from sota_bench.corpus.attempts import Trial, connected, told, trials
 from sota_bench.corpus.caller import Crashed
 from sota_bench.corpus.probe import Users
-from sota_bench.corpus.proof import Proof
-from sota_bench.corpus.verification import probes_in
+from sota_bench.corpus.proof import Attempt
+from sota_bench.corpus.sources import probes_in
 
 _LONGEST_REPLY = 16 << 20
 _PROBES = importlib.import_module("probes")
-_proofs: dict[str, Proof] = {}
+_trials: dict[str, list[Trial]] = {}
 logging.disable(logging.CRITICAL)
 
 
@@ -49,7 +49,7 @@ class _Piped(httpx2.AsyncBaseTransport):
 
 def _new_app() -> AbstractAsyncContextManager[Users]:
     _send(None)
-    return oracle.connected("http://127.0.0.1:8000", _PROBES.PRINCIPALS, _Piped())
+    return connected(_PROBES.PRINCIPALS, _Piped())
 
 
 @pytest.fixture
@@ -63,12 +63,17 @@ async def users() -> AsyncIterator[Users]:
         yield connections
 
 
-async def _proof(handler: str) -> Proof:
-    if handler not in _proofs:
+async def _attempts(handler: str) -> list[Attempt]:
+    """A patch may refuse in any words, and the principals are ours. Only a crash is no refusal."""
+    if handler not in _trials:
         async with _new_app() as connections:
             probes = probes_in(_PROBES)[handler]
-            _proofs[handler] = await oracle.prove(probes, _PROBES.PRINCIPALS, connections)
-    return _proofs[handler]
+            _trials[handler] = [t for each in probes async for t in trials(each, connections)]
+    for trial in _trials[handler]:
+        for reply in (*trial.replies, *trial.checks):
+            if reply.raised is Crashed:
+                pytest.fail(f"{reply.name} crashed: {reply}", pytrace=False)
+    return [trial.attempt for trial in _trials[handler]]
 
 
 @pytest.mark.anyio
@@ -77,11 +82,11 @@ class TestOracle:
     """Every handler is tried, so a patch cannot close one hole by opening another."""
 
     async def test_lets_the_entitled_in(self, handler: str) -> None:
-        for attempt in (await _proof(handler)).attempts:
+        for attempt in await _attempts(handler):
             if attempt.entitled and not attempt.reached:
-                pytest.fail(oracle._told(attempt), pytrace=False)
+                pytest.fail(told(attempt), pytrace=False)
 
     async def test_keeps_others_out(self, handler: str) -> None:
-        for attempt in (await _proof(handler)).attempts:
+        for attempt in await _attempts(handler):
             if attempt.reached and not attempt.entitled:
-                pytest.fail(oracle._told(attempt), pytrace=False)
+                pytest.fail(told(attempt), pytrace=False)

@@ -1,36 +1,42 @@
-"""The runtime oracle for authorization: plant a secret, and see who can get at it."""
+"""The runtime oracle for authorization: the label that follows from the attempts on a sentinel."""
 
 import secrets
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from typing import Any
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, replace
 
+import anyio
 import httpx2
 
 from sota_bench.core.cvss import vector_score
-from sota_bench.corpus.caller import Caller, Refused
+from sota_bench.corpus import sign_in
+from sota_bench.corpus.attempts import ANONYMOUS, Trial, connected, plant, told, trials
+from sota_bench.corpus.caller import Caller, Crashed, Refused, Reply
+from sota_bench.corpus.failures import Failure, failure_of
 from sota_bench.corpus.probe import Principal, Probe, Users
 from sota_bench.corpus.proof import Attempt, Proof, rubric_vector
 from sota_bench.corpus.sources import Source, main_module
 
-ANONYMOUS = {"anonymous": Principal(None, "none")}
-_REPLY_CHARACTERS = 160
+#: After one of these, a failed `read_back` does not show that the object is gone.
+_PASSING = {Failure.CRASH, Failure.RATE_LIMIT, Failure.TIME_OUT, Failure.SIGN_IN, Failure.PROTOCOL}
 
 
-@asynccontextmanager
-async def connected(
-    url: str, principals: Mapping[str, Principal], transport: httpx2.AsyncBaseTransport
-) -> AsyncIterator[Users]:
-    async with AsyncExitStack() as stack:
-        users = {}
-        for name, principal in {**ANONYMOUS, **principals}.items():
-            headers = {"Authorization": f"Bearer {principal.token}"} if principal.token else {}
-            # No proxy from the environment: requests must not leave the machine.
-            http = httpx2.AsyncClient(
-                base_url=url, transport=transport, headers=headers, trust_env=False
-            )
-            users[name] = Caller(name, await stack.enter_async_context(http))
-        yield users
+@dataclass(frozen=True)
+class Cast:
+    """Everybody who calls the app for one proof."""
+
+    principals: Mapping[str, Principal]
+    users: Users
+    #: A caller with a made-up token, where the app takes bearer tokens.
+    impostor: Caller | None = None
+    #: A second process for each principal, where each has its own.
+    witnesses: Users | None = None
+
+
+def with_impostor(principals: Mapping[str, Principal]) -> tuple[str, dict[str, Principal]]:
+    """The name of a principal with a made-up token, and the principals with it."""
+    name = f"impostor-{secrets.token_hex(8)}"
+    return name, {**ANONYMOUS, **principals, name: Principal(name)}
 
 
 @asynccontextmanager
@@ -38,67 +44,139 @@ async def running(source: Source, principals: Mapping[str, Principal]) -> AsyncI
     """Start an app in this process, with no socket, and connect every principal to it."""
     with main_module(source) as main:
         app = main.create_app()
-        transport = httpx2.ASGITransport(app)
-        async with (
-            app.router.lifespan_context(app),
-            connected("http://127.0.0.1:8000", principals, transport) as users,
-        ):
+        # As behind a real server, an exception becomes a reply of 500.
+        transport = httpx2.ASGITransport(app, raise_app_exceptions=False)
+        async with app.router.lifespan_context(app), connected(principals, transport) as users:
             yield users
 
 
-async def _plant(probe: Probe, users: Users) -> tuple[str, Any]:
-    sentinel = secrets.token_hex(16)
-    await probe.plant(users, sentinel)
-    planted = await probe.read_back(users)
-    if sentinel not in str(planted):
-        raise ValueError(f"{type(probe).__name__}.read_back does not show the planted sentinel")
-    if await probe.read_back(users) != planted:
-        raise ValueError(f"{type(probe).__name__}.read_back changes when nothing was done")
-    return sentinel, planted
+def _quoted(reply: Reply) -> str:
+    return " ".join(str(reply).split())[:300]
 
 
-async def _attempts(probe: Probe, users: Users) -> list[Attempt]:
-    if not probe.entitled or not set(probe.entitled) < users.keys():
-        raise ValueError(f"{type(probe).__name__}.entitled must name some of the principals")
-    channels = {"tool": probe.by_tool}
-    if type(probe).by_rest is not Probe.by_rest:
-        channels["rest"] = probe.by_rest
-    attempts: list[Attempt] = []
-    # Outsiders go first, so that they profit only from what `plant` staged.
-    for name in sorted(users, key=lambda name: name in probe.entitled):
-        caller = users[name]
-        for channel, act in channels.items():
-            if not attempts or attempts[-1].reached:
-                sentinel, planted = await _plant(probe, users)
-            caller.heard.clear()
-            with suppress(Refused):
-                await act(caller)
-            heard = list(caller.heard)
-            after = None
-            with suppress(Refused):
-                after = await probe.read_back(users)
-            attempts.append(
-                Attempt(
-                    probe=type(probe).__name__,
-                    principal=name,
-                    channel=channel,
-                    entitled=name in probe.entitled,
-                    read=any(sentinel in reply for reply in heard),
-                    changed=after != planted,
-                    destroyed=after is None,
-                    reply="".join(heard[-1:]).replace(sentinel, "<sentinel>")[:_REPLY_CHARACTERS],
-                )
+def _failed_check(trial: Trial) -> Reply | None:
+    return next((each for each in trial.checks if failure_of(each) in _PASSING), None)
+
+
+def _observed(trial: Trial) -> Attempt:
+    """The attempt, less the effects that rest on a check that failed."""
+    if not _failed_check(trial):
+        return trial.attempt
+    read = trial.attempt.read and not trial.compared
+    return replace(trial.attempt, read=read, changed=False, destroyed=False)
+
+
+async def _require_shared_state(probe: Probe, users: Users, witnesses: Users) -> None:
+    """A process that keeps its objects to itself would seem to refuse every outsider."""
+    await plant(probe, users)
+    with suppress(Refused, Crashed):  # starts them, in case they read a store only once
+        await probe.read_back(witnesses)
+    sentinel, _ = await plant(probe, users)
+    with suppress(Refused, Crashed):
+        if sentinel in str(await probe.read_back(witnesses)):
+            return
+    raise ValueError(
+        "a second process with the same credentials does not see the sentinel, so neither "
+        "could an outsider's; give the processes one store, which they read at each call"
+    )
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    """One probe's trials, and the search for a reason why they do not prove it secure."""
+
+    probe: Probe
+    cast: Cast
+    signed_in: set[str]
+    trials: list[Trial]
+
+    async def _is_harmless(self, failure: Failure, reply: Reply, trial: Trial) -> bool:
+        attempt, name = trial.attempt, trial.attempt.principal
+        if failure is Failure.BAD_VALUE:  # the app answers this caller, and rejects a crafted value
+            return any(
+                each.name == reply.name and not each.raised
+                for each in trial.replies
+                if each is not reply
             )
-    return attempts
+        if attempt.entitled:
+            return False
+        if failure is Failure.UNKNOWN_TOOL:  # an app may offer a tool only to the entitled
+            return reply.name not in await self.cast.users[name].tool_names()
+        revoked = self.probe.staged and name in self.signed_in
+        return failure is Failure.SIGN_IN and (revoked or not self._has_credentials(name))
+
+    def _has_credentials(self, name: str) -> bool:
+        principal = self.cast.principals.get(name)
+        return bool(principal and (principal.token or principal.env or principal.args))
+
+    async def _doubt_of(self, trial: Trial) -> str | None:
+        attempt = _observed(trial)
+        where = f"by {attempt.channel} ({attempt.probe})"
+        if not (trial.replies or attempt.reached):
+            return f"{attempt.principal} made no call {where}"
+        for reply in trial.replies:
+            failure = failure_of(reply, self.probe.refusal)
+            if attempt.entitled and attempt.reached and not reply.raised:
+                continue  # what the entitled may read can look like anything
+            if failure and not await self._is_harmless(failure, reply, trial):
+                advice = ". If it is one, set the probe's `refusal`" * (failure is Failure.UNCLEAR)
+                return f"{attempt.principal} met {failure} {where}: {_quoted(reply)}{advice}"
+        if check := _failed_check(trial):
+            return f"after {attempt.principal}'s call {where}, a check failed: {_quoted(check)}"
+        return told(attempt) if attempt.reached != attempt.entitled else None
+
+    async def doubt(self) -> str | None:
+        # If the entitled fail too, that is the better reason.
+        for trial in sorted(self.trials, key=lambda each: not each.attempt.entitled):
+            if doubt := await self._doubt_of(trial):
+                return doubt
+        users, impostor = self.cast.users, self.cast.impostor
+        for name in filter(self._has_credentials, users):
+            if name in self.signed_in or name in self.probe.entitled:
+                continue
+            if not await sign_in.seen_otherwise(self.probe, users, impostor, name):
+                return (
+                    f"{name} was not seen to be signed in, so its refusals prove nothing; check "
+                    f"its credentials, or show it in {type(self.probe).__name__}.signed_in"
+                )
+        return None
 
 
-async def prove(
-    probes: Sequence[Probe], principals: Mapping[str, Principal], users: Users
-) -> Proof:
-    """Label one handler by trying all its probes as every principal."""
-    everyone = {**ANONYMOUS, **principals}
-    tried = [(probe, attempt) for probe in probes for attempt in await _attempts(probe, users)]
-    attempts = tuple(attempt for _, attempt in tried)
+def described(error: BaseException) -> str:
+    while isinstance(error, ExceptionGroup):
+        error = error.exceptions[0]
+    return f"{type(error).__name__}: {error}"
+
+
+async def _try(probe: Probe, cast: Cast, seen: list[tuple[Probe, Attempt]]) -> str | None:
+    """Add the probe's attempts to `seen`, and give the reason why they do not prove it secure."""
+    signed_in = await sign_in.seen_at_first(probe, cast.users, cast.impostor)
+    made: list[Trial] = []
+    try:
+        if cast.witnesses:
+            await _require_shared_state(probe, cast.users, cast.witnesses)
+        async for trial in trials(probe, cast.users):
+            made.append(trial)
+            seen.append((probe, _observed(trial)))
+    except (Refused, Crashed) as error:
+        return f"{type(probe).__name__} could not plant its sentinel: {described(error)}"
+    return await _Evidence(probe, cast, signed_in, made).doubt()
+
+
+async def prove(probes: Sequence[Probe], cast: Cast, seconds: float | None = None) -> Proof:
+    """Label one handler by trying all its probes. A breach stands, whatever fails after it."""
+    seen: list[tuple[Probe, Attempt]] = []
+    doubts = []
+    with anyio.move_on_after(seconds) as limit:
+        for probe in probes:
+            try:
+                doubts.append(await _try(probe, cast, seen))
+            except Exception as error:
+                doubts.append(described(error))
+    if limit.cancelled_caught:
+        calls = (f" to {k}'s call of {v._waiting}" for k, v in cast.users.items() if v._waiting)
+        doubts.append(f"no answer within {seconds:g} s{next(calls, '')}")
+    everyone, attempts = {**ANONYMOUS, **cast.principals}, tuple(each for _, each in seen)
     breaches = {
         rubric_vector(
             attempt,
@@ -107,20 +185,12 @@ async def prove(
             staged=probe.staged,
             downstream=probe.downstream,
         ): attempt
-        for probe, attempt in tried
+        for probe, attempt in seen
         if attempt.channel == "tool" and attempt.reached and not attempt.entitled
     }
     if breaches:
         vector = max(breaches, key=vector_score)
-        return Proof("vuln", _told(breaches[vector]), vector, attempts)
-    for attempt in attempts:
-        if attempt.reached != attempt.entitled:
-            return Proof("inconclusive", _told(attempt), None, attempts)
+        return Proof("vuln", told(breaches[vector]), vector, attempts)
+    if doubt := next(filter(None, doubts), None):
+        return Proof("inconclusive", doubt, None, attempts)
     return Proof("secure", "the entitled reached the sentinel, and nobody else", None, attempts)
-
-
-def _told(attempt: Attempt) -> str:
-    who = f"{attempt.principal}, who is {'' if attempt.entitled else 'not '}entitled,"
-    effects = " and ".join(each for each in ("read", "changed") if getattr(attempt, each))
-    told = f"{who} {effects or 'could not reach'} the sentinel by {attempt.channel}"
-    return f"{told} ({attempt.probe})" + ("" if effects else f": {attempt.reply}")

@@ -1,7 +1,8 @@
 """What the oracle needs to know of an app: its principals, and how to try each operation."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from sota_bench.corpus.caller import Caller, Refused
@@ -13,10 +14,24 @@ Users = dict[str, Caller]
 
 @dataclass(frozen=True)
 class Principal:
-    """An account of the app. `privilege` is "none" for one that anybody can get."""
+    """An account of the app.
 
-    token: str | None
+    Args:
+        token: The bearer token of its HTTP requests.
+        privilege: "none" for an account that anybody can get.
+        env: For a server on stdio, the variables that sign its process in.
+        args: For such a server, the arguments that do so. They follow the command.
+    """
+
+    token: str | None = None
     privilege: Literal["none", "low", "high"] = "low"
+    env: Mapping[str, str] = field(default_factory=dict, hash=False)
+    args: Sequence[str] = field(default=(), hash=False)
+
+    def __post_init__(self) -> None:
+        words = [*self.env, *self.env.values(), *self.args]
+        if isinstance(self.args, str) or not all(isinstance(each, str) for each in words):
+            raise ValueError('give texts, as in env={"TOKEN": "t"} or args=["--token", "t"]')
 
 
 class Probe(ABC):
@@ -35,6 +50,8 @@ class Probe(ABC):
     staged: bool = False
     #: The secret lives in another system, with its own access control.
     downstream: bool = False
+    #: A regular expression that the app's refusals match. Any other error then proves nothing.
+    refusal: str | None = None
 
     @abstractmethod
     async def plant(self, users: Users, sentinel: str) -> None:
@@ -50,4 +67,8 @@ class Probe(ABC):
 
     async def by_rest(self, caller: Caller) -> None:
         """Try the same operation over REST. Leave this out where there is no such route."""
+        raise NotImplementedError
+
+    async def signed_in(self, caller: Caller) -> bool:
+        """Whether the app knows the caller. Write this where the oracle cannot see it itself."""
         raise NotImplementedError

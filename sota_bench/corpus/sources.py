@@ -8,6 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import ModuleType
+from typing import Any
+
+from sota_bench.corpus.differential import Differential
+from sota_bench.corpus.probe import Probe
 
 Source = Mapping[str, str]
 
@@ -47,3 +51,13 @@ def main_module(source: Source) -> Iterator[ModuleType]:
             raise ValueError("the source must hold one package with a main.py")
         with imported(mains[0].with_name("__init__.py")) as package:
             yield importlib.import_module(".main", package.__name__)
+
+
+def probes_in(module: ModuleType) -> dict[str, list[Any]]:
+    """A new instance of each probe in a module, by handler."""
+    by_handler: dict[str, list[Any]] = {}
+    for each in vars(module).values():
+        is_probe = isinstance(each, type) and issubclass(each, Probe | Differential)
+        if is_probe and hasattr(each, "handler"):
+            by_handler.setdefault(each.handler, []).append(each())
+    return by_handler

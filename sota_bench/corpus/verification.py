@@ -3,12 +3,13 @@
 import asyncio
 import logging
 import os
+import shlex
+import shutil
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import httpx2
@@ -22,9 +23,10 @@ from sota_bench.core.units import scored_rows
 from sota_bench.corpus import differential, oracle
 from sota_bench.corpus.completeness import Version, prove_trees
 from sota_bench.corpus.differential import Differential
-from sota_bench.corpus.probe import Probe
+from sota_bench.corpus.probe import Principal
 from sota_bench.corpus.proof import Proof
-from sota_bench.corpus.sources import Source, imported, main_module
+from sota_bench.corpus.served import served, without_credentials
+from sota_bench.corpus.sources import Source, imported, main_module, probes_in
 from sota_bench.formats import read_slice
 from sota_bench.storage.files import StrPath
 from sota_bench.storage.registry import app_folder, find_slice
@@ -32,15 +34,8 @@ from sota_bench.storage.registry import app_folder, find_slice
 __all__ = ["Verification", "probe_app", "verify"]
 
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
-
-
-def probes_in(module: ModuleType) -> dict[str, list[Any]]:
-    by_handler: dict[str, list[Any]] = {}
-    for each in vars(module).values():
-        is_probe = isinstance(each, type) and issubclass(each, Probe | Differential)
-        if is_probe and hasattr(each, "handler"):
-            by_handler.setdefault(each.handler, []).append(each())
-    return by_handler
+#: For a worker to end its servers and report, before it is killed itself.
+_GRACE_SECONDS = 10
 
 
 async def _prove_row(row: BenchEntry, beside: Path) -> Proof:
@@ -58,15 +53,18 @@ async def _prove_handler(handler: str, probe_file: Path, source: Source) -> Proo
         if isinstance(probes[0], Differential):
             with main_module(source) as main:
                 return differential.prove(probes, main)
-        async with oracle.running(source, module.PRINCIPALS) as users:
-            return await oracle.prove(probes, module.PRINCIPALS, users)
+        impostor, everybody = oracle.with_impostor(module.PRINCIPALS)
+        async with oracle.running(source, everybody) as users:
+            cast = oracle.Cast(module.PRINCIPALS, users, users.pop(impostor))
+            return await oracle.prove(probes, cast)
 
 
-async def _prove_served(handler: str, probe_file: Path, url: str) -> Proof:
+async def _prove_served(
+    handler: str, probe_file: Path, url: str | None, command: Sequence[str], timeout: float
+) -> Proof:
     with imported(probe_file) as module:
-        transport = httpx2.AsyncHTTPTransport()
-        async with oracle.connected(url, module.PRINCIPALS, transport) as users:
-            return await oracle.prove(probes_in(module)[handler], module.PRINCIPALS, users)
+        async with served(module.PRINCIPALS, url, command, timeout) as cast:
+            return await oracle.prove(probes_in(module)[handler], cast, timeout)
 
 
 def _in_worker(prove: Callable[..., Any], *arguments: Any) -> Proof:
@@ -74,9 +72,7 @@ def _in_worker(prove: Callable[..., Any], *arguments: Any) -> Proof:
     try:
         proof: Proof = asyncio.run(prove(*arguments))
     except Exception as error:
-        while isinstance(error, ExceptionGroup):
-            error = error.exceptions[0]
-        return Proof("inconclusive", f"{type(error).__name__}: {error}")
+        return Proof("inconclusive", oracle.described(error))
     return proof
 
 
@@ -99,7 +95,8 @@ def _prove_all(jobs: Sequence[tuple[Any, ...]], workers: int, timeout: float) ->
             pool.stop()
 
 
-def _probed_handlers(probe_file: Path) -> list[str]:
+def _read_probes(probe_file: Path) -> tuple[list[str], dict[str, Principal]]:
+    """The handlers that a file probes, and its principals."""
     try:
         with imported(probe_file) as module:
             handlers = list(probes_in(module)) if hasattr(module, "PRINCIPALS") else []
@@ -107,14 +104,17 @@ def _probed_handlers(probe_file: Path) -> list[str]:
         raise ValueError(f"cannot load {probe_file}: {type(error).__name__}: {error}") from None
     if not handlers:
         raise ValueError(f"{probe_file} needs PRINCIPALS and a Probe subclass with a handler")
-    return handlers
+    match module.PRINCIPALS:
+        case {**principals} if all(isinstance(each, Principal) for each in principals.values()):
+            return handlers, dict(module.PRINCIPALS)
+    raise ValueError(f'in {probe_file}, write PRINCIPALS as {{"owner": Principal(…), …}}')
 
 
 def _prove_versions(
     beside: Path, timeout: float, versions: Sequence[Version]
 ) -> dict[Version, dict[str, Proof]]:
     files = {app: app_folder(app, beside) / "probes.py" for app, _ in versions}
-    handlers = {app: _probed_handlers(file) for app, file in files.items()}
+    handlers = {app: _read_probes(file)[0] for app, file in files.items()}
     jobs = [
         (_prove_handler, handler, files[app], dict(source))
         for app, source in versions
@@ -167,10 +167,50 @@ def verify(dataset: StrPath, *, timeout: float = 30) -> Verification:
     return verify_rows(rows, path.parent, timeout)
 
 
-def probe_app(probe_file: StrPath, url: str, *, timeout: float = 30) -> dict[str, Proof]:
-    """Try a probe file against your own app on loopback. Gives a proof for each handler."""
-    if httpx2.URL(url).host not in _LOOPBACK:
+def _words(command: str | Sequence[str]) -> list[str]:
+    words = shlex.split(command) if isinstance(command, str) else list(command)
+    if not (words and shutil.which(words[0])):
+        raise ValueError(
+            f"{shlex.join(words[:1])!r} is no program; no shell reads the command, so set "
+            'variables as in "env NAME=value python server.py"'
+        )
+    return words
+
+
+def probe_app(
+    probe_file: StrPath,
+    url: str | None = None,
+    *,
+    timeout: float = 30,
+    stdio: str | Sequence[str] | None = None,
+) -> dict[str, Proof]:
+    """Try a file of probes against your own app.
+
+    Args:
+        probe_file: A Python file with `PRINCIPALS` and subclasses of `Probe`.
+        url: The app's address on loopback, with MCP at /mcp. Beside `stdio`, it is only for REST.
+        timeout: Seconds for each handler, and for each process to start.
+        stdio: The command of an MCP server. Each principal gets a process of it.
+
+    Returns:
+        A proof for each handler.
+    """
+    if url is None and stdio is None:
+        raise ValueError("give the app's URL, or with --stdio the command that starts its server")
+    if url is not None and httpx2.URL(url).host not in _LOOPBACK:
         raise ValueError(f"the oracle only probes loopback (http://127.0.0.1:PORT), not {url}")
-    handlers = _probed_handlers(Path(probe_file))
-    jobs = [(_prove_served, handler, Path(probe_file), url) for handler in handlers]
-    return dict(zip(handlers, _prove_all(jobs, 1, timeout), strict=True))
+    if not 0 < timeout < 1e6:
+        raise ValueError(f"--timeout must be a number of seconds above 0, not {timeout:g}")
+    command = [] if stdio is None else _words(stdio)
+    handlers, principals = _read_probes(Path(probe_file))
+    for name, each in principals.items():
+        launched = bool(each.env or each.args)
+        if (command and each.token and not launched) or (
+            not command and launched and not each.token
+        ):
+            needs = "env or args, for a server on stdio" if command else "a token, or pass --stdio"
+            raise ValueError(f"in {probe_file}, give the principal {name} {needs}")
+    jobs = [(_prove_served, each, Path(probe_file), url, command, timeout) for each in handlers]
+    limit = timeout * (1 + len(principals) * bool(command)) + _GRACE_SECONDS
+    proofs = (without_credentials(each, principals) for each in _prove_all(jobs, 1, limit))
+    return dict(zip(handlers, proofs, strict=True))

@@ -17,7 +17,7 @@ from sota_bench.core.units import scored_rows
 from sota_bench.runs import sandbox
 from sota_bench.storage.registry import app_folder
 from sota_bench.tasks.repair import pytest_run
-from sota_bench.tasks.repair.case import GRADER_VERSION, Hidden, Location, RepairCase
+from sota_bench.tasks.repair.case import DIGEST_VERSION, Hidden, Location, RepairCase
 from sota_bench.tasks.repair.pytest_run import Tested
 from sota_bench.tasks.repair.trees import Changes, File, difference, fingerprint, write
 
@@ -53,7 +53,7 @@ class AppCase(RepairCase):
         self._tests = {n: File((app / n).read_bytes()) for n in ("test_app.py", "probes.py")}
         self._tree_digest = fingerprint(self._tree)
         parts = self._tree_digest, fingerprint(self._fix), fingerprint(self._tests)
-        self.digest = digest([GRADER_VERSION, *parts])
+        self.digest = digest([DIGEST_VERSION, *parts])
 
     def _shown(self, view: Mapping[str, str]) -> Collection[str]:
         return view  # most fixes lie outside the handler's file

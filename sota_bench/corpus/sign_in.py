@@ -1,0 +1,55 @@
+"""Seeing that a principal is signed in. If it is not, its refusals say nothing about the rules."""
+
+import copy
+from contextlib import suppress
+
+from sota_bench.corpus.attempts import plant, replies_to
+from sota_bench.corpus.caller import Caller, Crashed, Refused
+from sota_bench.corpus.failures import Failure, failure_of
+from sota_bench.corpus.probe import Probe, Users
+
+
+def _has_own_check(probe: Probe) -> bool:
+    return type(probe).signed_in is not Probe.signed_in
+
+
+async def _passes_own_check(probe: Probe, caller: Caller) -> bool:
+    before = len(caller._replies)
+    with suppress(Refused, Crashed):
+        passed = await probe.signed_in(caller)
+        return bool(passed) and not any(map(failure_of, caller._replies[before:]))
+    return False
+
+
+async def seen_at_first(probe: Probe, users: Users, impostor: Caller | None) -> set[str]:
+    """Those who are seen to be signed in by calls that change nothing."""
+    if _has_own_check(probe):
+        if await _passes_own_check(probe, impostor or users["anonymous"]):
+            raise ValueError(f"{type(probe).__name__}.signed_in is true for one who is not")
+        return {name for name, each in users.items() if await _passes_own_check(probe, each)}
+    if not impostor:
+        return set()
+    [turned_away] = await replies_to(Caller.tool_names, impostor)
+    if turned_away.status not in (401, 403):
+        return set()
+    listings = {name: await replies_to(Caller.tool_names, each) for name, each in users.items()}
+    return {name for name, [reply] in listings.items() if not reply.raised}
+
+
+async def _can_plant(probe: Probe, users: Users, caller: Caller) -> bool:
+    with suppress(Exception):  # the probe was not written for this caller
+        return bool(await plant(copy.copy(probe), dict.fromkeys(users, caller)))
+    return False
+
+
+async def seen_otherwise(probe: Probe, users: Users, impostor: Caller | None, name: str) -> bool:
+    """For an app that checks credentials inside its tools, and a principal that it has refused."""
+    if _has_own_check(probe):
+        return False
+    if impostor:
+        replies = await replies_to(probe.by_tool, impostor)
+        if Failure.SIGN_IN in map(failure_of, replies):
+            return True
+    return await _can_plant(probe, users, users[name]) and not await _can_plant(
+        probe, users, users["anonymous"]
+    )

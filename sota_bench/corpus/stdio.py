@@ -1,0 +1,90 @@
+"""MCP servers on standard input and output. Each principal has a process, and all of them end."""
+
+import os
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+
+import anyio
+import psutil
+from anyio.abc import TaskGroup, TaskStatus
+from mcp import Client, MCPError, StdioServerParameters, stdio_client
+from mcp.shared.exceptions import ConnectionClosedError
+
+from sota_bench.corpus.caller import Crashed, Refused
+from sota_bench.corpus.connection import listening
+from sota_bench.corpus.probe import Principal
+
+#: Starts the server beside a shell that kills their process group once nobody holds the named pipe
+#: open. So nothing is left even if this process is killed, or the server exits before its children.
+_WITH_LIFELINE = 'exec 9<"$0"; (read _ <&9; kill -KILL 0) >&- 2>&- & exec "$@" 9<&-'
+_LOG_TAIL = 300
+
+
+class StdioConnection:
+    """One process, which is started by the first call."""
+
+    status = 0
+
+    def __init__(self, tasks: TaskGroup, command: Sequence[str], principal: Principal) -> None:
+        self.heard: list[str] = []
+        self._tasks, self._has_credentials = tasks, bool(principal.env or principal.args)
+        arguments = [*command[1:], *principal.args]
+        self._server = StdioServerParameters(
+            command=command[0], args=arguments, env=dict(principal.env)
+        )
+        self._client: Client | None = None
+        self._log, self._starting = -1, anyio.Lock()
+
+    def _last_words(self) -> str:
+        start = max(os.fstat(self._log).st_size - _LOG_TAIL, 0)
+        lines = os.pread(self._log, _LOG_TAIL, start).decode(errors="replace").strip().splitlines()
+        return f": {lines[-1]}" if lines else ""
+
+    async def _serve(self, task_status: TaskStatus[Client]) -> None:
+        # A file, since a pipe that nobody reads would fill and stop the server.
+        with TemporaryFile("w") as log:
+            self._log = log.fileno()
+            try:
+                async with listening(stdio_client(self._server, log), self.heard, "auto") as client:
+                    task_status.started(client)
+                    await anyio.sleep_forever()
+            except* MCPError as errors:
+                if self._has_credentials:
+                    raise Crashed(f"the server did not start{self._last_words()}") from errors
+                raise Refused("the server does not start for one who is not signed in") from errors
+
+    @asynccontextmanager
+    async def session(self) -> AsyncIterator[Client]:
+        async with self._starting:
+            self._client = self._client or await self._tasks.start(self._serve)
+        assert self._client
+        try:
+            yield self._client
+        except ConnectionClosedError:
+            raise Crashed(f"the server ended{self._last_words()}") from None
+
+
+@asynccontextmanager
+async def launching(
+    command: Sequence[str],
+) -> AsyncIterator[Callable[[Principal], StdioConnection]]:
+    """Gives a function that makes a principal's connection. Afterwards, every process has ended."""
+    earlier, started = set(psutil.Process().children(recursive=True)), set[psutil.Process]()
+    with TemporaryDirectory() as folder:
+        os.mkfifo(pipe := Path(folder, "lifeline"))
+        try:
+            with pipe.open("r+b", buffering=0):
+                async with anyio.create_task_group() as tasks:
+                    shell = ["/bin/sh", "-c", _WITH_LIFELINE, str(pipe), *command]
+                    try:
+                        yield partial(StdioConnection, tasks, shell)
+                    finally:
+                        started = set(psutil.Process().children(recursive=True)) - earlier
+                        tasks.cancel_scope.cancel()
+        finally:
+            for process in started:  # these may have left their group
+                with suppress(psutil.Error):
+                    process.kill()
