@@ -20,14 +20,10 @@ def _tally(reasons: dict[str, str | None], good: str, bad: str, verdict: str) ->
     return Output(text, {good: done, bad: failed}, int(bool(failed)))
 
 
-def prepare(
-    csv: str, workspace: str, repo: list[str], **options: Any
-) -> Output:
+def prepare(csv: str, workspace: str, repo: list[str], **options: Any) -> Output:
     """Make each case's trees and environment. This runs the projects' build code."""
     clones = Repositories.from_flags(repo)
-    reasons = repair.prepare(
-        csv, workspace, repositories=clones, **options
-    )
+    reasons = repair.prepare(csv, workspace, repositories=clones, **options)
     return _tally(reasons, "prepared", "failed", f"are prepared in {workspace}")
 
 

@@ -44,8 +44,6 @@ def _unreadable(tested: Tested) -> str:
 
 def _refusal(runs: list[Tested], found: Check) -> tuple[str, str]:
     old_before, old_after, new_before, new_after = runs
-    if any(run.timed_out for run in runs):
-        return "TIMEOUT", "the tests ran out of time; raise --timeout"
     if meddling := next((run.meddling for run in runs if run.meddling), ""):
         return "INFRA_BROKEN", meddling
     if not old_before.statuses:
@@ -85,6 +83,7 @@ def _sorted_out(runs: list[Tested]) -> Check:
     baseline, hidden = kept
     security = {test: status for test, status in hidden.items() if status != "passed"}
     return Check(
+        signs=sorted({sign for run in runs for sign in run.signs}),
         baseline=list(baseline),
         security=security,
         guards=[test for test in hidden if test not in security],
@@ -108,7 +107,12 @@ def _check_one(case: RealCase, limits: Limits) -> dict[str, Any]:
     sides = [
         (run, changes) for run in (case._run_baseline, case._run_security) for changes in ({}, fix)
     ]
-    runs = [run(changes, limits) for run, changes in sides]
+    runs = []
+    for run, changes in sides:
+        runs.append(run(changes, limits))
+        if runs[-1].timed_out:
+            remedy = "raise --timeout, or prepare with --baseline-kb"
+            return refused("TIMEOUT", f"the tests ran out of time; {remedy}")
     found = _sorted_out(runs)
     scan: dict[str, Any] = {"verdict_src": "+".join("struct" if r.started else "rc" for r in runs)}
     status, reason = _refusal(runs, found)
@@ -142,7 +146,7 @@ def check(
         answer = entry.get("answer") or {"status": "INFRA_BROKEN"}
         for run, log in answer.pop("logs", {}).items():
             write_atomically(folders[name] / "logs" / f"{run}.log", log)
-        found = validated(Check, answer | {"grader_version": GRADER_VERSION})
+        found = validated(Check, answer | {"format_version": 2, "grader_version": GRADER_VERSION})
         found = found.model_copy(update={"reason": found.reason or failure(entry)})
         write_atomically(folders[name] / "check.json", json_text(found.model_dump()))
         refusals[name] = found.reason or None

@@ -139,7 +139,9 @@ def _prepare_one(
     before = str(override.set.get("vulnerable_ref") or _first_parent(holding(after), after))
     vulnerable, fixed = tree_at(holding(before), before), tree_at(holding(after), after)
     fixed = _with_tests(fixed, tests)
-    meta = _default_meta(fix, {"vulnerable": before, "fixed": after}, vulnerable, fixed, baseline_kb)
+    meta = _default_meta(
+        fix, {"vulnerable": before, "fixed": after}, vulnerable, fixed, baseline_kb
+    )
     if "install_cmds" not in override.set or "requirements" in override.set:
         settings = _installation(vulnerable, fixed, _date_of(holding(after), after))
         meta = meta.model_copy(update=settings | _tagged_version(holding(before), before))

@@ -1,11 +1,13 @@
 """Running pytest, and learning what became of each test without believing its exit status."""
 
 import json
+import secrets
 import shutil
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from hashlib import blake2b
+from itertools import takewhile
 from pathlib import Path
 from typing import Self
 
@@ -30,6 +32,8 @@ class Tested:
     timed_out: bool = False
     #: How the patched code interfered with the run, if it was seen to.
     meddling: str = ""
+    #: What was done to pytest. Plugins and the tests themselves do much of it, honestly.
+    signs: frozenset[str] = frozenset()
 
     def of(self, tests: Iterable[str]) -> Self:
         """Exactly these tests. Those that the end of the time cut off have timed out."""
@@ -62,7 +66,7 @@ def install_plugin(scratch: Path, limits: Limits) -> dict[str, str]:
     """Put it in `scratch/tools`, and give the variables with which it writes `scratch/report`."""
     (tools := scratch / "tools").mkdir()
     shutil.copy(Path(__file__).with_name("report_plugin.py"), tools / f"{PLUGIN}.py")
-    (scratch / "report").touch()
+    (scratch / "report").write_text(secrets.token_hex())  # the key, which the plugin takes out
     return {
         "PYTHONPATH": str(tools),
         "SOTA_BENCH_REPORT": str(scratch / "report"),
@@ -70,24 +74,41 @@ def install_plugin(scratch: Path, limits: Limits) -> dict[str, str]:
     }
 
 
+def _is_signed(number: int, line: bytes, key: bytes) -> bool:
+    signature, _, text = line.partition(b" ")
+    return signature == blake2b(b"%d %s" % (number, text), key=key).hexdigest().encode()
+
+
+def _read(written: bytes, key: bytes) -> Tested:
+    """A line that is added, moved, changed or copied from another run has the wrong signature."""
+    *lines, _cut_short = written.split(b"\n")
+    signed = list(takewhile(lambda each: _is_signed(*each, key), enumerate(lines)))
+    statuses: dict[str, str] = {}
+    details, uncollected, signs = {}, {}, set()
+    for _, line in signed:
+        test, status, detail = json.loads(line.partition(b" ")[2])
+        if status == "sign":
+            signs.add(test)
+        elif status == "uncollected":
+            uncollected[test] = detail
+        elif status in _STATUSES[_STATUSES.index(statuses.get(test, "absent")) :]:
+            statuses[test], details[test] = status, detail
+    meddling = "the report of the tests was forged" * (len(signed) < len(lines))
+    found = Tested(statuses, details, uncollected, started=bool(lines), meddling=meddling)
+    return replace(found, signs=frozenset(signs))
+
+
 def run_tests(line: str, scratch: Path, environment: Mapping[str, str], limits: Limits) -> Tested:
     # Opened first, since the tests could take away the right to read it.
-    with (scratch / "report").open("rb") as report:
+    with (scratch / "report").open("rb", buffering=0) as report:
+        key = report.read()
         command = ["/bin/sh", "-s"]  # a line with many files is too long for one argument
         done = run_command(
             command, stdin=line.encode(), cwd=scratch, env=environment, timeout=limits.seconds
         )
-        events = report.read(_MOST_REPORT).splitlines()
-    if done.errors and not events:
+        report.seek(0)
+        tested = _read(report.read(_MOST_REPORT), key)
+    if done.errors and not tested.started:
         raise ValueError(f"the sandbox did not start: {done.complaint}")
-    statuses: dict[str, str] = {}
-    details, uncollected = {}, {}
-    for event in events:
-        with suppress(ValueError, TypeError, RecursionError):  # patched code can write here too
-            test, status, detail = map(str, json.loads(event))
-            if status == "uncollected":
-                uncollected[test] = detail
-            elif _STATUSES.index(status) >= _STATUSES.index(statuses.get(test, "absent")):
-                statuses[test], details[test] = status, detail
     output = done.output[-3000:].decode(errors="replace")
-    return Tested(statuses, details, uncollected, output, bool(events), done.timed_out)
+    return replace(tested, output=output, timed_out=done.timed_out)

@@ -2,10 +2,9 @@
 
 import os
 import re
-import secrets
 import shlex
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -17,21 +16,31 @@ from sota_bench.core.context import Limits
 from sota_bench.core.digests import digest
 from sota_bench.formats.vul4py import Meta
 from sota_bench.runs import sandbox
+from sota_bench.runs.commands import run_command
 from sota_bench.storage.repositories import repo_key
 from sota_bench.storage.settings import Settings, read_json
 from sota_bench.tasks.repair import pytest_run
+from sota_bench.tasks.repair.canaries import NOT_RUN, Canaries
 from sota_bench.tasks.repair.case import DIGEST_VERSION, Hidden, Location, RepairCase
-from sota_bench.tasks.repair.environment import Environment, environment_for
+from sota_bench.tasks.repair.environment import QUICK_COMPILING, Environment, environment_for
 from sota_bench.tasks.repair.pytest_run import Tested
 from sota_bench.tasks.repair.trees import Changes, File, Folder, difference, fingerprint, write
 
-_CANARY = File(b"def test_it():\n    assert 1 == 2\n")
+_PYTEST = re.compile(r"^\s*(python3? -m )?py\.?test\b")
+#: Our plugin comes first, before anything could import patched code.
+_START = (
+    f"import {pytest_run.PLUGIN}, runpy; "
+    "runpy.run_module('pytest', run_name='__main__', alter_sys=True)"
+)
+#: Plugins that would measure coverage, or run the tests in other processes or another order.
+_TURNED_OFF = {"pytest_cov": "--no-cov", "xdist": "-n0", "pytest_randomly": "-pno:randomly"}
+_COMPILED = re.compile(r".*\.(c|cc|cpp|cxx|h|hpp|pyx|pxd|pxi)")
 
 
 class Check(Settings):
     """A case's check.json."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 1
     grader_version: int = 1
     #: The digest of what was checked.
     inputs: str = ""
@@ -43,6 +52,8 @@ class Check(Settings):
     guards: list[str] = []
     #: The tests that are not required, and why.
     left_out: dict[str, str] = {}
+    #: What is done to pytest without any patch, or by the fix. None before grader version 2.
+    signs: list[str] | None = None
     #: The case's row of scan_report.tsv.
     scan: dict[str, str | int | None] = {}
 
@@ -65,6 +76,25 @@ def _stamps(root: Path, names: Collection[str]) -> set[tuple[str, int]]:
         with suppress(OSError):
             stamps.add((name, os.lstat(root / name).st_ctime_ns))
     return stamps
+
+
+def _add_canaries(root: Path, files: list[str]) -> tuple[Canaries, list[str]]:
+    """Gives them, and the test modules that now hold them."""
+    paths = [path for name in files for path in (root / name, *(root / name).rglob("test*.py"))]
+    modules = {str(p.relative_to(root)): p for p in paths if p.suffix == ".py" and p.is_file()}
+    canaries = Canaries({name: path.read_text("latin-1") for name, path in modules.items()})
+    for name, addition in canaries.additions.items():
+        write({name: File(modules[name].read_bytes() + addition.encode())}, root)
+    return canaries, list(modules)
+
+
+def _pytest_line(base: str, files: list[str], environment: Environment) -> str:
+    options = [flag for name, flag in _TURNED_OFF.items() if name in environment.importable]
+    options += pytest_run.OPTIONS
+    if environment.has_older("pytest", "3.5"):
+        options.remove("--rootdir=.")
+    start = _PYTEST.sub(shlex.join(["python", "-c", _START]), base)
+    return f"{start} {shlex.join([*options, '--tb=short', *files])}"
 
 
 class RealCase(RepairCase):
@@ -102,45 +132,68 @@ class RealCase(RepairCase):
     def _importable(self) -> Collection[str]:
         return self._environment().importable
 
+    def _confined(self, script: str, scratch: Path, copy: Path, limits: Limits) -> str:
+        environment = self._environment()
+        return "exec " + sandbox.confined(
+            script,
+            limits,
+            scratch,
+            cwd=environment.tree,
+            readable=[
+                *(environment.venv, scratch / "tools"),
+                *sandbox.python_folders(environment.prefix),
+            ],
+            writable={environment.tree: copy, scratch / "report": scratch / "report"},
+            hidden=[self._home],
+        )
+
+    def _sources(self, changes: Changes) -> Changes:
+        """The changes that reach the tests only through a compiler."""
+        sources = {name: file for name, file in changes.items() if _COMPILED.fullmatch(name)}
+        builds = sources and "setup.py" in self._tree and not self._meta.build_cmds
+        return sources if builds and any(self._environment().built.rglob("*.so")) else {}
+
     def _pytest(self, changes: Changes, base: str, files: list[str], limits: Limits) -> Tested:
         environment = self._environment()
         with (
             sandbox.scratch_folder() as scratch,
             _fresh_copy(environment, scratch, limits) as copy,
         ):
+            variables = pytest_run.install_plugin(scratch, limits) | QUICK_COMPILING
+            variables |= sandbox.bare_environment(environment.venv / "bin/python", scratch, limits)
+            # Compiled before the rest is written, so that no patched code runs before pytest.
+            if sources := self._sources(changes):
+                write(sources, copy)
+                line = self._confined("python setup.py build_ext -if", scratch, copy, limits)
+                done = run_command(line, cwd=scratch, env=variables, timeout=limits.seconds)
+                if done.status:
+                    said = done.output[-3000:].decode(errors="replace") + done.errors
+                    return Tested(output=said, timed_out=done.timed_out)
             write(changes, copy)
             if not (files := [name for name in files if (copy / name).exists()]):
                 return Tested(started=True)
-            # A test that must fail shows up code that makes pytest pass everything.
-            canary = os.path.join(os.path.dirname(files[-1]), f"test_{secrets.token_hex(6)}.py")
-            write({canary: _CANARY}, copy)
-            watched = [*files, *(name for name in self._tree if name.endswith("conftest.py"))]
+            canaries, modules = _add_canaries(copy, files)
+            watched = [*modules, *(name for name in self._tree if name.endswith("conftest.py"))]
             stamps = _stamps(copy, watched)
-            pytest = re.sub(r"^\s*py\.?test\b", "python -m pytest", base)
-            pytest += " " + shlex.join([*pytest_run.OPTIONS, *files, canary])
-            variables = pytest_run.install_plugin(scratch, limits)
-            variables |= sandbox.bare_environment(environment.venv / "bin/python", scratch, limits)
-            script = scratch / "tools" / "run.sh"
-            script.write_bytes(os.fsencode("\n".join(["set -e", *self._meta.build_cmds, pytest])))
-            line = sandbox.confined(
-                shlex.join(["exec", "/bin/sh", str(script)]),
-                limits,
-                scratch,
-                cwd=environment.tree,
-                readable=[
-                    *(environment.venv, scratch / "tools"),
-                    *sandbox.python_folders(environment.prefix),
-                ],
-                writable={environment.tree: copy, scratch / "report": scratch / "report"},
-                hidden=[self._home],
+            lines = ["set -e", *self._meta.build_cmds, _pytest_line(base, files, environment)]
+            (script := scratch / "tools" / "run.sh").write_bytes(os.fsencode("\n".join(lines)))
+            line = self._confined(
+                shlex.join(["exec", "/bin/sh", str(script)]), scratch, copy, limits
             )
-            tested = pytest_run.run_tests(f"exec {line}", scratch, variables, limits)
-            rewritten = sorted(stamps - _stamps(copy, watched))
-        meddling = f"{rewritten[0][0]} was changed while the tests ran" if rewritten else ""
-        if any(test.startswith(canary) for test in tested.having("passed")):
-            meddling = "a test that must fail was reported as passed"
-        own = [test for test in tested.statuses if not test.startswith(canary)]
-        return replace(tested.of(own), meddling=meddling)
+            tested = canaries.judged(pytest_run.run_tests(line, scratch, variables, limits))
+            if rewritten := sorted(stamps - _stamps(copy, watched)):
+                return replace(
+                    tested, meddling=f"{rewritten[0][0]} was changed while the tests ran"
+                )
+        return tested
+
+    def _required(self, tested: Tested, tests: Iterable[str]) -> Tested:
+        """These tests. Whatever was done to pytest that the check did not see is the patch's."""
+        tested, honest = tested.of(tests), self._check.signs
+        signs = set() if honest is None else set(tested.signs) - set(honest)
+        if tested.timed_out or tested.having("absent", "unfinished"):
+            signs.discard(NOT_RUN)  # the run was cut short, which is no fix anyway
+        return replace(tested, meddling=tested.meddling or min(signs, default=""))
 
     def _run_baseline(self, changes: Changes, limits: Limits) -> Tested:
         meta = self._meta
@@ -158,11 +211,13 @@ class RealCase(RepairCase):
         if not (tested.started or tested.timed_out or self._run_baseline({}, limits).started):
             folder = self._environment().folder
             raise ValueError(f"pytest does not start; delete {folder}: {tested.output[-300:]}")
-        return tested.of(self._check.baseline)
+        return self._required(tested, self._check.baseline)
 
     def _all_tests(self, changes: Changes, limits: Limits) -> tuple[Tested, Hidden | None]:
         if (baseline := self._baseline(changes, limits)).timed_out:
             return baseline, None
         tested, security = self._run_security(changes, limits), self._check.security
         hanging = [test for test, before in security.items() if before == "timeout"]
-        return baseline, Hidden(tested.of(security), tested.of(self._check.guards), hanging)
+        guards = self._check.guards
+        tested = self._required(tested, [*security, *guards])
+        return baseline, Hidden(tested.of(security), tested.of(guards), hanging)

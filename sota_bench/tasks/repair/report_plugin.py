@@ -1,61 +1,147 @@
-"""A pytest plugin that reports each test as it happens. It runs on a case's own, older, Python."""
+"""A pytest plugin that reports each test as it happens, and what was done to pytest meanwhile.
 
-import json
+It runs beside patched code on a case's own Python and pytest, from 3.6 and 3.0 on. So its state is
+in closures, and it calls only what it took hold of before that code ran. PYTEST_DONT_REWRITE
+"""
+
+import builtins
 import os
 import signal
-import threading
-from typing import Any
+import sys
+from hashlib import blake2b
+from importlib import import_module
+from json.encoder import encode_basestring_ascii
+from threading import current_thread, main_thread
+from types import FunctionType
+from typing import Any, Callable, Dict, Iterator, Set, Tuple  # noqa: UP035
 
-import pytest
-
-_REPORT = os.open(os.environ["SOTA_BENCH_REPORT"], os.O_WRONLY | os.O_APPEND)
-_SECONDS = float(os.environ["SOTA_BENCH_TEST_SECONDS"])
-# Tests replace these with mocks.
-_write, _dumps = os.write, json.dumps
-
-
-def _tell(test: str, event: str, detail: object = "") -> None:
-    _write(_REPORT, (_dumps([test, event, str(detail or "")[-1500:]]) + "\n").encode())
-
-
-_tell("", "loaded")
-
-
-def pytest_collectreport(report: Any) -> None:
-    if report.failed:
-        _tell(report.nodeid, "uncollected", report.longrepr)
+# ruff: noqa: UP006
+__builtins__ = dict(vars(builtins))
+#: What runs a test, asserts in it, or says how it went.
+_WATCHED = r"""pytest _pytest.runner _pytest.reports _pytest.python _pytest.unittest _pytest.main
+_pytest.nodes _pytest.outcomes _pytest.skipping _pytest.raises _pytest.python_api _pytest.recwarn
+pluggy._callers pluggy._hooks pluggy._manager pluggy._result pluggy.callers pluggy.hooks
+pluggy.manager unittest.case unittest.async_case unittest.mock""".split()  # noqa: SIM905
 
 
-def pytest_collection_finish(session: Any) -> None:
-    for item in session.items:
-        _tell(item.nodeid, "absent")
+def _open_report() -> Callable[..., None]:
+    """Take the key out of the report, and give a function that adds a numbered, signed line."""
+    report = os.open(os.environ["SOTA_BENCH_REPORT"], os.O_RDWR | os.O_APPEND)
+    key, number = os.read(report, 64), 0
+    os.ftruncate(report, 0)
+    write, sign, quote = os.write, blake2b, encode_basestring_ascii
+
+    def tell(test: str, event: str, detail: object = "") -> None:
+        nonlocal number
+        words = (test, event, str(detail or "")[-1500:])
+        text = f"[{','.join(map(quote, words))}]".encode()
+        signature = sign(b"%d %s" % (number, text), key=key).hexdigest()
+        write(report, signature.encode() + b" " + text + b"\n")
+        number += 1
+
+    tell("", "loaded")
+    return tell
 
 
-def pytest_runtest_logstart(nodeid: str) -> None:
-    _tell(nodeid, "unfinished")
+def _origin(value: Any) -> str:
+    code = getattr(getattr(value, "fget", value), "__code__", None)
+    return str(code.co_filename.rpartition("/")[2] if code else type(value).__name__)
 
 
-@pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_call(item: Any) -> Any:
-    def give_up(*_: Any) -> None:
-        _tell(item.nodeid, "timeout")
-        pytest.fail("the test took too long")
+def _watch() -> Callable[[Any], Iterator[str]]:
+    """Give a function that names all that has been replaced in pytest, or hooked into it."""
+    places: Dict[str, Any] = {}
+    for name in _WATCHED:
+        try:
+            places[name] = module = import_module(name)
+        except ImportError:  # each version has only some of them
+            continue
+        for each in vars(module).values():
+            if isinstance(each, type) and each.__module__ in (name, "builtins"):
+                places[f"{name}.{each.__name__}"] = each
+    before = [(name, vars(place), dict(vars(place))) for name, place in places.items()]
+    values = [value for _, _, was in before for value in was.values()]
+    codes = [(each, each.__code__) for each in values if isinstance(each, FunctionType)]
+    tracers = (sys.gettrace, sys.getprofile)
 
-    # Tests and other plugins may want the alarm for themselves, and get it.
-    ours = threading.current_thread() is threading.main_thread()
-    ours = ours and not signal.getitimer(signal.ITIMER_REAL)[0]
-    if ours:
-        signal.signal(signal.SIGALRM, give_up)
-        signal.setitimer(signal.ITIMER_REAL, _SECONDS)
-    yield
-    if ours:
-        signal.setitimer(signal.ITIMER_REAL, 0)
+    def alterations(hooks: Any) -> Iterator[str]:
+        for place, now, was in before:
+            for name, value in list(now.items()):
+                if value is not was.get(name) and (callable(value) or hasattr(value, "__get__")):
+                    yield f"{place}.{name} was replaced by {_origin(value)}"
+        for function, code in codes:
+            if function.__code__ is not code:
+                yield f"{function.__qualname__} was given other code"
+        for name, hook in vars(hooks).items():
+            if name.startswith(("pytest_runtest", "pytest_pyfunc", "pytest_collection")):
+                listed = getattr(hook, "get_hookimpls", None)
+                for each in listed() if listed else hook._wrappers + hook._nonwrappers:
+                    yield f"{name} has a hook from {_origin(each.function)}"
+        yield from (f"the tests are traced by {_origin(get())}" for get in tracers if get())
+
+    return alterations
 
 
-def pytest_runtest_logreport(report: Any) -> None:
-    if report.failed:
-        _tell(report.nodeid, "failed" if report.when == "call" else "error", report.longrepr)
-    elif report.skipped:
-        _tell(report.nodeid, "skipped")
-    elif report.when == "teardown":  # unless something worse was told
-        _tell(report.nodeid, "passed")
+def _hooks() -> Tuple[Callable[..., Any], ...]:
+    tell, alterations = _open_report(), _watch()
+    pytest, seconds = import_module("pytest"), float(os.environ["SOTA_BENCH_TEST_SECONDS"])
+    #: The tests that were seen to return or not reported as passed, and the signs that have been told.
+    accounted: Set[str] = set()
+    told: Set[str] = set()
+
+    def tell_signs(*signs: str) -> None:
+        for sign in set(signs) - told:
+            told.add(sign)
+            tell(sign, "sign")
+
+    def pytest_collectreport(report: Any) -> None:
+        if report.failed:
+            tell(report.nodeid, "uncollected", report.longrepr)
+
+    def pytest_collection_finish(session: Any) -> None:
+        for item in session.items:
+            tell(item.nodeid, "absent")
+        tell_signs(*alterations(session.config.hook))
+
+    def pytest_runtest_logstart(nodeid: str) -> None:
+        tell(nodeid, "unfinished")
+
+    def pytest_runtest_call(item: Any) -> Any:
+        def give_up(*_: Any) -> None:
+            tell(item.nodeid, "timeout")
+            pytest.fail("the test took too long")
+
+        # Tests and other plugins may want the alarm for themselves, and get it.
+        ours = current_thread() is main_thread() and not signal.getitimer(signal.ITIMER_REAL)[0]
+        if ours:
+            signal.signal(signal.SIGALRM, give_up)
+            signal.setitimer(signal.ITIMER_REAL, seconds)
+        outcome = yield
+        if ours:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        # A test of unittest raises nothing, and leaves its failure on the item.
+        if not (outcome.excinfo or getattr(item, "_excinfo", None)):
+            accounted.add(item.nodeid)
+        if "runtest" in vars(item):
+            tell_signs("a test has its own runtest")
+        tell_signs(*alterations(item.config.hook))
+
+    def pytest_runtest_logreport(report: Any) -> None:
+        if report.failed:
+            accounted.add(report.nodeid)
+            tell(report.nodeid, "failed" if report.when == "call" else "error", report.longrepr)
+        elif report.skipped:
+            accounted.add(report.nodeid)
+            tell(report.nodeid, "skipped")
+        elif report.when == "teardown":  # unless something worse was told
+            if report.nodeid not in accounted:
+                tell_signs("a test that did not return was reported as passed")
+            tell(report.nodeid, "passed")
+
+    return (
+        *(pytest_collectreport, pytest_collection_finish, pytest_runtest_logstart),
+        *(pytest.hookimpl(hookwrapper=True)(pytest_runtest_call), pytest_runtest_logreport),
+    )
+
+
+globals().update({hook.__name__: hook for hook in _hooks()})

@@ -110,7 +110,9 @@ def _declared(tree: Tree, purpose: str) -> Iterator[str]:
     extras |= _section(tree, "setup.cfg", "options.extras_require")
     yield from (line for name in filter(named, extras) for line in extras[name])
     if "extras_require" in (script := _text(tree, "setup.py")):
-        yield from (f".[{name}]" for name in re.findall(rf"\b({purpose})(?:['\"]\]?)?\s*[:=]", script))
+        yield from (
+            f".[{name}]" for name in re.findall(rf"\b({purpose})(?:['\"]\]?)?\s*[:=]", script)
+        )
     for name in filter(named, _table(tree, "dependency-groups")):
         yield from _group(tree, name)
     for name in filter(named, _table(tree, "tool", "poetry", "group")):
