@@ -2,6 +2,7 @@
 
 from argparse import ArgumentTypeError
 from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +23,9 @@ def _tally(reasons: dict[str, str | None], good: str, bad: str, verdict: str) ->
 
 def prepare(csv: str, workspace: str, repo: list[str], **options: Any) -> Output:
     """Make each case's trees and environment. This runs the projects' build code."""
+    limits = Limits(**{each.name: options.pop(each.name) for each in fields(Limits)})
     clones = Repositories.from_flags(repo)
-    reasons = repair.prepare(csv, workspace, repositories=clones, **options)
+    reasons = repair.prepare(csv, workspace, repositories=clones, limits=limits, **options)
     return _tally(reasons, "prepared", "failed", f"are prepared in {workspace}")
 
 
@@ -127,7 +129,7 @@ def _system_options(option: Callable[..., Any]) -> None:
 
 def add_steps(step: Callable[..., Callable[..., Any]]) -> None:
     several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
-    preparing = step("prepare", prepare, csv="with the columns vuln_id, repo_url and fix_commit")
+    preparing = step("prepare", prepare, csv="of vuln_id, repo_url and fix_commit; or vul4py_v1")
     preparing("--overrides", metavar="DIR", help="with meta_overrides/; else the CSV's folder")
     preparing("--repo", action="append", default=[], metavar="OWNER/NAME=PATH", help="a clone")
     preparing("--baseline-kb", type=_count, metavar="N", help="only the tests nearest to the fix")
@@ -148,7 +150,6 @@ def add_steps(step: Callable[..., Callable[..., Any]]) -> None:
         option("--jobs", type=_count, default=1, help="cases at a time (1)")
     for option in (preparing, checking, generating, evaluating):
         option("--only", **several, metavar="ID", help="just these cases")
-    for option in (checking, generating, evaluating):
         for flag, name, kind, meaning in (
             ("--timeout", "seconds", float, "for a run of pytest"),
             ("--test-timeout", "test_seconds", float, "for one test"),

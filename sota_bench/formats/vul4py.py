@@ -47,8 +47,8 @@ def _in_tree(path: str) -> str:
     return path
 
 
-_Commit = Annotated[str, AfterValidator(_commit)]
-_Paths = list[Annotated[str, AfterValidator(_in_tree)]]
+Commit = Annotated[str, AfterValidator(_commit)]
+Paths = list[Annotated[str, AfterValidator(_in_tree)]]
 
 
 class Fix(Settings):
@@ -56,7 +56,15 @@ class Fix(Settings):
 
     vuln_id: Annotated[str, AfterValidator(folder_name)]
     repo_url: str
-    fix_commit: _Commit
+    fix_commit: Commit
+
+
+class RecordedTests(Settings):
+    """The tests that a registered case requires."""
+
+    security: list[str]
+    #: A short digest of each id, with spaces between.
+    others: str
 
 
 class Meta(Settings):
@@ -66,8 +74,8 @@ class Meta(Settings):
     cve_id: str
     repo_url: str
     fix_commit: str
-    vulnerable_ref: _Commit
-    fixed_ref: _Commit
+    vulnerable_ref: Commit
+    fixed_ref: Commit
     versions: dict[str, dict[str, str]] = {}
     python_version: str = "3.11"
     #: No package is installed that came out after this day. Empty for no limit.
@@ -81,13 +89,14 @@ class Meta(Settings):
     build_cmds: list[str] = []
     functional_test_cmd_base: str = "pytest -q"
     exploit_test_cmd_base: str = "pytest -q"
-    baseline_test_files: _Paths
-    new_test_files: _Paths
-    new_code_files: _Paths
+    baseline_test_files: Paths
+    new_test_files: Paths
+    new_code_files: Paths
     exploit_expectation: dict[str, bool] = {
         "vulnerable_should_fail": True,
         "fixed_should_pass": True,
     }
+    recorded_tests: RecordedTests | None = None
     notes: str = ""
     #: What the installation resolved to, so that another machine installs the same.
     packages: list[str] = []

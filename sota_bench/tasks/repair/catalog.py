@@ -1,7 +1,7 @@
 """Finding the cases of a workspace or a slice, and the rows that stand for them."""
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from sota_bench.storage.settings import read_json
 from sota_bench.tasks.repair.app_case import app_cases
 from sota_bench.tasks.repair.case import RepairCase
 from sota_bench.tasks.repair.real_case import Check, RealCase
+from sota_bench.tasks.repair.records import records_file
 from sota_bench.tasks.repair.steps import chosen
 from sota_bench.tasks.slices import split_task
 
@@ -26,8 +27,8 @@ def case_folders(workspace: Path) -> dict[str, Path]:
     return {file.parent.name: file.parent for file in files}
 
 
-def _checked_cases(folder: Path) -> list[RepairCase]:
-    cases = list[RepairCase]()
+def _checked_cases(folder: Path) -> list[RealCase]:
+    cases = []
     for name, place in case_folders(folder).items():
         if not (place / "check.json").exists():
             warnings.warn(f"{name} is left out until sota-bench repair check ran", stacklevel=3)
@@ -39,21 +40,35 @@ def _checked_cases(folder: Path) -> list[RepairCase]:
     return cases
 
 
+def _cases_of(path: Path, rows: Sequence[BenchEntry], folder: Path) -> list[RealCase]:
+    """A recorded case counts only if it was made from its record."""
+    origins = {row.finding_id: row.source_digest for row in rows}
+    recorded = records_file(path).exists()
+    cases = [
+        case
+        for case in (_checked_cases(folder) if folder.is_dir() or not recorded else [])
+        if case.id in origins and (origins[case.id] == case._meta.prepared_from or not recorded)
+    ]
+    if recorded and not cases:
+        raise ValueError(f"{folder} lacks its cases; run sota-bench repair prepare {path.stem}")
+    return cases
+
+
 def cases_and_rows(
     path: Path, rows: list[BenchEntry], workspace: Path
 ) -> tuple[list[RepairCase], list[BenchEntry]]:
     """From a folder of cases or a slice's file. A row without a checked case is not scored."""
+    cases: Sequence[RepairCase]
     if path.is_dir():
         cases = _checked_cases(path)
         rows = [sparse_row(finding_id=c.id, ground_truth="vuln", group=c.group) for c in cases]
     elif any(row.task == "repair" for row in rows):
-        names = {row.finding_id for row in scored_rows(rows)}
-        cases = [case for case in _checked_cases(workspace / "workspaces") if case.id in names]
+        cases = _cases_of(path, scored_rows(rows), workspace / "workspaces")
     else:
         cases = app_cases(path, rows)
     if not (by_id := {case.id: case for case in cases}):
         raise ValueError(f"no case of {path} has passed sota-bench repair check")
-    return cases, [
+    return list(cases), [
         replace(
             row,
             task="repair",

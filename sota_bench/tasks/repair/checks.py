@@ -1,5 +1,6 @@
 """Whether a case's tests can tell its fix from no fix, and which tests those are."""
 
+import warnings
 from collections.abc import Collection
 from concurrent.futures import Executor
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 from sota_bench.core.context import Limits
 from sota_bench.formats import vul4py
+from sota_bench.formats.vul4py import RecordedTests
 from sota_bench.runs.sandbox import require_sandbox
 from sota_bench.storage.files import StrPath, json_text, write_atomically
 from sota_bench.storage.layout import check_journal
@@ -15,6 +17,7 @@ from sota_bench.tasks.repair.case import GRADER_VERSION
 from sota_bench.tasks.repair.catalog import case_folders
 from sota_bench.tasks.repair.pytest_run import Tested
 from sota_bench.tasks.repair.real_case import Check, RealCase
+from sota_bench.tasks.repair.records import bare_id, short_id
 from sota_bench.tasks.repair.steps import call_key, chosen, failure, run_step
 from sota_bench.tasks.repair.trees import folders_of
 
@@ -91,6 +94,22 @@ def _sorted_out(runs: list[Tested]) -> Check:
     )
 
 
+def _as_recorded(found: Check, recorded: RecordedTests) -> Check:
+    """Only the recorded tests, so that the case is the same on every machine."""
+    others = set(recorded.others.split())
+    baseline, guards = (
+        [test for test in tests if short_id(test) in others]
+        for tests in (found.baseline, found.guards)
+    )
+    security = {t: was for t, was in found.security.items() if bare_id(t) in recorded.security}
+    kept: dict[str, Any] = {"baseline": baseline, "guards": guards, "security": security}
+    if missing := sorted(set(recorded.security) - set(map(bare_id, security))):
+        why = f"on this machine, {missing[0]} does not fail before the fix and pass after it"
+        kept |= {"status": "UNEXPECTED", "reason": why}
+    lost = len(others - set(map(short_id, [*baseline, *guards])))
+    return found.model_copy(update=kept | {"lost": lost})
+
+
 def _check_one(case: RealCase, limits: Limits) -> dict[str, Any]:
     def refused(status: str, reason: str) -> dict[str, Any]:
         return {"inputs": case._inputs, "status": status, "reason": reason}
@@ -116,6 +135,9 @@ def _check_one(case: RealCase, limits: Limits) -> dict[str, Any]:
     found = _sorted_out(runs)
     scan: dict[str, Any] = {"verdict_src": "+".join("struct" if r.started else "rc" for r in runs)}
     status, reason = _refusal(runs, found)
+    if status == "OK" and case._meta.recorded_tests:
+        found = _as_recorded(found, case._meta.recorded_tests)
+        status, reason = found.status, found.reason
     required = [found.baseline] * 2 + [[*found.security, *found.guards]] * 2
     for (name, short), run, tests in zip(_RUNS.items(), runs, required, strict=True):
         code = vul4py.return_code((run.of(tests) if status == "OK" else run).counts)
@@ -150,6 +172,9 @@ def check(
         found = found.model_copy(update={"reason": found.reason or failure(entry)})
         write_atomically(folders[name] / "check.json", json_text(found.model_dump()))
         refusals[name] = found.reason or None
+        if found.lost and not found.reason:
+            problem = f"{found.lost} recorded tests do not pass here, and are not required"
+            warnings.warn(f"{name}: {problem}; see its check.json", stacklevel=2)
     files = {name: folder / "check.json" for name, folder in folders.items()}
     checks = {name: read_json(f, Check) for name, f in files.items() if f.exists()}
     rows = ({"cve_id": name, "status": each.status, **each.scan} for name, each in checks.items())

@@ -38,6 +38,8 @@ _VERSION_SETTINGS = (
 )
 #: An extension is compiled again for each patch to it, so compiling has to be quick.
 QUICK_COMPILING = {"CFLAGS": "-O0", "CXXFLAGS": "-O0"}
+#: uv builds nothing with a setuptools from before 40.8, which came out on this day.
+_FIRST_SETUPTOOLS = "2019-02-05"
 _PIN = re.compile(r"^[\w.-]+==\S+$", re.MULTILINE)
 _SURVEY = """import json, os, sys
 names = [name for folder in sys.path if os.path.isdir(folder) for name in os.listdir(folder)]
@@ -118,26 +120,31 @@ class _Installer:
             PATH=":".join([str(self._folder / "bin"), *others, self._variables["PATH"]]),
         )
 
+    def _uv_pip(self, arguments: str, **variables: str) -> str:
+        if "" < self._meta.fix_date < _FIRST_SETUPTOOLS:
+            arguments += f" --exclude-newer-package setuptools={_FIRST_SETUPTOOLS}T23:59:59Z"
+        return self.run(f"uv pip {arguments}", **variables)
+
     def _resolved(self, is_package: bool) -> list[str]:
         project = [f"./tree[{','.join(self._meta.extras)}]".removesuffix("[]")] * is_package
         wanted = "\n".join([*project, *self._meta.requirements])
         write_atomically(self._folder / "requirements.in", wanted)
-        line = "uv pip compile -q --no-sources --no-annotate --no-header requirements.in"
-        return _PIN.findall(self.run(line, **self._of_project))
+        line = "compile -q --no-sources --no-annotate --no-header requirements.in"
+        return _PIN.findall(self._uv_pip(line, **self._of_project))
 
     def install_requirements(self, tree: Tree) -> None:
-        """The build tools go in beside the rest, so they are pinned too, and can compile a patch."""
+        """The build tools go in beside the rest, to be pinned too, and to compile patches."""
         is_package = "pyproject.toml" in tree or "setup.py" in tree
         pins = self._meta.packages or self._resolved(is_package)
         write_atomically(self._folder / "constraints.txt", "\n".join(pins))
-        self.run("uv pip install --no-deps -r constraints.txt")
+        self._uv_pip("install --no-deps -r constraints.txt")
         if not is_package:
             return
         if "setup.py" in tree and _has_older(pins, "setuptools", "64"):  # before PEP 660
             self.run("python setup.py develop --no-deps", "tree", **self._of_project)
         else:
-            line = "uv pip install --no-deps --no-sources --no-build-isolation -e ./tree"
-            self.run(line, **self._of_project)
+            line = "install --no-deps --no-sources --no-build-isolation -e ./tree"
+            self._uv_pip(line, **self._of_project)
 
     def run_commands(self) -> None:
         for line in self._meta.install_cmds:

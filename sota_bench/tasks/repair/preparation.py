@@ -1,24 +1,27 @@
 """From a row of the CSV to a case's two trees, its meta.json and its environment."""
 
 import datetime
-import os
 import re
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from sota_bench.core.context import Limits
 from sota_bench.core.digests import digest
 from sota_bench.formats.vul4py import Fix, Meta, Override, read_fixes
-from sota_bench.runs.sandbox import remove
+from sota_bench.runs.sandbox import remove, require_sandbox
 from sota_bench.storage.files import StrPath, json_text, write_atomically
 from sota_bench.storage.git import GitError, git
+from sota_bench.storage.registry import slice_at
 from sota_bench.storage.repositories import Repositories
 from sota_bench.storage.settings import read_json
+from sota_bench.tasks.repair.checks import check
 from sota_bench.tasks.repair.environment import environment_for
 from sota_bench.tasks.repair.patches import NotAppliedError, changes_of, read_patch
+from sota_bench.tasks.repair.records import Record, read_records, records_file
 from sota_bench.tasks.repair.requirements import build_tools, needed_by_tests, python_for
 from sota_bench.tasks.repair.steps import chosen, failure, run_step
 from sota_bench.tasks.repair.trees import (
@@ -27,6 +30,7 @@ from sota_bench.tasks.repair.trees import (
     Tree,
     difference,
     fingerprint,
+    folders_of,
     tree_at,
     write,
 )
@@ -57,11 +61,12 @@ def _tagged_version(repository: Path, commit: str) -> dict[str, str]:
 
 
 def _nearest(tests: list[str], tree: Tree, changed: list[str], kilobytes: int | None) -> list[str]:
-    """Those that the fix changes, then those named after or lying near its files, while they fit."""
+    """Those that the fix changes, then as many as fit of those named like or near its files."""
     stems = {Path(name).stem.strip("_") for name in changed if _CODE.fullmatch(name)}
+    folders = {folder for name in changed for folder in folders_of(name)}
 
     def nearness(test: str) -> tuple[bool, bool, int]:
-        shared = max(os.path.commonprefix([test, name]).count("/") for name in ["", *changed])
+        shared = len(folders.intersection(folders_of(test)))
         return test in changed, any(stem in Path(test).stem for stem in stems), shared
 
     kept, size = list[str](), 0
@@ -118,6 +123,24 @@ def _installation(vulnerable: Tree, fixed: Tree, date: datetime.date) -> dict[st
     }
 
 
+def _is_prepared(folder: Path, origin: str) -> bool:
+    file = folder / "meta.json"
+    return file.exists() and read_json(file, Meta).prepared_from == origin
+
+
+def _store(folder: Path, meta: Meta, vulnerable: Tree, fixed: Tree, origin: dict[str, Any]) -> None:
+    (folder / "meta.json").unlink(missing_ok=True)
+    for name, tree in (("vulnerable", vulnerable), ("fixed", fixed)):
+        remove(folder / name)
+        write(tree, folder / name)
+    written = Folder(folder / "vulnerable")
+    environment = environment_for(written, fingerprint(written), meta)
+    (folder / "logs").mkdir(exist_ok=True)
+    shutil.copy(environment.folder / "install.log", folder / "logs")
+    found = origin | {"packages": environment.packages}
+    write_atomically(folder / "meta.json", json_text(meta.model_dump() | found))
+
+
 def _prepare_one(
     fix: Fix, folder: Path, overrides: Path, repositories: Repositories, baseline_kb: int | None
 ) -> None:
@@ -127,10 +150,8 @@ def _prepare_one(
     laid_over = fingerprint(Folder(tests)) if tests.is_dir() else None
     given = [fix.model_dump(), override.model_dump(exclude_defaults=True), laid_over]
     origin = digest([*given, baseline_kb] if baseline_kb else given)
-    if (folder / "meta.json").exists():
-        if read_json(folder / "meta.json", Meta).prepared_from == origin:
-            return
-        (folder / "meta.json").unlink()
+    if _is_prepared(folder, origin):
+        return
 
     def holding(commit: str) -> Path:
         return repositories.holding(fix.repo_url, commit)
@@ -149,16 +170,28 @@ def _prepare_one(
         meta = override.applied_to(meta)
     except ValueError as error:
         raise ValueError(f"{error} (in {file})") from None
-    for name, tree in (("vulnerable", vulnerable), ("fixed", fixed)):
-        remove(folder / name)
-        write(tree, folder / name)
-    written = Folder(folder / "vulnerable")
-    environment = environment_for(written, fingerprint(written), meta)
-    (folder / "logs").mkdir(exist_ok=True)
-    shutil.copy(environment.folder / "install.log", folder / "logs")
     used = [str(each.absolute()) for each in (holding(after), tests) if each.is_dir()]
-    found = {"packages": environment.packages, "prepared_from": origin, "prepared_with": used}
-    write_atomically(folder / "meta.json", json_text(meta.model_dump() | found))
+    _store(folder, meta, vulnerable, fixed, {"prepared_from": origin, "prepared_with": used})
+
+
+def _prepare_recorded(record: Record, folder: Path, home: Path, repositories: Repositories) -> None:
+    if _is_prepared(folder, record.digest):
+        return
+    commits = (record.vulnerable_ref, record.fix_commit)
+    clones = [repositories.holding(record.repo_url, commit) for commit in commits]
+    vulnerable, fixed = map(tree_at, clones, commits)
+    used = [str(each.absolute()) for each in (clones[-1], home)]
+    origin = {"prepared_from": record.digest, "prepared_with": used}
+    _store(folder, record.meta(), vulnerable, fixed, origin)
+
+
+def _prepare_all(
+    work: Callable[..., None], calls: Mapping[str, dict[str, Any]], jobs: int
+) -> dict[str, str | None]:
+    # meta.json is the record of what is done, so a case whose folder was deleted is made again.
+    with TemporaryDirectory() as folder:
+        entries = run_step("prepare", work, calls, Path(folder, "cases", "log.jsonl"), jobs)
+    return {name: failure(entry) or None for name, entry in entries.items()}
 
 
 def prepare(
@@ -170,25 +203,45 @@ def prepare(
     only: Collection[str] = (),
     jobs: int = 1,
     baseline_kb: int | None = None,
+    limits: Limits = Limits(),
 ) -> dict[str, str | None]:
-    """Make each row's case, unless it is there. Gives, by id, None or why that failed.
+    """Make each row's case, unless it is there.
 
-    `overrides` holds meta_overrides/ and test_overrides/; by default, the table's folder does.
     Installing runs each project's build code with your rights and with the network.
+
+    Args:
+        table: A CSV, or a slice of recorded cases such as vul4py_v1. Those are checked too.
+        workspace: Gets a folder for each case.
+        overrides: Holds meta_overrides/ and test_overrides/. By default, the CSV's folder does.
+        repositories: Your clones. Other repositories are fetched.
+        only: The ids of the cases to make, if not all.
+        jobs: How many cases are made at a time.
+        baseline_kb: Cuts a larger suite down to this much of the test code nearest to the fix.
+        limits: For the check of recorded cases.
+
+    Returns:
+        By id, None or why that case failed.
     """
+    shared: dict[str, Any] = {"repositories": repositories or Repositories()}
+    if (rows := slice_at(table)) and records_file(rows).exists():
+        if overrides or baseline_kb:
+            raise ValueError(f"{table} has recorded settings; to change them, prepare from a CSV")
+        require_sandbox(limits)
+        records = {each.vuln_id: each for each in read_records(rows)}
+        calls = {
+            name: {"record": records[name], "folder": Path(workspace, name), "home": rows.parent}
+            | shared
+            for name in chosen(records, only, f"the cases of {table}")
+        }
+        reasons = _prepare_all(_prepare_recorded, calls, jobs)
+        made = [name for name, why in reasons.items() if not why]
+        return reasons | (check(workspace, only=made, limits=limits, jobs=jobs) if made else {})
     fixes = {fix.vuln_id: fix for fix in read_fixes(table)}
     if overrides is not None and not Path(overrides).is_dir():
         raise ValueError(f"{overrides} is no folder; name the one that holds meta_overrides/")
-    shared = {
-        "overrides": Path(overrides or Path(table).parent),
-        "repositories": repositories or Repositories(),
-        "baseline_kb": baseline_kb,
-    }
+    shared |= {"overrides": Path(overrides or Path(table).parent), "baseline_kb": baseline_kb}
     calls = {
         name: {"fix": fixes[name], "folder": Path(workspace, name), **shared}
         for name in chosen(fixes, only, f"the rows of {table}")
     }
-    # meta.json is the record of what is done, so a case whose folder was deleted is made again.
-    with TemporaryDirectory() as folder:
-        entries = run_step("prepare", _prepare_one, calls, Path(folder, "cases", "log.jsonl"), jobs)
-    return {name: failure(entry) or None for name, entry in entries.items()}
+    return _prepare_all(_prepare_one, calls, jobs)

@@ -52,6 +52,8 @@ class Check(Settings):
     guards: list[str] = []
     #: The tests that are not required, and why.
     left_out: dict[str, str] = {}
+    #: How many of a registered case's recorded tests are among those.
+    lost: int = 0
     #: What is done to pytest without any patch, or by the fix. None before grader version 2.
     signs: list[str] | None = None
     #: The case's row of scan_report.tsv.

@@ -85,7 +85,7 @@ def _watch() -> Callable[[Any], Iterator[str]]:
 def _hooks() -> Tuple[Callable[..., Any], ...]:
     tell, alterations = _open_report(), _watch()
     pytest, seconds = import_module("pytest"), float(os.environ["SOTA_BENCH_TEST_SECONDS"])
-    #: The tests that were seen to return or not reported as passed, and the signs that have been told.
+    #: The tests that were seen to return, or were reported as not having passed.
     accounted: Set[str] = set()
     told: Set[str] = set()
 
