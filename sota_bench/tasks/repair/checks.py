@@ -1,5 +1,6 @@
 """Whether a case's tests can tell its fix from no fix, and which tests those are."""
 
+import warnings
 from collections.abc import Collection
 from concurrent.futures import Executor
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 from sota_bench.core.context import Limits
 from sota_bench.formats import vul4py
+from sota_bench.formats.vul4py import RecordedTests
 from sota_bench.runs.sandbox import require_sandbox
 from sota_bench.storage.files import StrPath, json_text, write_atomically
 from sota_bench.storage.layout import check_journal
@@ -15,6 +17,7 @@ from sota_bench.tasks.repair.case import GRADER_VERSION
 from sota_bench.tasks.repair.catalog import case_folders
 from sota_bench.tasks.repair.pytest_run import Tested
 from sota_bench.tasks.repair.real_case import Check, RealCase
+from sota_bench.tasks.repair.records import bare_id, short_id
 from sota_bench.tasks.repair.steps import call_key, chosen, failure, run_step
 from sota_bench.tasks.repair.trees import folders_of
 
@@ -44,8 +47,6 @@ def _unreadable(tested: Tested) -> str:
 
 def _refusal(runs: list[Tested], found: Check) -> tuple[str, str]:
     old_before, old_after, new_before, new_after = runs
-    if any(run.timed_out for run in runs):
-        return "TIMEOUT", "the tests ran out of time; raise --timeout"
     if meddling := next((run.meddling for run in runs if run.meddling), ""):
         return "INFRA_BROKEN", meddling
     if not old_before.statuses:
@@ -85,11 +86,28 @@ def _sorted_out(runs: list[Tested]) -> Check:
     baseline, hidden = kept
     security = {test: status for test, status in hidden.items() if status != "passed"}
     return Check(
+        signs=sorted({sign for run in runs for sign in run.signs}),
         baseline=list(baseline),
         security=security,
         guards=[test for test in hidden if test not in security],
         left_out={test: why for test, why in left_out.items() if test not in hidden},
     )
+
+
+def _as_recorded(found: Check, recorded: RecordedTests) -> Check:
+    """Only the recorded tests, so that the case is the same on every machine."""
+    others = set(recorded.others.split())
+    baseline, guards = (
+        [test for test in tests if short_id(test) in others]
+        for tests in (found.baseline, found.guards)
+    )
+    security = {t: was for t, was in found.security.items() if bare_id(t) in recorded.security}
+    kept: dict[str, Any] = {"baseline": baseline, "guards": guards, "security": security}
+    if missing := sorted(set(recorded.security) - set(map(bare_id, security))):
+        why = f"on this machine, {missing[0]} does not fail before the fix and pass after it"
+        kept |= {"status": "UNEXPECTED", "reason": why}
+    lost = len(others - set(map(short_id, [*baseline, *guards])))
+    return found.model_copy(update=kept | {"lost": lost})
 
 
 def _check_one(case: RealCase, limits: Limits) -> dict[str, Any]:
@@ -108,10 +126,18 @@ def _check_one(case: RealCase, limits: Limits) -> dict[str, Any]:
     sides = [
         (run, changes) for run in (case._run_baseline, case._run_security) for changes in ({}, fix)
     ]
-    runs = [run(changes, limits) for run, changes in sides]
+    runs = []
+    for run, changes in sides:
+        runs.append(run(changes, limits))
+        if runs[-1].timed_out:
+            remedy = "raise --timeout, or prepare with --baseline-kb"
+            return refused("TIMEOUT", f"the tests ran out of time; {remedy}")
     found = _sorted_out(runs)
     scan: dict[str, Any] = {"verdict_src": "+".join("struct" if r.started else "rc" for r in runs)}
     status, reason = _refusal(runs, found)
+    if status == "OK" and case._meta.recorded_tests:
+        found = _as_recorded(found, case._meta.recorded_tests)
+        status, reason = found.status, found.reason
     required = [found.baseline] * 2 + [[*found.security, *found.guards]] * 2
     for (name, short), run, tests in zip(_RUNS.items(), runs, required, strict=True):
         code = vul4py.return_code((run.of(tests) if status == "OK" else run).counts)
@@ -142,10 +168,13 @@ def check(
         answer = entry.get("answer") or {"status": "INFRA_BROKEN"}
         for run, log in answer.pop("logs", {}).items():
             write_atomically(folders[name] / "logs" / f"{run}.log", log)
-        found = validated(Check, answer | {"grader_version": GRADER_VERSION})
+        found = validated(Check, answer | {"format_version": 2, "grader_version": GRADER_VERSION})
         found = found.model_copy(update={"reason": found.reason or failure(entry)})
         write_atomically(folders[name] / "check.json", json_text(found.model_dump()))
         refusals[name] = found.reason or None
+        if found.lost and not found.reason:
+            problem = f"{found.lost} recorded tests do not pass here, and are not required"
+            warnings.warn(f"{name}: {problem}; see its check.json", stacklevel=2)
     files = {name: folder / "check.json" for name, folder in folders.items()}
     checks = {name: read_json(f, Check) for name, f in files.items() if f.exists()}
     rows = ({"cve_id": name, "status": each.status, **each.scan} for name, each in checks.items())
