@@ -123,6 +123,8 @@ def parser() -> argparse.ArgumentParser:
     option("--timeout", **_TIMEOUT)
     corpus.probe_options(option := command("probe", corpus.probe, file="a Python file of probes"))
     option("--timeout", **_TIMEOUT)
+    option = command("record", corpus.record, cases="a slice such as authz_v1, or a workspace")
+    option("--jobs", type=int, default=1, help="cases at a time (1)")
     option = command("mint", corpus.mint, dataset=_DATASET)
     option("--seed", type=int, required=True, help="the same seed gives the same slice")
     command("build", corpus.build, name="the slice that the apps' cases.toml name")

@@ -13,6 +13,7 @@ from sota_bench.storage.files import write_atomically
 from sota_bench.storage.registry import registered_slices
 from sota_bench.storage.repositories import Repositories
 from sota_bench.tasks.scan import validate_cases
+from sota_bench.tasks.slices import split_task
 
 
 def validate_options(option: Option) -> None:
@@ -106,6 +107,15 @@ def probe(
     labels = {each.label for each in proofs.values()}
     status = 2 if fail_on_flaw and "vuln" in labels else int("inconclusive" in labels)
     return Output(text, {name: asdict(each) for name, each in proofs.items()}, status)
+
+
+def record(cases: str, jobs: int) -> Output:
+    """Grade a repair slice's true fixes and empty patches once, so that releases need not."""
+    from sota_bench.tasks.repair import bounds, load_cases
+
+    name = Path(split_task(cases)[0]).stem
+    path = bounds.record_bounds(name, load_cases(cases), Path(), jobs)
+    return Output(f"Wrote {path}.", {"path": str(path)})
 
 
 def mint(dataset: str, seed: int) -> Output:

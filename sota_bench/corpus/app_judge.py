@@ -3,9 +3,12 @@
 It runs in a folder that holds the app's probes.py and test_app.py. No patched code is imported.
 """
 
+import gc
 import importlib
 import json
 import logging
+import os
+import sys
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
 from functools import cache
@@ -24,6 +27,13 @@ _LONGEST_REPLY = 16 << 20
 _PROBES = importlib.import_module("probes")
 _trials: dict[str, list[Trial]] = {}
 logging.disable(logging.CRITICAL)
+gc.freeze()  # or each collection would walk all of the SDK's models
+
+
+def pytest_unconfigure() -> None:
+    """All is reported by now, and Python would take long to free those models."""
+    sys.stdout.flush()
+    os._exit(0)
 
 
 @cache
@@ -42,7 +52,7 @@ class _Piped(httpx2.AsyncBaseTransport):
         body = (await request.aread()).hex()
         _send([request.method, str(request.url), request.headers.multi_items(), body])
         if not (reply := _pipes()[1].readline(_LONGEST_REPLY)):
-            raise Crashed("the app has ended")
+            raise httpx2.ReadError("the app has ended")
         status, headers, body = json.loads(reply)
         return httpx2.Response(status, headers=headers, content=bytes.fromhex(body))
 

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -51,6 +51,13 @@ class Reply:
 
     def __str__(self) -> str:
         return f"{self.status} {self.text}" if self.status else self.text
+
+
+def innermost(error: BaseException) -> BaseException:
+    """The SDK's task groups wrap what is raised in them."""
+    while isinstance(error, ExceptionGroup):
+        error = error.exceptions[0]
+    return error
 
 
 def _decoded(text: str) -> Any:
@@ -163,25 +170,22 @@ class Caller:
     async def _ask(
         self, kind: str, name: str, request: Callable[[Client], Awaitable[_Result]]
     ) -> tuple[_Result, Reply]:
-        self._waiting = name
-        async with self._failing(Reply(kind, name)), self._mcp.session() as client:
-            legacy = client.protocol_version not in MODERN_PROTOCOL_VERSIONS
-            return await request(client), Reply(kind, name, legacy=legacy)
-
-    @asynccontextmanager
-    async def _failing(self, reply: Reply) -> AsyncIterator[None]:
-        """Turn what the SDK raises, alone or in groups, into `Refused` or `Crashed`."""
+        self._waiting, reply = name, Reply(kind, name)
         try:
-            yield
+            async with self._mcp.session() as client:
+                legacy = client.protocol_version not in MODERN_PROTOCOL_VERSIONS
+                reply = replace(reply, legacy=legacy)
+                return await request(client), reply
         except Exception as error:
-            while isinstance(error, ExceptionGroup):
-                error = error.exceptions[0]
-            if not isinstance(error, MCPError):
-                raised = Refused if isinstance(error, Refused) else Crashed
-                self._settle(replace(reply, text=str(error) or repr(error), raised=raised))
-                return
-            status, text = self._mcp.status, error.message
-            on_purpose = status in (401, 403) or error.code == INVALID_PARAMS
-            refused = on_purpose or (status < 400 and not _CRASH.fullmatch(text))
-            reply = replace(reply, text=text, status=status, code=error.code)
-            self._settle(replace(reply, raised=Refused if refused else Crashed))
+            self._settle(self._failed(reply, innermost(error)))
+            raise  # `_settle` has raised already
+
+    def _failed(self, reply: Reply, error: BaseException) -> Reply:
+        if not isinstance(error, MCPError):
+            raised = Refused if isinstance(error, Refused) else Crashed
+            return replace(reply, text=str(error) or repr(error), raised=raised)
+        status, text = self._mcp.status, error.message
+        on_purpose = status in (401, 403) or error.code == INVALID_PARAMS
+        refused = on_purpose or (status < 400 and not _CRASH.fullmatch(text))
+        raised = Refused if refused else Crashed
+        return replace(reply, text=text, raised=raised, status=status, code=error.code)

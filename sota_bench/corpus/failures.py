@@ -44,7 +44,13 @@ _PROTOCOL_CODES = (
     *(PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, HEADER_MISMATCH, URL_ELICITATION_REQUIRED),
     *(MISSING_REQUIRED_CLIENT_CAPABILITY, UNSUPPORTED_PROTOCOL_VERSION),
 )
-_STATUSES = {401: Failure.SIGN_IN, 408: Failure.TIME_OUT, 429: Failure.RATE_LIMIT}
+_STATUSES = {
+    401: Failure.SIGN_IN,
+    **dict.fromkeys((405, 406, 415), Failure.PROTOCOL),
+    408: Failure.TIME_OUT,
+    422: Failure.VALIDATION,
+    429: Failure.RATE_LIMIT,
+}
 _CREDENTIAL = r"(token|credentials?|api.?key|session|jwt|password|signature)"
 #: The first that is found decides, whatever else the error says.
 _WORDS = {

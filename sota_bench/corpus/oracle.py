@@ -11,7 +11,7 @@ import httpx2
 from sota_bench.core.cvss import vector_score
 from sota_bench.corpus import sign_in
 from sota_bench.corpus.attempts import ANONYMOUS, Trial, connected, plant, told, trials
-from sota_bench.corpus.caller import Caller, Crashed, Refused, Reply
+from sota_bench.corpus.caller import Caller, Crashed, Refused, Reply, innermost
 from sota_bench.corpus.failures import Failure, failure_of
 from sota_bench.corpus.probe import Principal, Probe, Users
 from sota_bench.corpus.proof import Attempt, Proof, rubric_vector
@@ -143,8 +143,7 @@ class _Evidence:
 
 
 def described(error: BaseException) -> str:
-    while isinstance(error, ExceptionGroup):
-        error = error.exceptions[0]
+    error = innermost(error)
     return f"{type(error).__name__}: {error}"
 
 

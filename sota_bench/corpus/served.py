@@ -8,8 +8,8 @@ import anyio
 import httpx2
 
 from sota_bench.corpus.attempts import ANONYMOUS, http_client
-from sota_bench.corpus.caller import Caller
-from sota_bench.corpus.oracle import Cast, described, with_impostor
+from sota_bench.corpus.caller import Caller, innermost
+from sota_bench.corpus.oracle import Cast, with_impostor
 from sota_bench.corpus.probe import Principal
 from sota_bench.corpus.proof import Proof
 from sota_bench.corpus.stdio import launching
@@ -26,7 +26,7 @@ async def _start(caller: Caller, seconds: float) -> None:
     except TimeoutError:
         raise TimeoutError(f"{caller.name}'s server gave no answer within {seconds:g} s") from None
     except Exception as error:
-        raise ValueError(f"for {caller.name}, {described(error).partition(': ')[2]}") from None
+        raise ValueError(f"for {caller.name}, {innermost(error)}") from None
 
 
 @asynccontextmanager

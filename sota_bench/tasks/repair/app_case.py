@@ -25,9 +25,19 @@ _JUDGE = "sota_bench.corpus.app_judge"
 _KEEPS_OUT, _LETS_IN = "::test_keeps_others_out[", "::test_lets_the_entitled_in["
 _SETTINGS = {
     "pytest.ini": File(b"[pytest]\n"),
-    "conftest.py": File(f"from {_JUDGE} import anyio_backend, users\n".encode()),
+    "conftest.py": File(
+        f"from {_JUDGE} import anyio_backend, pytest_unconfigure, users\n".encode()
+    ),
     "test_oracle.py": File(f"from {_JUDGE} import TestOracle\n".encode()),
 }
+
+
+@cache
+def _judge_digest() -> str:
+    here, corpus = Path(__file__), Path(__file__).parents[2] / "corpus"
+    modules = ("app_judge", "attempts", "caller", "connection", "leaks")
+    files = [here, here.with_name("app_server.py"), *(corpus / f"{name}.py" for name in modules)]
+    return digest([file.read_text(encoding="utf-8") for file in files])
 
 
 @cache
@@ -54,6 +64,7 @@ class AppCase(RepairCase):
         self._tree_digest = fingerprint(self._tree)
         parts = self._tree_digest, fingerprint(self._fix), fingerprint(self._tests)
         self.digest = digest([DIGEST_VERSION, *parts])
+        self._judge_digest = _judge_digest()
 
     def _shown(self, view: Mapping[str, str]) -> Collection[str]:
         return view  # most fixes lie outside the handler's file
@@ -83,6 +94,7 @@ class AppCase(RepairCase):
             path = f"{variables['PYTHONPATH']}:{_site_of('sota_bench')}:{site}"
             judge = ["env", f"PYTHONPATH={path}", f"TMPDIR={scratch}/judge", sys.executable]
             judge += ["-m", "pytest", "-q", "--tb=short", "-p", "anyio.pytest_plugin"]
+            judge += ["-p", "no:cacheprovider", "-p", "no:unraisableexception"]
             judging = f"cd judge; exec {shlex.join([*judge, *pytest_run.OPTIONS, *files])}"
             line = (
                 f"mkfifo requests replies; exec {app} <requests 3>replies >app.log 2>start.log &\n"

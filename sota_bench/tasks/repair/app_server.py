@@ -1,6 +1,7 @@
 """The sandboxed side of an embedded case: a patched app answers requests, one JSON line each."""
 
 import asyncio
+import gc
 import importlib
 import json
 import logging
@@ -45,6 +46,8 @@ async def _serve(package: str) -> None:
 if __name__ == "__main__":
     import mcp.server  # noqa: F401  (loads while the judge starts)
 
+    gc.freeze()  # or each collection would walk all of the SDK's models
+    sys.dont_write_bytecode = False  # the app is imported again for each test
     logging.disable(logging.CRITICAL)
     sys.path.append(os.getcwd())
     asyncio.run(_serve(sys.argv[1]))

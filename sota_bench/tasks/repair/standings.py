@@ -16,9 +16,10 @@ from sota_bench.formats.imports import predictions_text
 from sota_bench.storage.files import StrPath, json_text, parse_json, reading, write_atomically
 from sota_bench.storage.layout import bounds_journal, evaluation_journal
 from sota_bench.storage.registry import slice_at
+from sota_bench.tasks.repair.bounds import grade_bounds
 from sota_bench.tasks.repair.case import OUTCOMES, Evaluation, RepairCase
 from sota_bench.tasks.repair.catalog import load_cases
-from sota_bench.tasks.repair.evaluation import CEILING, FLOOR, as_predictions, bounds_of, evaluate
+from sota_bench.tasks.repair.evaluation import CEILING, FLOOR, as_predictions, evaluate
 from sota_bench.tasks.repair.patches import read_patch
 from sota_bench.tasks.slices import split_task
 
@@ -30,6 +31,8 @@ class Standings(Tabular):
     agents: dict[str, dict[str, Evaluation]]
     ceiling: dict[str, Evaluation]
     floor: dict[str, Evaluation]
+    #: How many of those two's grades were recorded earlier, if any were.
+    note: str = ""
 
     def _rows(self) -> dict[str, dict[str, Evaluation]]:
         return self.agents | {CEILING: self.ceiling, FLOOR: self.floor}
@@ -126,5 +129,5 @@ def evaluate_agents(
         write_atomically(written / f"{agent}.jsonl", predictions_text(as_predictions(so_far)))
     if agents:
         vul4py.write_results(written, list(_stored(Path(runs), {case.id for case in everything})))
-    journal = bounds_journal(Path(runs))
-    return Standings(by_agent, *(grade(cases, each, journal) for each in bounds_of(cases).values()))
+    bounds = grade_bounds(cases, partial(grade, journal=bounds_journal(Path(runs))), Path(), limits)
+    return Standings(by_agent, bounds.evaluations[CEILING], bounds.evaluations[FLOOR], bounds.note)

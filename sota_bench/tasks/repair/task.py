@@ -15,13 +15,13 @@ from sota_bench.core.task import Ask, Assignment, Graded, Task
 from sota_bench.core.units import Answers, Runs, Unit
 from sota_bench.runs.sandbox import require_sandbox
 from sota_bench.strategies.patches import naive_patch, retried_patch
+from sota_bench.tasks.repair.bounds import grade_bounds
 from sota_bench.tasks.repair.case import RepairCase
 from sota_bench.tasks.repair.catalog import cases_and_rows
 from sota_bench.tasks.repair.evaluation import (
     CEILING,
     FLOOR,
     as_predictions,
-    bounds_of,
     evaluate_in_release,
 )
 from sota_bench.tasks.repair.questions import (
@@ -67,9 +67,11 @@ class RepairTask(Task):
 
     def __init__(self, cases: Iterable[RepairCase] = ()) -> None:
         self._cases = {case.id: case for case in cases}
+        self._bounds_note = ""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return RepairTask, ()  # a report needs the outcomes, and not the trees
+        # A report needs the outcomes, and not the trees.
+        return RepairTask, (), {"_bounds_note": self._bounds_note}
 
     def owns(self, folder: Path) -> bool:
         return any(folder.glob("*/meta.json"))
@@ -153,13 +155,18 @@ class RepairTask(Task):
     def floors(self, rows: Sequence[BenchEntry], context: Context) -> dict[str, Runs]:
         if not context.slice:
             return {}
-        bounds = bounds_of(self._cases[row.finding_id] for row in rows)
-        return {k: [self.evaluate(rows, each, context).predictions] for k, each in bounds.items()}
+        cases = [self._cases[row.finding_id] for row in rows]
+        grade = partial(evaluate_in_release, context=context)
+        bounds = grade_bounds(cases, grade, context.workspace, context.limits)
+        self._bounds_note = bounds.note
+        return {name: [as_predictions(each)] for name, each in bounds.evaluations.items()}
 
     def caveats(self, floors: Mapping[str, Metrics]) -> Iterator[str]:
         for name, expected in ((CEILING, 1), (FLOOR, 0)):
             if (rate := floors[name]["fix_rate"]) != expected:
                 yield f"the tests are not sound here: {name} has a fix rate of {rate:.1%}."
+        if self._bounds_note:
+            yield self._bounds_note
 
     def key(self, row: BenchEntry) -> Prediction:
         return patch_prediction(row.finding_id, "fixed")
