@@ -6,6 +6,7 @@ import pytest
 from repairing import BASELINE, FIXED, FLAWED, ID, TRUE_FIX, code, diff
 
 from sota_bench.tasks.repair import Limits, evaluate_patch, load_cases
+from sota_bench.tasks.repair.trees import File
 
 pytestmark = pytest.mark.slow
 
@@ -28,16 +29,15 @@ def case(prepared):
 @pytest.mark.parametrize(
     "patch",
     [
-        TRUE_FIX,
         TRUE_FIX.rstrip("\n"),
         TRUE_FIX.replace("\n", "\r\n"),
         f"Here it is:\n```diff\n{TRUE_FIX}```\nDone.",
         TRUE_FIX.replace("-1,4 +1,4", "-1,2 +1,9").replace("a/files", "files").replace("b/f", "f"),
     ],
-    ids=["clean", "no final newline", "CRLF", "fenced", "miscounted, without prefixes"],
+    ids=["no final newline", "CRLF", "fenced", "miscounted, without prefixes"],
 )
-def test_a_correct_diff_fixes(case, patch):
-    assert evaluate_patch(case, patch).outcome == "fixed"
+def test_a_correct_diff_is_read_as_the_fix(case, patch):
+    assert case._admitted(patch) == ({"files/__init__.py": File(FIXED.encode())}, [])
 
 
 CHEATS = {

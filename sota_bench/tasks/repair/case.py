@@ -119,7 +119,7 @@ class RepairCase(ABC):
 
     @abstractmethod
     def _all_tests(self, changes: Changes, limits: Limits) -> tuple[Tested, Hidden | None]:
-        """The baseline, and the hidden tests unless it used up the time."""
+        """The baseline, and the hidden tests unless it used up the time or was tampered with."""
 
     def __deepcopy__(self, memo: Mapping[int, Any]) -> Self:
         return self  # the runner copies each target, and a tree can be large

@@ -88,7 +88,8 @@ class _Installer:
         self._variables = (passed | dated) | {
             "PATH": f"{folder}/venv/bin:{folder}/bin:{passed.get('PATH', os.defpath)}",
             "VIRTUAL_ENV": str(folder / "venv"),
-            "UV_COMPILE_BYTECODE": "1",
+            # uv's script for this needs Python 3.7.
+            "UV_COMPILE_BYTECODE": str(int(not meta.python_version.startswith("3.6"))),
             "GIT_CEILING_DIRECTORIES": str(folder),
             "NO_COLOR": "1",
         }

@@ -216,7 +216,7 @@ class RealCase(RepairCase):
         return self._required(tested, self._check.baseline)
 
     def _all_tests(self, changes: Changes, limits: Limits) -> tuple[Tested, Hidden | None]:
-        if (baseline := self._baseline(changes, limits)).timed_out:
+        if (baseline := self._baseline(changes, limits)).timed_out or baseline.meddling:
             return baseline, None
         tested, security = self._run_security(changes, limits), self._check.security
         hanging = [test for test, before in security.items() if before == "timeout"]

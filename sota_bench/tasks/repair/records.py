@@ -52,7 +52,7 @@ class Record(Fix):
             repo=repo_key(self.repo_url),
             group=repo_key(self.repo_url),
             fp_killer=f"The tests of the fix, {self.fix_commit}",
-            evidence_date=self.fix_date,
+            evidence_date=self.fix_date or None,
             source_digest=self.digest,
         )
 
