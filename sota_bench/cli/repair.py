@@ -2,7 +2,6 @@
 
 from argparse import ArgumentTypeError
 from collections.abc import Callable
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +22,8 @@ def _tally(reasons: dict[str, str | None], good: str, bad: str, verdict: str) ->
 
 def prepare(csv: str, workspace: str, repo: list[str], **options: Any) -> Output:
     """Make each case's trees and environment. This runs the projects' build code."""
-    limits = Limits(**{each.name: options.pop(each.name) for each in fields(Limits)})
     clones = Repositories.from_flags(repo)
-    reasons = repair.prepare(csv, workspace, repositories=clones, limits=limits, **options)
+    reasons = repair.prepare(csv, workspace, repositories=clones, **options)
     return _tally(reasons, "prepared", "failed", f"are prepared in {workspace}")
 
 
@@ -150,6 +148,7 @@ def add_steps(step: Callable[..., Callable[..., Any]]) -> None:
         option("--jobs", type=_count, default=1, help="cases at a time (1)")
     for option in (preparing, checking, generating, evaluating):
         option("--only", **several, metavar="ID", help="just these cases")
+    for option in (checking, generating, evaluating):
         for flag, name, kind, meaning in (
             ("--timeout", "seconds", float, "for a run of pytest"),
             ("--test-timeout", "test_seconds", float, "for one test"),

@@ -60,11 +60,12 @@ class Fix(Settings):
 
 
 class RecordedTests(Settings):
-    """The tests that a registered case requires."""
+    """What a registered case's check found. The texts hold short digests, with spaces between."""
 
-    security: list[str]
-    #: A short digest of each id, with spaces between.
-    others: str
+    security: dict[str, str]
+    baseline: str
+    guards: str
+    signs: str
 
 
 class Meta(Settings):

@@ -13,13 +13,13 @@ from made import commit
 from repairing import ID, INSTALL
 
 from sota_bench.corpus.protocol import register_slice, validate
-from sota_bench.formats.vul4py import Meta, RecordedTests
+from sota_bench.formats.vul4py import Meta
 from sota_bench.runs.commands import Finished
 from sota_bench.storage.registry import find_slice
 from sota_bench.storage.settings import read_json
 from sota_bench.tasks import repair
 from sota_bench.tasks.repair import checks, environment, preparation, records, requirements
-from sota_bench.tasks.repair.real_case import Check
+from sota_bench.tasks.repair.real_case import Check, bare_id, short_id
 from sota_bench.tasks.repair.trees import File
 
 
@@ -132,7 +132,7 @@ def test_an_old_project_is_installed_as_it_was_then(tmp_path, monkeypatch):
 
 
 NATIVE = {
-    "setup.py": "import os, sys\nsys.exit(bool(os.system('cc -shared -fPIC -o native.so native.c')))",
+    "setup.py": "import os\nassert not os.system('cc -shared -fPIC -o native.so native.c')",
     "native.c": "int allows(int size) { return 1; }\n",
     "tests.py": """\
 import ctypes
@@ -190,6 +190,7 @@ def test_one_command_makes_a_recorded_case_again(prepared, cli, tmp_path, monkey
     (file := folder / "meta.json").write_text(json.dumps(json.loads(file.read_text()) | settings))
     records.write_records(rows := Path("datasets/toy.jsonl"), [records.record_of(folder)])
     register_slice(rows)
+    shutil.rmtree(folder)
     assert "run sota-bench repair prepare toy" in cli("repair", "evaluate", "--cases", "toy").err
 
     pytest_as_a_wheel(tmp_path)
@@ -199,27 +200,24 @@ def test_one_command_makes_a_recorded_case_again(prepared, cli, tmp_path, monkey
     monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:/usr/bin:/bin")
     assert cli("repair", "prepare", "toy", "--json").value == {"prepared": [ID], "failed": {}}
-    [case] = repair.load_cases("toy")
-    assert case._check.baseline == ["tests/test_files.py::test_a_plain_name"]
+    assert "plain_name" not in records.records_file(rows).read_text()
+    found = cli("repair", "evaluate", "--cases", "toy", "--json").value
+    outcomes = [found[bound]["outcomes"][ID] for bound in ("ceiling", "floor")]
+    assert outcomes == ["fixed", "still_vulnerable"]
 
     (file := records.records_file(rows)).write_text(file.read_text().replace("==8.0", "==8.1"))
     assert "not as it was registered" in cli("repair", "prepare", "toy").err
 
 
-def test_only_recorded_tests_are_required_and_no_security_test_may_be_missing():
+def test_a_check_keeps_to_the_recorded_tests_and_no_security_test_may_be_missing():
     attack = "t.py::test_it[<script>\n]"
     found = Check(baseline=["a", "new"], security={attack: "failed", "other": "failed"})
-    others = " ".join(map(records.short_id, ("a", "expired")))
-    recorded = RecordedTests(security=[records.bare_id(attack)], others=others)
-    assert "script" not in recorded.security[0]
-    kept = checks._as_recorded(found, recorded)
-    assert (kept.status, kept.baseline, list(kept.security), kept.lost) == (
-        "OK",
-        ["a"],
-        [attack],
-        1,
-    )
-    assert "on this machine" in checks._as_recorded(Check(baseline=["a"]), recorded).reason
+    baseline = [short_id("a"), short_id("expired")]
+    recorded = Check(baseline=baseline, security={bare_id(attack): "failed"})
+    kept = checks._within_record(found, recorded)
+    assert (kept.status, kept.baseline, kept.lost) == ("OK", baseline[:1], 1)
+    assert kept.security == recorded.security and "script" not in str(kept.security)
+    assert "on this machine" in checks._within_record(Check(baseline=["a"]), recorded).reason
 
 
 def test_the_shipped_cases_are_registered_and_name_no_host_but_their_repositories():

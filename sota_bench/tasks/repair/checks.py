@@ -8,7 +8,6 @@ from typing import Any
 
 from sota_bench.core.context import Limits
 from sota_bench.formats import vul4py
-from sota_bench.formats.vul4py import RecordedTests
 from sota_bench.runs.sandbox import require_sandbox
 from sota_bench.storage.files import StrPath, json_text, write_atomically
 from sota_bench.storage.layout import check_journal
@@ -16,8 +15,7 @@ from sota_bench.storage.settings import read_json, validated
 from sota_bench.tasks.repair.case import GRADER_VERSION
 from sota_bench.tasks.repair.catalog import case_folders
 from sota_bench.tasks.repair.pytest_run import Tested
-from sota_bench.tasks.repair.real_case import Check, RealCase
-from sota_bench.tasks.repair.records import bare_id, short_id
+from sota_bench.tasks.repair.real_case import Check, RealCase, by_recorded_id
 from sota_bench.tasks.repair.steps import call_key, chosen, failure, run_step
 from sota_bench.tasks.repair.trees import folders_of
 
@@ -94,20 +92,17 @@ def _sorted_out(runs: list[Tested]) -> Check:
     )
 
 
-def _as_recorded(found: Check, recorded: RecordedTests) -> Check:
-    """Only the recorded tests, so that the case is the same on every machine."""
-    others = set(recorded.others.split())
-    baseline, guards = (
-        [test for test in tests if short_id(test) in others]
-        for tests in (found.baseline, found.guards)
-    )
-    security = {t: was for t, was in found.security.items() if bare_id(t) in recorded.security}
-    kept: dict[str, Any] = {"baseline": baseline, "guards": guards, "security": security}
-    if missing := sorted(set(recorded.security) - set(map(bare_id, security))):
+def _within_record(found: Check, recorded: Check) -> Check:
+    """Only the recorded tests that hold on this machine. No security test may be missing."""
+    kept: dict[str, Any] = {"security": recorded.security}
+    for key in ("baseline", "guards"):
+        holding = by_recorded_id(getattr(found, key))
+        kept[key] = [test for test in getattr(recorded, key) if test in holding]
+    kept["lost"] = len(recorded.baseline + recorded.guards) - len(kept["baseline"] + kept["guards"])
+    if missing := sorted(recorded.security.keys() - by_recorded_id(found.security)):
         why = f"on this machine, {missing[0]} does not fail before the fix and pass after it"
         kept |= {"status": "UNEXPECTED", "reason": why}
-    lost = len(others - set(map(short_id, [*baseline, *guards])))
-    return found.model_copy(update=kept | {"lost": lost})
+    return found.model_copy(update=kept)
 
 
 def _check_one(case: RealCase, limits: Limits) -> dict[str, Any]:
@@ -135,14 +130,14 @@ def _check_one(case: RealCase, limits: Limits) -> dict[str, Any]:
     found = _sorted_out(runs)
     scan: dict[str, Any] = {"verdict_src": "+".join("struct" if r.started else "rc" for r in runs)}
     status, reason = _refusal(runs, found)
-    if status == "OK" and case._meta.recorded_tests:
-        found = _as_recorded(found, case._meta.recorded_tests)
-        status, reason = found.status, found.reason
     required = [found.baseline] * 2 + [[*found.security, *found.guards]] * 2
     for (name, short), run, tests in zip(_RUNS.items(), runs, required, strict=True):
         code = vul4py.return_code((run.of(tests) if status == "OK" else run).counts)
         scan |= {f"{name}_rc": code, f"{short}_pfes": vul4py.pfes(run.counts)}
     logs = {name: f"{run.log}\n\n{run.output}" for name, run in zip(_RUNS, runs, strict=True)}
+    if status == "OK" and (recorded := case._meta.recorded_tests):
+        found = _within_record(found, Check.as_recorded(recorded, case._inputs))
+        status, reason = found.status, found.reason
     return found.model_dump() | refused(status, reason) | {"scan": scan, "logs": logs}
 
 

@@ -9,18 +9,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from sota_bench.core.context import Limits
 from sota_bench.core.digests import digest
 from sota_bench.formats.vul4py import Fix, Meta, Override, read_fixes
-from sota_bench.runs.sandbox import remove, require_sandbox
+from sota_bench.runs.sandbox import remove
 from sota_bench.storage.files import StrPath, json_text, write_atomically
 from sota_bench.storage.git import GitError, git
 from sota_bench.storage.registry import slice_at
 from sota_bench.storage.repositories import Repositories
 from sota_bench.storage.settings import read_json
-from sota_bench.tasks.repair.checks import check
 from sota_bench.tasks.repair.environment import environment_for
 from sota_bench.tasks.repair.patches import NotAppliedError, changes_of, read_patch
+from sota_bench.tasks.repair.real_case import Check, RealCase
 from sota_bench.tasks.repair.records import Record, read_records, records_file
 from sota_bench.tasks.repair.requirements import build_tools, needed_by_tests, python_for
 from sota_bench.tasks.repair.steps import chosen, failure, run_step
@@ -175,14 +174,17 @@ def _prepare_one(
 
 
 def _prepare_recorded(record: Record, folder: Path, home: Path, repositories: Repositories) -> None:
-    if _is_prepared(folder, record.digest):
-        return
-    commits = (record.vulnerable_ref, record.fix_commit)
-    clones = [repositories.holding(record.repo_url, commit) for commit in commits]
-    vulnerable, fixed = map(tree_at, clones, commits)
-    used = [str(each.absolute()) for each in (clones[-1], home)]
-    origin = {"prepared_from": record.digest, "prepared_with": used}
-    _store(folder, record.meta(), vulnerable, fixed, origin)
+    if not _is_prepared(folder, record.digest):
+        (folder / "check.json").unlink(missing_ok=True)
+        commits = (record.vulnerable_ref, record.fix_commit)
+        clones = [repositories.holding(record.repo_url, commit) for commit in commits]
+        vulnerable, fixed = map(tree_at, clones, commits)
+        used = [str(each.absolute()) for each in (clones[-1], home)]
+        origin = {"prepared_from": record.digest, "prepared_with": used}
+        _store(folder, record.meta(), vulnerable, fixed, origin)
+    if not (folder / "check.json").exists():
+        check = Check.as_recorded(record.recorded_tests, RealCase(folder)._inputs)
+        write_atomically(folder / "check.json", json_text(check.model_dump()))
 
 
 def _prepare_all(
@@ -203,21 +205,19 @@ def prepare(
     only: Collection[str] = (),
     jobs: int = 1,
     baseline_kb: int | None = None,
-    limits: Limits = Limits(),
 ) -> dict[str, str | None]:
     """Make each row's case, unless it is there.
 
     Installing runs each project's build code with your rights and with the network.
 
     Args:
-        table: A CSV, or a slice of recorded cases such as vul4py_v1. Those are checked too.
+        table: A CSV, or a slice of recorded cases such as vul4py_v1. Those need no check.
         workspace: Gets a folder for each case.
         overrides: Holds meta_overrides/ and test_overrides/. By default, the CSV's folder does.
         repositories: Your clones. Other repositories are fetched.
         only: The ids of the cases to make, if not all.
         jobs: How many cases are made at a time.
         baseline_kb: Cuts a larger suite down to this much of the test code nearest to the fix.
-        limits: For the check of recorded cases.
 
     Returns:
         By id, None or why that case failed.
@@ -226,16 +226,13 @@ def prepare(
     if (rows := slice_at(table)) and records_file(rows).exists():
         if overrides or baseline_kb:
             raise ValueError(f"{table} has recorded settings; to change them, prepare from a CSV")
-        require_sandbox(limits)
         records = {each.vuln_id: each for each in read_records(rows)}
         calls = {
             name: {"record": records[name], "folder": Path(workspace, name), "home": rows.parent}
             | shared
             for name in chosen(records, only, f"the cases of {table}")
         }
-        reasons = _prepare_all(_prepare_recorded, calls, jobs)
-        made = [name for name, why in reasons.items() if not why]
-        return reasons | (check(workspace, only=made, limits=limits, jobs=jobs) if made else {})
+        return _prepare_all(_prepare_recorded, calls, jobs)
     fixes = {fix.vuln_id: fix for fix in read_fixes(table)}
     if overrides is not None and not Path(overrides).is_dir():
         raise ValueError(f"{overrides} is no folder; name the one that holds meta_overrides/")

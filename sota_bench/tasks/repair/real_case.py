@@ -8,20 +8,26 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from filelock import FileLock
 
 from sota_bench.core.context import Limits
 from sota_bench.core.digests import digest
-from sota_bench.formats.vul4py import Meta
+from sota_bench.formats.vul4py import Meta, RecordedTests
 from sota_bench.runs import sandbox
 from sota_bench.runs.commands import run_command
 from sota_bench.storage.repositories import repo_key
-from sota_bench.storage.settings import Settings, read_json
+from sota_bench.storage.settings import Settings, read_json, validated
 from sota_bench.tasks.repair import pytest_run
 from sota_bench.tasks.repair.canaries import NOT_RUN, Canaries
-from sota_bench.tasks.repair.case import DIGEST_VERSION, Hidden, Location, RepairCase
+from sota_bench.tasks.repair.case import (
+    DIGEST_VERSION,
+    GRADER_VERSION,
+    Hidden,
+    Location,
+    RepairCase,
+)
 from sota_bench.tasks.repair.environment import QUICK_COMPILING, Environment, environment_for
 from sota_bench.tasks.repair.pytest_run import Tested
 from sota_bench.tasks.repair.trees import Changes, File, Folder, difference, fingerprint, write
@@ -58,6 +64,28 @@ class Check(Settings):
     signs: list[str] | None = None
     #: The case's row of scan_report.tsv.
     scan: dict[str, str | int | None] = {}
+
+    @classmethod
+    def as_recorded(cls, tests: RecordedTests, inputs: str) -> Self:
+        digests = {
+            key: text.split() for key, text in tests.model_dump(exclude={"security"}).items()
+        }
+        version = {"format_version": 2, "grader_version": GRADER_VERSION}
+        return validated(cls, digests | version | {"inputs": inputs, "security": tests.security})
+
+
+def short_id(test: str) -> str:
+    """What a record holds of each of the many tests that only show that nothing broke."""
+    return digest(test)[:8]
+
+
+def bare_id(test: str) -> str:
+    """With a digest in place of its parameters, which may quote the project's test data."""
+    return re.sub(r"(?s)\[.*", lambda _: f"[{short_id(test)}]", test)
+
+
+def by_recorded_id(tests: Iterable[str]) -> dict[str, str]:
+    return {form(test): test for test in tests for form in (short_id, bare_id)}
 
 
 @contextmanager
@@ -189,10 +217,15 @@ class RealCase(RepairCase):
                 )
         return tested
 
+    def _named(self, tested: Tested, required: Iterable[str]) -> list[str]:
+        """The whole ids, where a record holds shorter ones."""
+        whole = by_recorded_id(tested.statuses) if self._meta.recorded_tests else {}
+        return [whole.get(test, test) for test in required]
+
     def _required(self, tested: Tested, tests: Iterable[str]) -> Tested:
         """These tests. Whatever was done to pytest that the check did not see is the patch's."""
         tested, honest = tested.of(tests), self._check.signs
-        signs = set() if honest is None else set(tested.signs) - set(honest)
+        signs = {s for s in tested.signs if honest is not None and not {s, short_id(s)} & {*honest}}
         if tested.timed_out or tested.having("absent", "unfinished"):
             signs.discard(NOT_RUN)  # the run was cut short, which is no fix anyway
         return replace(tested, meddling=tested.meddling or min(signs, default=""))
@@ -213,13 +246,15 @@ class RealCase(RepairCase):
         if not (tested.started or tested.timed_out or self._run_baseline({}, limits).started):
             folder = self._environment().folder
             raise ValueError(f"pytest does not start; delete {folder}: {tested.output[-300:]}")
-        return self._required(tested, self._check.baseline)
+        return self._required(tested, self._named(tested, self._check.baseline))
 
     def _all_tests(self, changes: Changes, limits: Limits) -> tuple[Tested, Hidden | None]:
         if (baseline := self._baseline(changes, limits)).timed_out or baseline.meddling:
             return baseline, None
-        tested, security = self._run_security(changes, limits), self._check.security
-        hanging = [test for test, before in security.items() if before == "timeout"]
-        guards = self._check.guards
+        tested, check = self._run_security(changes, limits), self._check
+        hanging = [test for test, before in check.security.items() if before == "timeout"]
+        security, guards, hanging = (
+            self._named(tested, tests) for tests in (check.security, check.guards, hanging)
+        )
         tested = self._required(tested, [*security, *guards])
         return baseline, Hidden(tested.of(security), tested.of(guards), hanging)

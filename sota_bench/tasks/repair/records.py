@@ -4,7 +4,6 @@ A record holds no source and no command. The records of a slice lie beside its r
 NAME.cases.jsonl, and each row holds the digest of its record.
 """
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
@@ -18,7 +17,7 @@ from sota_bench.formats.vul4py import Commit, Fix, Meta, Paths, RecordedTests
 from sota_bench.storage.files import jsonl_text, parse_json, reading, write_atomically
 from sota_bench.storage.repositories import repo_key
 from sota_bench.storage.settings import read_json, validated
-from sota_bench.tasks.repair.real_case import Check
+from sota_bench.tasks.repair.real_case import Check, bare_id, short_id
 
 _Pin = Annotated[str, Field(pattern=r"^\w[\w.-]*==[\w.!+]+$")]
 
@@ -57,26 +56,17 @@ class Record(Fix):
         )
 
 
-def short_id(test: str) -> str:
-    """For the many tests that only show that nothing broke."""
-    return digest(test)[:7]
-
-
-def bare_id(test: str) -> str:
-    """With a digest in place of its parameters, which may quote the project's test data."""
-    return re.sub(r"(?s)\[.*", lambda _: f"[{short_id(test)}]", test)
-
-
 def record_of(folder: Path) -> Record:
     """Of a case that has passed its check, and was built by settings alone."""
     meta, check = read_json(folder / "meta.json", Meta), read_json(folder / "check.json", Check)
-    if check.status != "OK":
-        raise ValueError(f"{folder} has not passed its check: {check.reason}")
+    if check.status != "OK" or check.signs is None or meta.recorded_tests:
+        raise ValueError(f"{folder} has to be prepared from a CSV, and pass its check")
     commands = {"install_cmds", "build_cmds", "functional_test_cmd_base", "exploit_test_cmd_base"}
     if given := meta.model_dump(include=commands, exclude_defaults=True):
         raise ValueError(f"a record holds no command, and {folder} needs {', '.join(given)}")
-    others = " ".join(sorted(set(map(short_id, [*check.baseline, *check.guards]))))
-    tests = {"security": list(map(bare_id, check.security)), "others": others}
+    tests: dict[str, object] = {"security": {bare_id(t): was for t, was in check.security.items()}}
+    for key, ids in check.model_dump(include={"baseline", "guards", "signs"}).items():
+        tests[key] = " ".join(dict.fromkeys(map(short_id, ids)))
     own = {"format_version": 1, "vuln_id": meta.cve_id, "recorded_tests": tests}
     return validated(Record, meta.model_dump(include=set(Record.model_fields)) | own)
 

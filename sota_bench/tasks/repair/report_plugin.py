@@ -10,7 +10,9 @@ import signal
 import sys
 from hashlib import blake2b
 from importlib import import_module
+from itertools import compress
 from json.encoder import encode_basestring_ascii
+from operator import attrgetter, is_, is_not
 from threading import current_thread, main_thread
 from types import FunctionType
 from typing import Any, Callable, Dict, Iterator, Set, Tuple  # noqa: UP035
@@ -57,21 +59,24 @@ def _watch() -> Callable[[Any], Iterator[str]]:
         except ImportError:  # each version has only some of them
             continue
         for each in vars(module).values():
-            if isinstance(each, type) and each.__module__ in (name, "builtins"):
+            if isinstance(each, type) and each.__module__ in (name, "builtins"):  # as Failed is
                 places[f"{name}.{each.__name__}"] = each
     before = [(name, vars(place), dict(vars(place))) for name, place in places.items()]
     values = [value for _, _, was in before for value in was.values()]
-    codes = [(each, each.__code__) for each in values if isinstance(each, FunctionType)]
-    tracers = (sys.gettrace, sys.getprofile)
+    functions = [each for each in values if isinstance(each, FunctionType)]
+    code_of, tracers = attrgetter("__code__"), (sys.gettrace, sys.getprofile)
+    codes = list(map(code_of, functions))
 
     def alterations(hooks: Any) -> Iterator[str]:
         for place, now, was in before:
+            # This runs after every test, so the usual case is left to C.
+            if len(now) == len(was) and all(map(is_, now.values(), was.values())):
+                continue
             for name, value in list(now.items()):
                 if value is not was.get(name) and (callable(value) or hasattr(value, "__get__")):
                     yield f"{place}.{name} was replaced by {_origin(value)}"
-        for function, code in codes:
-            if function.__code__ is not code:
-                yield f"{function.__qualname__} was given other code"
+        for function in compress(functions, map(is_not, map(code_of, functions), codes)):
+            yield f"{function.__qualname__} was given other code"
         for name, hook in vars(hooks).items():
             if name.startswith(("pytest_runtest", "pytest_pyfunc", "pytest_collection")):
                 listed = getattr(hook, "get_hookimpls", None)
