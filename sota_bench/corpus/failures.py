@@ -44,6 +44,8 @@ _PROTOCOL_CODES = (
     *(PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, HEADER_MISMATCH, URL_ELICITATION_REQUIRED),
     *(MISSING_REQUIRED_CLIENT_CAPABILITY, UNSUPPORTED_PROTOCOL_VERSION),
 )
+#: Since 2026, and before.
+_RESOURCE_NOT_FOUND = (INVALID_PARAMS, -32002)
 _STATUSES = {
     401: Failure.SIGN_IN,
     **dict.fromkeys((405, 406, 415), Failure.PROTOCOL),
@@ -51,11 +53,12 @@ _STATUSES = {
     422: Failure.VALIDATION,
     429: Failure.RATE_LIMIT,
 }
-_CREDENTIAL = r"(token|credentials?|api.?key|session|jwt|password|signature)"
+_CREDENTIAL = r"(token|credentials?|api.?key|session|jwt|password|signature|authorization header)"
+_FAULTY = r"(invalid|expired|revoked|missing|unknown|bad|wrong|no(?! such| access))"
 #: The first that is found decides, whatever else the error says.
 _WORDS = {
     Failure.VALIDATION: _any_of(
-        r"validation (error|failed)|invalid (request )?(param|argument)",
+        r"(?<!token )validation (error|failed)|invalid (request )?(param|argument)",
         r"missing \d* ?required (\w+ )?(param|argument|field)|unexpected keyword|field required",
     ),
     Failure.RATE_LIMIT: _any_of(
@@ -77,19 +80,28 @@ _WORDS = {
         r"(status|HTTP|code|server error)\W+5\d\d\b",
     ),
     Failure.SIGN_IN: _any_of(
-        rf"\b(invalid|expired|unknown|bad|missing|revoked|wrong|no)[ _](\w+ ){{0,3}}{_CREDENTIAL}",
-        rf"{_CREDENTIAL}\W(\w+ ){{0,2}}(invalid|expired|revoked|missing|required|not (valid|set))",
+        rf"\b{_FAULTY}[ _](?!.*(scope|permission))(\w+ ){{0,3}}{_CREDENTIAL}",
+        rf"{_CREDENTIAL}\W(\w+ ){{0,2}}({_FAULTY}\b(?!.*(scope|permission))|required|failed)",
+        rf"{_CREDENTIAL}\W(\w+ )?not (valid|set|recogni)|(unknown|invalid) (user|account)",
         r"unauthenticated|not (authenticated|(signed|logged) in)|authentication|\b(sign|log).?in\b",
+        r"account (\w+ ){0,2}(disabled|suspended|locked|deactivated)",
         r"\b401 unauthori|(status|HTTP|code)\W+401",
     ),
     Failure.UNKNOWN_TOOL: _any_of(r"unknown tool|no such tool|\btool \S+ (not found|disabled)"),
 }
 _REFUSAL = _any_of(
-    r"denied|forbidden|unauthori[sz]ed|permission|privilege|insufficient|refused|declined|\b40[34]\b",
+    r"denied|forbidden|unauthori[sz]ed|permission|privilege|insufficient|refused|declined",
     r"not (\w+ ){0,2}(allowed|permitted|authori[sz]ed|entitled|offered|shared|found|visible)",
+    r"(someone|somebody) else|no such|(does not|doesn't) exist|not your|\b40[34]\b",
+)
+_TROUBLE = _any_of(
+    r"fail|exception|crash|broken|busy|could not|couldn't|unable to|temporar|maintenance",
+    r"upstream|backend|not implemented|\w ?error\b",
+)
+#: Words that most refusals have, and some failures too.
+_ABOUT_RIGHTS = _any_of(
     r"\b(you|your|yours|own|owner|belongs?|access|role|scope|admins?|member|private|tenant)\b",
-    r"(someone|somebody) else|another|no such|(does not|doesn't) exist",
-    r"\w (cannot|can't|may not) (read|see|view|use|write|edit|change|delete)",
+    r"another|\w (cannot|can't|may not) (read|see|view|use|write|edit|change|delete)",
 )
 _BAD_VALUE = _any_of(r"invalid|malformed|must (be|have|not)|is required|expected|cannot parse")
 _SDK_PREFIX = re.compile(r"^(Error executing tool \S+: |MCP error -?\d+: )+")
@@ -110,16 +122,31 @@ def _error_in(text: str) -> str:
 
 
 def _by_protocol(reply: Reply) -> Failure | None:
-    if reply.status in _STATUSES:
-        return _STATUSES[reply.status]
-    if reply.status >= 500:
-        return Failure.CRASH
+    # Some servers use HTTP's numbers as their own error codes.
+    for status in (reply.status, reply.code or 0):
+        if status in _STATUSES or 500 <= status < 600:
+            return _STATUSES.get(status, Failure.CRASH)
     if reply.status == 403 or reply.code is None:
         return Failure.CRASH if reply.raised is Crashed else None
     if reply.code in _PROTOCOL_CODES:
         return Failure.PROTOCOL
     closed = reply.code == CONNECTION_CLOSED and "closed" in reply.text
     return Failure.CRASH if reply.raised is Crashed or closed else None
+
+
+def _by_milder_words(reply: Reply, text: str) -> Failure | None:
+    not_found = reply.kind == "resource" and reply.code in _RESOURCE_NOT_FOUND
+    if _REFUSAL.search(text) or not_found:
+        return None
+    if _TROUBLE.search(text):
+        return Failure.UNCLEAR
+    if _ABOUT_RIGHTS.search(text):
+        return None
+    if reply.status >= 400 or reply.code == INVALID_PARAMS or _BAD_VALUE.search(text):
+        return Failure.BAD_VALUE
+    # The present Python SDK sends a message only where the app gave one on purpose.
+    unexplained = reply.kind == "tool" and (reply.code in (0, INTERNAL_ERROR) or text == "null")
+    return Failure.UNCLEAR if reply.legacy or unexplained else None
 
 
 def failure_of(reply: Reply, refusal: str | None = None) -> Failure | None:
@@ -137,13 +164,4 @@ def failure_of(reply: Reply, refusal: str | None = None) -> Failure | None:
         return None
     if 300 <= reply.status < 400:
         return Failure.REDIRECT
-    if refusal:
-        return Failure.UNCLEAR
-    if _REFUSAL.search(text):
-        return None
-    if reply.kind == "resource" and reply.code in (INVALID_PARAMS, -32002):  # MCP's "not found"
-        return None
-    if reply.status >= 400 or reply.code == INVALID_PARAMS or _BAD_VALUE.search(text):
-        return Failure.BAD_VALUE
-    unexplained = reply.code == INTERNAL_ERROR and reply.kind == "tool"
-    return Failure.UNCLEAR if reply.legacy or unexplained or text == "null" else None
+    return Failure.UNCLEAR if refusal else _by_milder_words(reply, text)

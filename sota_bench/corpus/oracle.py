@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 
-import anyio
 import httpx2
+from anyio import move_on_after
 
 from sota_bench.core.cvss import vector_score
 from sota_bench.corpus import sign_in
@@ -55,7 +55,8 @@ def _quoted(reply: Reply) -> str:
 
 
 def _failed_check(trial: Trial) -> Reply | None:
-    return next((each for each in trial.checks if failure_of(each) in _PASSING), None)
+    telling = [r for r in trial.checks if r.raised or trial.attempt.changed or trial.compared]
+    return next((each for each in telling if failure_of(each) in _PASSING), None)
 
 
 def _observed(trial: Trial) -> Attempt:
@@ -166,7 +167,7 @@ async def prove(probes: Sequence[Probe], cast: Cast, seconds: float | None = Non
     """Label one handler by trying all its probes. A breach stands, whatever fails after it."""
     seen: list[tuple[Probe, Attempt]] = []
     doubts = []
-    with anyio.move_on_after(seconds) as limit:
+    with move_on_after(seconds) as limit:
         for probe in probes:
             try:
                 doubts.append(await _try(probe, cast, seen))

@@ -71,7 +71,7 @@ def without_credentials(proof: Proof, principals: Mapping[str, Principal]) -> Pr
         for word in sorted(given, key=len, reverse=True):
             if len(word) >= _SHORTEST_SECRET:
                 # A reply is cut short, so it may end in the first part of one.
-                cut = (n for n in range(len(word), 3, -1) if text.endswith(word[:n]))
+                cut = (n for n in range(len(word), 5, -1) if text.endswith(word[:n]))
                 text = text + word[next(cut, len(word)) :]
                 text = text.replace(word, "<credential>")
         return text

@@ -36,9 +36,15 @@ async def seen_at_first(probe: Probe, users: Users, impostor: Caller | None) -> 
     return {name for name, [reply] in listings.items() if not reply.raised}
 
 
-async def _can_plant(probe: Probe, users: Users, caller: Caller) -> bool:
+async def _can_plant(probe: Probe, users: Users, caller: Caller, by_mcp: bool = False) -> bool:
+    """Whether the caller can have an object of its own. With `by_mcp`, MCP has to show it."""
+    probe, before = copy.copy(probe), len(caller._replies)
     with suppress(Exception):  # the probe was not written for this caller
-        return bool(await plant(copy.copy(probe), dict.fromkeys(users, caller)))
+        await plant(probe, dict.fromkeys(users, caller))
+        if by_mcp and all(each.kind == "rest" for each in caller._replies[before:]):
+            replies = await replies_to(probe.by_tool, caller)
+            return bool(replies) and not any(each.raised or failure_of(each) for each in replies)
+        return True
     return False
 
 
@@ -46,10 +52,9 @@ async def seen_otherwise(probe: Probe, users: Users, impostor: Caller | None, na
     """For an app that checks credentials inside its tools, and a principal that it has refused."""
     if _has_own_check(probe):
         return False
-    if impostor:
-        replies = await replies_to(probe.by_tool, impostor)
-        if Failure.SIGN_IN in map(failure_of, replies):
-            return True
-    return await _can_plant(probe, users, users[name]) and not await _can_plant(
-        probe, users, users["anonymous"]
-    )
+    if impostor and Failure.SIGN_IN in map(failure_of, await replies_to(probe.by_tool, impostor)):
+        return True
+    # On stdio, a token that works by REST says nothing of the process's credentials.
+    if not await _can_plant(probe, users, users[name], by_mcp=not impostor):
+        return False
+    return not await _can_plant(probe, users, users["anonymous"])

@@ -17,10 +17,10 @@ from sota_bench.corpus.caller import Crashed, Refused
 from sota_bench.corpus.connection import listening
 from sota_bench.corpus.probe import Principal
 
-#: Starts the server beside a shell that kills their process group once nobody holds the named pipe
-#: open. So nothing is left even if this process is killed, or the server exits before its children.
-_WITH_LIFELINE = 'exec 9<"$0"; (read _ <&9; kill -KILL 0) >&- 2>&- & exec "$@" 9<&-'
-_LOG_TAIL = 300
+#: Kills the server's process group when the server exits, or when nobody holds the named pipe open.
+#: So no child outlives the server, and nothing outlives this process, even if that is killed.
+_WITH_LIFELINE = 'exec 9<"$0"; (read _ <&9; kill -KILL 0) >&- 2>&- & "$@" 9<&-; kill -KILL 0'
+_LOG_TAIL = 4000
 
 
 class StdioConnection:
@@ -41,7 +41,8 @@ class StdioConnection:
     def _last_words(self) -> str:
         start = max(os.fstat(self._log).st_size - _LOG_TAIL, 0)
         lines = os.pread(self._log, _LOG_TAIL, start).decode(errors="replace").strip().splitlines()
-        return f": {lines[-1]}" if lines else ""
+        telling = [line for line in lines if "Error" in line] or lines
+        return f": {telling[-1].strip()}" if telling else ""
 
     async def _serve(self, task_status: TaskStatus[Client]) -> None:
         # A file, since a pipe that nobody reads would fill and stop the server.

@@ -1,10 +1,11 @@
-"""The oracle on a small app of the real SDK, which treats a stranger in a different way each time."""
+"""The oracle on a small app of the real SDK, which treats a stranger in many ways."""
 
 import asyncio
 from base64 import b64encode
 from dataclasses import dataclass, field
 from typing import Any
 
+import anyio
 import httpx2
 import pytest
 from mcp import MCPError
@@ -38,6 +39,8 @@ class Notes:
     to_outsider: Any = deny
     #: Given a user, the tool's name and the notes, a response in place of the app's.
     gateway: Any = lambda user, tool, notes: None if user else PlainTextResponse("", 401)
+    #: Whether a search covers everybody's notes.
+    open: bool = False
     notes: list = field(default_factory=list)
 
     def server(self):
@@ -65,8 +68,6 @@ class Notes:
             return {"query": query, "found": found}
 
         return server
-
-    open: bool = False
 
     async def prove(self, probe, stranger, seconds):
         server = self.server()
@@ -167,17 +168,19 @@ def test_a_call_that_the_schema_rejects_is_no_refusal():
     assert proof_of(Notes(), Mistyped).reason.startswith("stranger met a validation error")
 
 
-def test_a_call_that_hangs_is_named():
-    async def hang(_, ctx):
-        limit.deadline = 0
-        await asyncio.Event().wait()
+def test_a_call_that_hangs_is_named(monkeypatch):
+    limits = []
 
-    import anyio
+    def limit(_):
+        limits.append(anyio.CancelScope())
+        return limits[0]
 
-    limit = anyio.CancelScope()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("sota_bench.corpus.oracle.anyio.move_on_after", lambda _: limit)
-        proof = proof_of(Notes(hang), seconds=30)
+    async def hang(*_):
+        limits[0].cancel()
+        await anyio.sleep_forever()
+
+    monkeypatch.setattr("sota_bench.corpus.oracle.move_on_after", limit)
+    proof = proof_of(Notes(hang), seconds=30)
     assert proof.reason == "no answer within 30 s to stranger's call of get"
 
 
@@ -192,6 +195,7 @@ def test_an_owner_who_is_rate_limited_has_not_lost_the_note():
 
     proof = proof_of(Notes(gateway=gateway))
     assert proof.label == "inconclusive"
+    assert "after stranger's call by tool (Get), a check failed: 429" in proof.reason
 
 
 @pytest.mark.parametrize("gate", [Notes.gateway, lambda *_: None])
@@ -235,6 +239,9 @@ def test_an_echo_is_no_leak_and_hides_none(length, is_open, label):
         ("Error executing tool get: your token has expired", Failure.SIGN_IN),
         ("Error executing tool get: not your note", None),
         ("PermissionError: access denied", None),
+        ("Sorry, we could not process your request", Failure.UNCLEAR),
+        ("Your account has been suspended", Failure.SIGN_IN),
+        ("Your token is missing the scope notes:read", None),
         ("Note 7 not found", None),
     ],
 )

@@ -1,0 +1,94 @@
+import pickle
+import shutil
+from pathlib import Path
+
+import pytest
+from made import ROOT
+
+from sota_bench.core.context import Context, Limits
+from sota_bench.tasks.repair import bounds, load_cases
+from sota_bench.tasks.repair.bounds import grade_bounds, record_bounds
+from sota_bench.tasks.repair.case import Evaluation
+from sota_bench.tasks.repair.evaluation import CEILING, FLOOR
+from sota_bench.tasks.repair.task import RepairTask
+
+CASES = load_cases("authz_v1")
+APP = [case for case in CASES if case.group == CASES[0].group]
+
+
+class Grader:
+    """Stands in for the sandbox, and notes what it is asked."""
+
+    def __init__(self, broken=()):
+        self.asked, self.broken = set(), broken
+
+    def __call__(self, cases, patches, *_, **__):
+        self.asked |= {(name, bool(patch)) for name, patch in patches.items()}
+        outcomes = {True: "fixed", False: "still_vulnerable"}
+        return {
+            case.id: Evaluation("broke_baseline", "no module named fastapi")
+            if case.group in self.broken
+            else Evaluation(outcomes[bool(patches[case.id])], "")
+            for case in cases
+        }
+
+
+def fixed(found, bound):
+    return sum(each.outcome == "fixed" for each in found.evaluations[bound].values())
+
+
+def test_the_shipped_records_are_those_of_this_judge():
+    found = grade_bounds(CASES, grade := Grader(), Path(), Limits())
+    assert len(grade.asked) == 12 + 1, "run sota-bench record authz_v1 in the repository"
+    assert (fixed(found, CEILING), fixed(found, FLOOR)) == (96, 0)
+    assert "179 were recorded on " in found.note
+
+
+def test_a_machine_that_grades_otherwise_is_named_and_gets_no_record():
+    with pytest.warns(UserWarning, match="recorded as fixed, and is broke_baseline here .no mod"):
+        found = grade_bounds(CASES, Grader(broken=[APP[0].group]), Path(), Limits())
+    assert fixed(found, CEILING) == len(CASES) - len(APP)
+
+
+@pytest.mark.parametrize(
+    ("part", "other"), [("digest", "other"), ("_judge_digest", "other"), ("_grader_version", 99)]
+)
+def test_another_case_judge_or_grader_is_graded_here(monkeypatch, part, other):
+    for case in APP:
+        monkeypatch.setattr(case, part, other)
+    assert grade_bounds(APP, grade := Grader(), Path(), Limits()).note == ""
+    assert len(grade.asked) == 2 * len(APP)
+
+
+def test_records_hold_only_for_limits_as_wide_as_theirs():
+    assert grade_bounds(APP, Grader(), Path(), Limits(seconds=1000, sandbox=False)).note
+    assert not grade_bounds(APP, Grader(), Path(), Limits(memory_mb=100)).note
+
+
+def test_the_report_says_what_was_recorded(monkeypatch):
+    monkeypatch.setattr("sota_bench.tasks.repair.task.evaluate_in_release", Grader())
+    task = RepairTask(APP)
+    task.floors([type("Row", (), {"finding_id": case.id}) for case in APP], Context(slice="s"))
+    scores = {CEILING: {"fix_rate": 1}, FLOOR: {"fix_rate": 0}}
+    [caveat] = pickle.loads(pickle.dumps(task)).caveats(scores)
+    assert f"{2 * len(APP) - 2} were recorded" in caveat
+
+
+def test_recording_keeps_only_sound_grades_and_a_workspace_has_its_own(monkeypatch):
+    for case in APP:
+        monkeypatch.setattr(case, "_judge_digest", "other")
+    monkeypatch.setattr(bounds, "evaluate", Grader(broken=[APP[0].group]))
+    with pytest.raises(ValueError, match=r"nothing was recorded: .* is broke_baseline"):
+        record_bounds("mine", APP, Path())
+    monkeypatch.setattr(bounds, "evaluate", Grader())
+    path = record_bounds("mine", APP, Path())
+    assert grade_bounds(APP, Grader(), Path(), Limits()).note
+    path.write_text(path.read_text().replace('"fixed"', '"mended"'))
+    with pytest.raises(ValueError, match=r"line 1: .*sota-bench record \(in .*mine.jsonl"):
+        grade_bounds(APP, Grader(), Path(), Limits())
+
+
+def test_the_first_format_of_records_still_opens():
+    shutil.copytree(ROOT / "tests" / "frozen" / "bounds-1", "datasets/evidence/bounds")
+    *_, ceiling, floor = bounds._read_records(Path())
+    assert (ceiling.evaluation.outcome, floor.evaluation.outcome) == ("fixed", "still_vulnerable")
