@@ -147,13 +147,16 @@ async def trials(probe: Probe, users: Users) -> AsyncIterator[Trial]:
     if not probe.entitled or not set(probe.entitled) < users.keys():
         raise ValueError(f"{type(probe).__name__}.entitled must name some of the principals")
     channels = ["tool"] if type(probe).by_rest is Probe.by_rest else ["tool", "rest"]
-    trial = None
+    spent = True
     # Outsiders go first, so that they profit only from what `plant` staged.
     for name in sorted(users, key=lambda name: name in probe.entitled):
         for channel in channels:
-            if not trial or trial.attempt.reached:
+            if spent:
                 sentinel, planted = await plant(probe, users)
-            yield (trial := await _trial(probe, users, name, channel, sentinel, planted))
+            trial = await _trial(probe, users, name, channel, sentinel, planted)
+            # A sentinel that a caller has sent may now lie where others are allowed to read it.
+            spent = trial.attempt.reached or bool(revealed(sentinel, users[name]._sent))
+            yield trial
 
 
 def told(attempt: Attempt) -> str:

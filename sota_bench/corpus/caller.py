@@ -85,7 +85,8 @@ class Caller:
         self._waiting = ""
         #: Applied to each text on its way out.
         self._rewrite: Callable[[str], str] = str
-        self._http, self._mcp = http, mcp or HttpConnection(self._rest_client())
+        self._http = http
+        self._mcp = mcp or HttpConnection(self._rest_client())
         self._mcp.heard = self.heard
         if http:
             http.event_hooks["response"].append(self._note_response)
