@@ -64,7 +64,7 @@ class AppCase(RepairCase):
         self._tree_digest = fingerprint(self._tree)
         parts = self._tree_digest, fingerprint(self._fix), fingerprint(self._tests)
         self.digest = digest([DIGEST_VERSION, *parts])
-        self._judge_digest = _judge_digest()
+        self._judge_digest, self._runtime = _judge_digest(), self.group
 
     def _shown(self, view: Mapping[str, str]) -> Collection[str]:
         return view  # most fixes lie outside the handler's file

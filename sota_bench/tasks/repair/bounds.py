@@ -24,7 +24,7 @@ _EXPECTED = {CEILING: True, FLOOR: False}
 Grade = Callable[[Collection[RepairCase], Mapping[str, str]], dict[str, Evaluation]]
 
 
-class Record(Settings):
+class RecordedGrade(Settings):
     """One line of a file in datasets/evidence/bounds."""
 
     format_version: Literal[1]
@@ -49,12 +49,17 @@ def record_key(case: RepairCase, patch: str) -> str:
     return digest([case.digest, case._grader_version, getattr(case, "_judge_digest", ""), patch])
 
 
-def _read_records(workspace: Path) -> Iterator[Record]:
+def _runtime(case: RepairCase) -> str:
+    """Cases that run on the same packages and tests name them. Any other has its own."""
+    return getattr(case, "_runtime", case.id)
+
+
+def _read_records(workspace: Path) -> Iterator[RecordedGrade]:
     for root in (EMBEDDED, workspace):
         for file in sorted((root / _FOLDER).glob("*.jsonl")):
             with reading(file) as lines:
                 try:
-                    yield from (validated(Record, line, n) for n, line in json_lines(lines))
+                    yield from (validated(RecordedGrade, line, n) for n, line in json_lines(lines))
                 except ValueError as error:
                     remedy = "remove the file, or make it again with sota-bench record"
                     raise ValueError(f"{error}; {remedy}") from None
@@ -62,7 +67,7 @@ def _read_records(workspace: Path) -> Iterator[Record]:
 
 def _records_for(
     cases: Mapping[str, RepairCase], workspace: Path, limits: Limits
-) -> dict[tuple[str, str], Record]:
+) -> dict[tuple[str, str], RecordedGrade]:
     """By bound and case id. They were made under the default limits, and hold for wider ones."""
     if not all(map(ge, astuple(replace(limits, sandbox=True)), astuple(Limits()))):
         return {}
@@ -80,10 +85,11 @@ def grade_bounds(
 ) -> Bounds:
     """Take the recorded grades, and grade only what has no record or puts one to the test.
 
-    One true fix of each group, and one empty patch, are always graded here. If such a grade is not
-    the recorded one, this machine differs, and none of that group's records is used.
+    One true fix for each runtime, and one empty patch, are always graded here. If such a grade is
+    not the recorded one, this machine differs, and none of that runtime's records is used.
     """
     by_id, patches = {case.id: case for case in cases}, bounds_of(cases)
+    runtimes = {case.id: _runtime(case) for case in cases}
     records = _records_for(by_id, workspace, limits)
 
     def graded_here(recorded: Collection[tuple[str, str]]) -> dict[tuple[str, str], Evaluation]:
@@ -96,19 +102,19 @@ def grade_bounds(
 
     sample: dict[tuple[str, str], tuple[str, str]] = {}
     for bound, name in records:
-        sample.setdefault((bound, by_id[name].group if bound == CEILING else ""), (bound, name))
+        sample.setdefault((bound, runtimes[name] if bound == CEILING else ""), (bound, name))
     checks = {key: records.pop(key).evaluation for key in sample.values()}
     found = graded_here(records)
     if differing := [key for key, was in checks.items() if found[key].outcome != was.outcome]:
-        (bound, name), groups = differing[0], {by_id[name].group for _, name in differing}
+        (bound, name), suspect = differing[0], {runtimes[name] for _, name in differing}
         here = found[bound, name]
         warnings.warn(
             f"{name} {bound} was recorded as {checks[bound, name].outcome}, and is {here.outcome} "
             f"here ({here.reason}). Check this machine's sandbox and packages before you judge "
-            f"any patch for {', '.join(sorted(groups))}",
+            f"any patch for {', '.join(sorted(suspect))}",
             stacklevel=2,
         )
-        records = {key: each for key, each in records.items() if by_id[key[1]].group not in groups}
+        records = {key: each for key, each in records.items() if runtimes[key[1]] not in suspect}
         found = graded_here(records)
     note = ""
     if records:
