@@ -1,9 +1,12 @@
-"""What evaluating a patch costs beyond its tests, and what a second job gains.
+"""What evaluating a patch costs beyond its tests, what a second job gains, and a first release.
 
-Run: python benchmarks/repair.py
+Run: python benchmarks/repair.py [apps]
 
 Makes a project of 300 modules, and installs pytest for it. Exits 1 if the overhead is over 0.5 s,
 or two jobs are under 1.6 times as fast as one. The two sides of each ratio are timed in turns.
+
+With `apps`, grades a patch for each case of one app of authz_v1 in a new workspace, and then the
+ceiling and the floor, from their records and without. Exits 1 if they add over 50% with records.
 """
 
 import os
@@ -18,7 +21,8 @@ from tempfile import TemporaryDirectory
 
 from sota_bench.storage.git import git
 from sota_bench.tasks import repair
-from sota_bench.tasks.repair.evaluation import evaluate
+from sota_bench.tasks.repair.bounds import grade_bounds
+from sota_bench.tasks.repair.evaluation import bounds_of, evaluate
 
 MODULES, CASES, TURNS = 300, 8, 5
 CODE = "def allowed(name):\n    return {}\n"
@@ -85,6 +89,24 @@ def main(folder: Path) -> int:
     return int(ours - bare > 0.5 or one / two < 1.6)
 
 
+def first_release(folder: Path) -> int:
+    cases = [case for case in repair.load_cases("authz_v1") if case.group == "helpdesk"]
+    grade = partial(evaluate, jobs=2)
+    patches = {case.id: case.true_fix() for case in cases}
+    own = seconds(partial(grade, cases, patches, folder / "own.jsonl"))
+    sample = partial(grade, journal=folder / "sample.jsonl")
+    recorded = seconds(partial(grade_bounds, cases, sample, folder, repair.Limits()))
+    graded = sum(
+        seconds(partial(grade, cases, each, folder / "all.jsonl"))
+        for each in bounds_of(cases).values()
+    )
+    print(f"{len(cases)} patches {own:.0f} s. With the ceiling and the floor, it takes")
+    print(
+        f"{1 + recorded / own:.2f}x as long from their records, and {1 + graded / own:.2f}x without"
+    )
+    return int(recorded > own / 2)
+
+
 if __name__ == "__main__":
     with TemporaryDirectory() as temporary:
-        sys.exit(main(Path(temporary)))
+        sys.exit((first_release if sys.argv[1:] == ["apps"] else main)(Path(temporary)))
