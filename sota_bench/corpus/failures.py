@@ -118,6 +118,7 @@ def _error_in(text: str) -> str:
                 return text
             case str(inner) | {"result": str(inner)}:
                 return _error_in(inner)
+        return ""
     return text if _ERROR_TEXT.match(text) else ""
 
 

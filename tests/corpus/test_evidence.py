@@ -249,6 +249,12 @@ def test_an_older_sdk_passes_on_any_exception_so_a_refusal_must_read_as_one(text
     assert failure_of(Reply("tool", "get", text, Refused, legacy=True)) == failure
 
 
+def test_a_result_may_report_a_failure_or_only_have_a_field_for_one():
+    texts = ['{"error": null}', '{"error": "not found"}', '{"result": "Error: too many requests"}']
+    failures = [failure_of(Reply("tool", "get", text, legacy=True)) for text in texts]
+    assert failures == [None, None, Failure.RATE_LIMIT]
+
+
 def test_a_probe_can_say_how_its_app_refuses():
     nope, other = (Reply("tool", "get", text, Refused, legacy=True) for text in ("no", "not yours"))
     assert [failure_of(each) for each in (nope, other)] == [Failure.UNCLEAR, None]

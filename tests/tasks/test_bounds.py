@@ -1,5 +1,6 @@
 import pickle
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ from sota_bench.core.context import Context, Limits
 from sota_bench.tasks.repair import bounds, load_cases
 from sota_bench.tasks.repair.bounds import grade_bounds, record_bounds
 from sota_bench.tasks.repair.case import Evaluation
-from sota_bench.tasks.repair.evaluation import CEILING, FLOOR
+from sota_bench.tasks.repair.evaluation import CEILING, FLOOR, evaluate_patch
 from sota_bench.tasks.repair.task import RepairTask
 
 CASES = load_cases("authz_v1")
@@ -42,6 +43,14 @@ def test_the_shipped_records_are_those_of_this_judge():
     assert len(grade.asked) == 12 + 1, "run sota-bench record authz_v1 in the repository"
     assert (fixed(found, CEILING), fixed(found, FLOOR)) == (96, 0)
     assert "179 were recorded on " in found.note
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+def test_a_recorded_grade_is_what_grading_gives_today():
+    case = CASES[-1]
+    recorded = grade_bounds(CASES, Grader(), Path(), Limits()).evaluations[CEILING][case.id]
+    assert replace(evaluate_patch(case, case.true_fix()), log="") == recorded
 
 
 def test_a_machine_that_grades_otherwise_is_named_and_gets_no_record():
