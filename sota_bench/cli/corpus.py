@@ -13,6 +13,7 @@ from sota_bench.storage.files import write_atomically
 from sota_bench.storage.registry import registered_slices
 from sota_bench.storage.repositories import Repositories
 from sota_bench.tasks.scan import validate_cases
+from sota_bench.tasks.slices import split_task
 
 
 def validate_options(option: Option) -> None:
@@ -89,14 +90,32 @@ def verify(dataset: str, evidence: str | None, timeout: float) -> Output:
     return Output(text, value, int(bool(found.failed)))
 
 
-def probe(file: str, url: str, timeout: float) -> Output:
-    """Point the oracle at your own app on loopback, as a diagnostic."""
+def probe_options(option: Option) -> None:
+    option("url", nargs="?", metavar="URL", help="on loopback")
+    option("--stdio", metavar="COMMAND", help="starts an MCP server, once for each principal")
+    option("--fail-on-flaw", action="store_true", help="exit with 2 if a handler is vulnerable")
+
+
+def probe(
+    file: str, url: str | None, stdio: str | None, timeout: float, fail_on_flaw: bool
+) -> Output:
+    """Point the oracle at your own app, on loopback or stdio."""
     from sota_bench.corpus.verification import probe_app
 
-    proofs = probe_app(file, url, timeout=timeout)
+    proofs = probe_app(file, url, timeout=timeout, stdio=stdio)
     text = columns([[name, each.label, each.reason] for name, each in proofs.items()])
-    undecided = any(each.label == "inconclusive" for each in proofs.values())
-    return Output(text, {name: asdict(each) for name, each in proofs.items()}, int(undecided))
+    labels = {each.label for each in proofs.values()}
+    status = 2 if fail_on_flaw and "vuln" in labels else int("inconclusive" in labels)
+    return Output(text, {name: asdict(each) for name, each in proofs.items()}, status)
+
+
+def record(cases: str, jobs: int) -> Output:
+    """Grade a repair slice's true fixes and empty patches once, so that releases need not."""
+    from sota_bench.tasks.repair import bounds, load_cases
+
+    name = Path(split_task(cases)[0]).stem
+    path = bounds.record_bounds(name, load_cases(cases), Path(), jobs)
+    return Output(f"Wrote {path}.", {"path": str(path)})
 
 
 def mint(dataset: str, seed: int) -> Output:

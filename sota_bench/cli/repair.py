@@ -20,14 +20,10 @@ def _tally(reasons: dict[str, str | None], good: str, bad: str, verdict: str) ->
     return Output(text, {good: done, bad: failed}, int(bool(failed)))
 
 
-def prepare(
-    csv: str, workspace: str, overrides: str | None, repo: list[str], only: list[str], jobs: int
-) -> Output:
+def prepare(csv: str, workspace: str, repo: list[str], **options: Any) -> Output:
     """Make each case's trees and environment. This runs the projects' build code."""
     clones = Repositories.from_flags(repo)
-    reasons = repair.prepare(
-        csv, workspace, overrides=overrides, repositories=clones, only=only, jobs=jobs
-    )
+    reasons = repair.prepare(csv, workspace, repositories=clones, **options)
     return _tally(reasons, "prepared", "failed", f"are prepared in {workspace}")
 
 
@@ -131,9 +127,10 @@ def _system_options(option: Callable[..., Any]) -> None:
 
 def add_steps(step: Callable[..., Callable[..., Any]]) -> None:
     several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
-    preparing = step("prepare", prepare, csv="with the columns vuln_id, repo_url and fix_commit")
+    preparing = step("prepare", prepare, csv="of vuln_id, repo_url and fix_commit; or vul4py_v1")
     preparing("--overrides", metavar="DIR", help="with meta_overrides/; else the CSV's folder")
     preparing("--repo", action="append", default=[], metavar="OWNER/NAME=PATH", help="a clone")
+    preparing("--baseline-kb", type=_count, metavar="N", help="only the tests nearest to the fix")
     checking, generating = step("check", check), step("generate", generate)
     _system_options(generating)
     evaluating = step("evaluate", evaluate)

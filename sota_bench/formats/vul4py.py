@@ -47,8 +47,8 @@ def _in_tree(path: str) -> str:
     return path
 
 
-_Commit = Annotated[str, AfterValidator(_commit)]
-_Paths = list[Annotated[str, AfterValidator(_in_tree)]]
+Commit = Annotated[str, AfterValidator(_commit)]
+Paths = list[Annotated[str, AfterValidator(_in_tree)]]
 
 
 class Fix(Settings):
@@ -56,31 +56,48 @@ class Fix(Settings):
 
     vuln_id: Annotated[str, AfterValidator(folder_name)]
     repo_url: str
-    fix_commit: _Commit
+    fix_commit: Commit
+
+
+class RecordedTests(Settings):
+    """What a registered case's check found. The texts hold short digests, with spaces between."""
+
+    security: dict[str, str]
+    baseline: str
+    guards: str
+    signs: str
 
 
 class Meta(Settings):
     """A case's meta.json."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 1
     cve_id: str
     repo_url: str
     fix_commit: str
-    vulnerable_ref: _Commit
-    fixed_ref: _Commit
+    vulnerable_ref: Commit
+    fixed_ref: Commit
     versions: dict[str, dict[str, str]] = {}
     python_version: str = "3.11"
-    install_cmds: list[str]
+    #: No package is installed that came out after this day. Empty for no limit.
+    fix_date: Annotated[str, Field(pattern=r"^(\d{4}-\d\d-\d\d)?$")] = ""
+    #: For a build that would ask git, as the tree has no history.
+    project_version: str = "999.0.0"
+    #: The project's own, and what else its build and tests need. With none, only commands install.
+    extras: list[str] = []
+    requirements: list[str] = []
+    install_cmds: list[str] = []
     build_cmds: list[str] = []
     functional_test_cmd_base: str = "pytest -q"
     exploit_test_cmd_base: str = "pytest -q"
-    baseline_test_files: _Paths
-    new_test_files: _Paths
-    new_code_files: _Paths
+    baseline_test_files: Paths
+    new_test_files: Paths
+    new_code_files: Paths
     exploit_expectation: dict[str, bool] = {
         "vulnerable_should_fail": True,
         "fixed_should_pass": True,
     }
+    recorded_tests: RecordedTests | None = None
     notes: str = ""
     #: What the installation resolved to, so that another machine installs the same.
     packages: list[str] = []

@@ -1,5 +1,6 @@
 """Whether a case's tests can tell its fix from no fix, and which tests those are."""
 
+import warnings
 from collections.abc import Collection
 from concurrent.futures import Executor
 from pathlib import Path
@@ -11,9 +12,10 @@ from sota_bench.runs.sandbox import require_sandbox
 from sota_bench.storage.files import StrPath, json_text, write_atomically
 from sota_bench.storage.layout import check_journal
 from sota_bench.storage.settings import read_json, validated
+from sota_bench.tasks.repair.case import GRADER_VERSION
 from sota_bench.tasks.repair.catalog import case_folders
 from sota_bench.tasks.repair.pytest_run import Tested
-from sota_bench.tasks.repair.real_case import Check, RealCase
+from sota_bench.tasks.repair.real_case import Check, RealCase, by_recorded_id
 from sota_bench.tasks.repair.steps import call_key, chosen, failure, run_step
 from sota_bench.tasks.repair.trees import folders_of
 
@@ -43,8 +45,6 @@ def _unreadable(tested: Tested) -> str:
 
 def _refusal(runs: list[Tested], found: Check) -> tuple[str, str]:
     old_before, old_after, new_before, new_after = runs
-    if any(run.timed_out for run in runs):
-        return "TIMEOUT", "the tests ran out of time; raise --timeout"
     if meddling := next((run.meddling for run in runs if run.meddling), ""):
         return "INFRA_BROKEN", meddling
     if not old_before.statuses:
@@ -84,11 +84,25 @@ def _sorted_out(runs: list[Tested]) -> Check:
     baseline, hidden = kept
     security = {test: status for test, status in hidden.items() if status != "passed"}
     return Check(
+        signs=sorted({sign for run in runs for sign in run.signs}),
         baseline=list(baseline),
         security=security,
         guards=[test for test in hidden if test not in security],
         left_out={test: why for test, why in left_out.items() if test not in hidden},
     )
+
+
+def _within_record(found: Check, recorded: Check) -> Check:
+    """Only the recorded tests that hold on this machine. No security test may be missing."""
+    kept: dict[str, Any] = {"security": recorded.security}
+    for key in ("baseline", "guards"):
+        holding = by_recorded_id(getattr(found, key))
+        kept[key] = [test for test in getattr(recorded, key) if test in holding]
+    kept["lost"] = len(recorded.baseline + recorded.guards) - len(kept["baseline"] + kept["guards"])
+    if missing := sorted(recorded.security.keys() - by_recorded_id(found.security)):
+        why = f"on this machine, {missing[0]} does not fail before the fix and pass after it"
+        kept |= {"status": "UNEXPECTED", "reason": why}
+    return found.model_copy(update=kept)
 
 
 def _check_one(case: RealCase, limits: Limits) -> dict[str, Any]:
@@ -107,7 +121,12 @@ def _check_one(case: RealCase, limits: Limits) -> dict[str, Any]:
     sides = [
         (run, changes) for run in (case._run_baseline, case._run_security) for changes in ({}, fix)
     ]
-    runs = [run(changes, limits) for run, changes in sides]
+    runs = []
+    for run, changes in sides:
+        runs.append(run(changes, limits))
+        if runs[-1].timed_out:
+            remedy = "raise --timeout, or prepare with --baseline-kb"
+            return refused("TIMEOUT", f"the tests ran out of time; {remedy}")
     found = _sorted_out(runs)
     scan: dict[str, Any] = {"verdict_src": "+".join("struct" if r.started else "rc" for r in runs)}
     status, reason = _refusal(runs, found)
@@ -116,6 +135,9 @@ def _check_one(case: RealCase, limits: Limits) -> dict[str, Any]:
         code = vul4py.return_code((run.of(tests) if status == "OK" else run).counts)
         scan |= {f"{name}_rc": code, f"{short}_pfes": vul4py.pfes(run.counts)}
     logs = {name: f"{run.log}\n\n{run.output}" for name, run in zip(_RUNS, runs, strict=True)}
+    if status == "OK" and (recorded := case._meta.recorded_tests):
+        found = _within_record(found, Check.as_recorded(recorded, case._inputs))
+        status, reason = found.status, found.reason
     return found.model_dump() | refused(status, reason) | {"scan": scan, "logs": logs}
 
 
@@ -133,7 +155,7 @@ def check(
     folders, calls, refusals = case_folders(Path(workspace)), {}, {}
     for name in chosen(folders, only, f"the prepared cases in {workspace}"):
         case = RealCase(folders[name])
-        key = call_key(name, limits, case._inputs)
+        key = call_key(name, limits, case._inputs, str(GRADER_VERSION))
         calls[key] = {"case": case, "limits": limits}
     entries = run_step("check", _check_one, calls, check_journal(Path(workspace)), jobs, executor)
     for key, entry in entries.items():
@@ -141,10 +163,13 @@ def check(
         answer = entry.get("answer") or {"status": "INFRA_BROKEN"}
         for run, log in answer.pop("logs", {}).items():
             write_atomically(folders[name] / "logs" / f"{run}.log", log)
-        found = validated(Check, answer)
+        found = validated(Check, answer | {"format_version": 2, "grader_version": GRADER_VERSION})
         found = found.model_copy(update={"reason": found.reason or failure(entry)})
         write_atomically(folders[name] / "check.json", json_text(found.model_dump()))
         refusals[name] = found.reason or None
+        if found.lost and not found.reason:
+            problem = f"{found.lost} recorded tests do not pass here, and are not required"
+            warnings.warn(f"{name}: {problem}; see its check.json", stacklevel=2)
     files = {name: folder / "check.json" for name, folder in folders.items()}
     checks = {name: read_json(f, Check) for name, f in files.items() if f.exists()}
     rows = ({"cve_id": name, "status": each.status, **each.scan} for name, each in checks.items())
