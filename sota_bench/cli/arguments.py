@@ -103,6 +103,7 @@ def parser() -> argparse.ArgumentParser:
     release.options(option := command("run", release.run))
     option("--system", action="append", default=[], metavar="NAME", help="only this one")
     option("--sample", type=int, metavar="N", help="only N twin pairs or single rows of a slice")
+    option("--half", **_HALF)
     command("init", scores.init, folder="the workspace, made if need be")
     scoring = command("score", scores.score, dataset=_DATASET, predictions=_PREDICTIONS)
     scoring("--by", default="family", metavar="FIELD", help="any column of the rows (family)")

@@ -59,10 +59,12 @@ def _power_table(plans: dict[tuple[str, str], Plan]) -> str:
     return "\n".join([*lines, "`sota-bench power` plans for other deltas, and for repeats."])
 
 
-def run(dry_run: bool, system: list[str], sample: int | None, **given: Any) -> Output:
+def run(
+    dry_run: bool, system: list[str], sample: int | None, half: int | None, **given: Any
+) -> Output:
     """Call a release's systems for what their journals lack, with no report."""
     shared = _shared(**given)
-    found = run_systems(dry_run=dry_run, systems=system, sample=sample, **shared)
+    found = run_systems(dry_run=dry_run, systems=system, sample=sample, half=half, **shared)
     keys = [key for record in found.runs[:1] for key in record if key not in _JSON_ONLY]
     table = columns([keys, *([record[key] for key in keys] for record in found.runs)])
     lines = [*found.leading_failures, table or "No system here is called.", *found.notes]
@@ -80,7 +82,7 @@ def run(dry_run: bool, system: list[str], sample: int | None, **given: Any) -> O
 def release(dry_run: bool, out: str | None, no_report: bool, **given: Any) -> Output:
     """Run, grade, compare, pin, and render a dated report."""
     if dry_run:
-        return run(True, [], None, **given)
+        return run(True, [], None, None, **given)
     if no_report:
         measured, page = pin_release(**_shared(**given)), None
     else:

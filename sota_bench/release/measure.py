@@ -8,6 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from sota_bench.core.answers import prediction_record
+from sota_bench.core.chance import TWIN_MATCHING
 from sota_bench.core.comparison import holm_corrected, paired
 from sota_bench.core.digests import digest
 from sota_bench.core.grading import graded
@@ -107,8 +108,14 @@ def _result(
         if (cost := own.costs.get(plain) if measured is None else measured) is not None:
             costs[name] = cost
     chance = no_skill(selection.task, systems[first].scores._outcomes.units, floors)
+    blind = {name: each for name, each in chance.items() if name != TWIN_MATCHING}
+    # A system need not derive from `BaseSystem`, which has this property.
+    matching = {each.name for each in selection.systems if getattr(each, "can_match_twins", True)}
     comparisons = {
-        k: paired(systems[v].scores, systems[k].scores, metric, chance) for k, v in naives.items()
+        k: paired(
+            systems[v].scores, systems[k].scores, metric, chance if matching & {k, v} else blind
+        )
+        for k, v in naives.items()
     }
     selection = marked(selection, settings)
     return SliceResult(selection, metric, systems, floors, comparisons, models, naives, costs)

@@ -3,7 +3,7 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
 from operator import attrgetter
@@ -11,6 +11,7 @@ from typing import Any
 
 from sota_bench.core.display import Tabular
 from sota_bench.core.grading import graded
+from sota_bench.core.halves import half_of
 from sota_bench.core.units import scored_rows
 from sota_bench.corpus import protocol
 from sota_bench.release.file import located, read_release, selections_of
@@ -63,7 +64,8 @@ def _estimate(run: Run, settings: ReleaseFile) -> dict[str, Any]:
 
 def _causes(run: Run, journal: Journal) -> list[str | None]:
     """For each target that was asked about, the cause of its failure, or None if it is answered."""
-    row_of = {run.job.targets[row.finding_id].target_id: row for row in run.selection.eligible}
+    rows = {row.finding_id: row for row in run.selection.eligible}
+    row_of = {target.target_id: rows[name] for name, target in run.job.targets.items()}
     asked = [(row_of[name], entry) for name, entry in journal.entries.items() if name in row_of]
     replies = (([row], entry["answer"]) for row, entry in asked if "answer" in entry)
     with warnings.catch_warnings(action="ignore"):  # they were given as the run ended
@@ -102,16 +104,23 @@ def _table(
     return RunTable(records, [*failure_sentences(failures), *notes], stopped, leading)
 
 
-def _do(repeats: list[Run]) -> list[str]:
+def _do(repeats: list[Run], *, grade: bool) -> list[str]:
     """Gives the notes on why the system earned less than it might."""
     answers = [run.answers(run.job.do()) for run in repeats]
     setup, rows = repeats[0].setup, scored_rows(repeats[0].selection.everything)
-    if setup.task.slow_to_grade:
+    if setup.task.slow_to_grade or not grade:
         return []
     runs = [graded(setup.task, rows, each, setup).predictions for each in answers]
     keep_latest(setup.workspace, setup.slice, repeats[0].system.name, runs)
     why = setup.task.explain(repeats[0].selection.eligible, runs)
     return [f"{repeats[0].job.title}: {each}" for each in why]
+
+
+def _halved(run: Run, half: int) -> Run:
+    ids = {name: target.target_id for name, target in run.job.targets.items()}
+    chosen = half_of(run.selection.eligible, ids, half)
+    targets = {name: each for name, each in run.job.targets.items() if each.target_id in chosen}
+    return replace(run, job=replace(run.job, targets=targets))
 
 
 def _called_for(system: str, settings: ReleaseFile) -> list[str]:
@@ -126,6 +135,7 @@ def run_systems(
     dry_run: bool = False,
     systems: Iterable[str] = (),
     sample: int | None = None,
+    half: int | None = None,
     budget: Mapping[str, float] | None = None,
     repos: Mapping[str, StrPath] | None = None,
 ) -> RunTable:
@@ -138,6 +148,7 @@ def run_systems(
         dry_run: Only say what the calls would be.
         systems: The names of the systems to ask, if not all. One of `models` stands for its own.
         sample: Ask about only this many pairs or single rows of each slice.
+        half: Ask about only half 1 or 2 of each slice. Neither holds both twins of a pair.
         budget: Limits on `calls`, `tokens` or `cost`, in place of those in the file.
         repos: Your clones by OWNER/NAME, beside those in the file.
 
@@ -168,11 +179,12 @@ def run_systems(
             if not wanted or wanted.intersection(each)
         }
         runs = [run for each in ready for run in work.runs(each) if run.system.name in chosen]
+        runs = runs if half is None else [_halved(run, half) for run in runs]
         if dry_run:
             return RunTable([_estimate(run, settings) for run in runs], notes)
         try:
             for _, repeats in groupby(runs, attrgetter("job.title")):
-                notes += _do(list(repeats))
+                notes += _do(list(repeats), grade=half is None)
         except StopError as error:
             stopped = str(error)
         return _table(runs, settings, notes, stopped)

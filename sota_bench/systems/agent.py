@@ -71,6 +71,10 @@ class AgentSystem(ShellSystem):
         return self
 
     @property
+    def can_match_twins(self) -> bool:
+        return not self.sandbox
+
+    @property
     def _preset(self) -> type[Preset] | None:
         return PRESETS.get(self.agent)
 

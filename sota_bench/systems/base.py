@@ -67,6 +67,11 @@ class BaseSystem(Settings):
     def other_models(self) -> list[str]:
         return []
 
+    @property
+    def can_match_twins(self) -> bool:
+        """Whether it can remember one target when it is asked about the next."""
+        return not self.is_rule_based
+
     def uses_a_model(self, is_model_named: bool) -> bool:
         return not self.is_rule_based
 

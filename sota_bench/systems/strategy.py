@@ -35,6 +35,10 @@ class StrategySystem(BaseSystem):
         return True
 
     @property
+    def can_match_twins(self) -> bool:
+        return False
+
+    @property
     def other_models(self) -> list[str]:
         return [str(self.settings["verifier"])] if "verifier" in self.settings else []
 

@@ -8,6 +8,7 @@ from IPython.display import display
 
 from sota_bench.core.display import NO_MATH
 from sota_bench.release import Release, sentences
+from sota_bench.release.failures import leading_failures
 from sota_bench.workbench import palette
 from sota_bench.workbench.encodings import Chart
 from sota_bench.workbench.html_tables import table_for_people
@@ -41,14 +42,20 @@ def _box(release: Release, kind: str, markup: str) -> str:
     return f'<div class="{kind}" style="{style}">{markup}</div>'
 
 
+def _failures(release: Release) -> str:
+    style = f"border-left: 5px solid {palette.VERDICTS['worse']}; padding: 0.5em 1em"
+    lines = "".join(f"<p>{escape(line)}</p>" for line in leading_failures(release))
+    return f'<div class="failures" role="alert" style="{style}">{lines}</div>' if lines else ""
+
+
 def _verdict(release: Release) -> str:
     opening, *detail = map(escape, sentences.verdict_of(release, *release.primary))
     return _box(release, "verdict", f"<strong>{opening}</strong> {' '.join(detail)}")
 
 
 def show_lead(release: Release) -> None:
-    """The primary result in one sentence."""
-    _html(_box(release, "lead", escape(sentences.lead(release))))
+    """The primary result in one sentence, after any cause of which many answers failed."""
+    _html(_failures(release) + _box(release, "lead", escape(sentences.lead(release))))
 
 
 def show_notes(lines: Iterable[str], *, folded: str | None = None) -> None:
@@ -76,7 +83,8 @@ def show_verdict(release: Release) -> None:
     """The primary result in plain sentences, then the other results and the caveats."""
     parts = {"Secondary results": sentences.secondary, "Read with this in mind": sentences.caveats}
     lists = {title: _list(lines(release)) for title, lines in parts.items()}
-    _html(_verdict(release) + "".join(f"<h3>{k}</h3>{v}" for k, v in lists.items() if v))
+    rest = "".join(f"<h3>{title}</h3>{listed}" for title, listed in lists.items() if listed)
+    _html(_failures(release) + _verdict(release) + rest)
 
 
 def show(

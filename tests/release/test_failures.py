@@ -6,7 +6,7 @@ import pytest
 from made import twins, write_jsonl
 
 from sota_bench.release import open_release
-from sota_bench.workbench import frames
+from sota_bench.workbench import frames, show
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*rows unanswered")
 SYSTEMS = """
@@ -68,3 +68,10 @@ def test_a_rare_failure_does_not_lead(cli, file):
     write_jsonl(Path("mine.jsonl"), twins(1, start=4) + twins(20, start=10))
     summary = cli("release", file, "--no-report", "--json").value
     assert summary["leading_failures"] == [] and "refused 4.8%" in summary["failure_notes"][0]
+
+
+def test_the_report_leads_with_the_commonest_cause(file, monkeypatch):
+    shown = []
+    monkeypatch.setattr(show, "display", lambda output, **_: shown.append(output["text/html"]))
+    show.show_lead(open_release(file))
+    assert 0 < shown[0].index("max_output_tokens") < shown[0].index('class="lead"')

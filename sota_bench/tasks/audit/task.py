@@ -71,6 +71,7 @@ class AuditTask(Task):
         "read-only-agent": read_only_audit,
         "memory": memory_control,
     }
+    chance_floors = ("authorization-words", "random-functions")
     answer_noun = "list of findings"
     shares_targets = lists_flaws = takes_scanners = True
     # A finding outside the key may be a flaw that nobody has disclosed.

@@ -1,12 +1,12 @@
 """One system's patches, as runs/<agent>/<id>/patch.diff."""
 
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from sota_bench.core.context import Limits
+from sota_bench.core.replies import UnreadableError
 from sota_bench.formats.vul4py import folder_name
 from sota_bench.runs.fingerprint import Fingerprint
 from sota_bench.runs.models.provider import Provider
@@ -75,10 +75,13 @@ def generate(
         journal = job_of(who, setup, targets, fingerprint, file).do()
     patches, reasons = {}, {}
     for name, target in targets.items():
-        with suppress(ValueError):
-            patches[name] = setup.task.read(name, journal.entries[target.target_id].get("answer"))
-        why = failure(journal.entries[target.target_id]) or "the answer is no text"
-        reasons[name] = None if name in patches else why
+        entry = journal.entries[target.target_id]
+        try:
+            patches[name], reasons[name] = setup.task.read(name, entry.get("answer")), None
+        except UnreadableError as error:
+            reasons[name] = str(error)
+        except ValueError:
+            reasons[name] = failure(entry) or "the answer is no text"
         spent = asdict(spending_in([journal], [target.target_id], model, {}))
         record = {"format_version": 1, "agent": agent, "vuln_id": name, "model": model}
         record |= {

@@ -9,6 +9,7 @@ from typing import Any
 from sota_bench.core.answers import patch_prediction
 from sota_bench.core.context import Context
 from sota_bench.core.metrics import Metrics, Tally, ratio
+from sota_bench.core.replies import diff_in
 from sota_bench.core.rows import PATCH_OUTCOMES, BenchEntry, Prediction
 from sota_bench.core.targets import PatchTarget, Target, code_target
 from sota_bench.core.task import Ask, Assignment, Graded, Task
@@ -115,7 +116,7 @@ class RepairTask(Task):
         """A function may return the patch, or a dict with `patch` and `usage`."""
         match reply:
             case str(patch) | {"patch": str(patch)}:
-                return patch
+                return diff_in(patch)
         raise ValueError(f"{finding_id} is a repair case; give its patch_outcome")
 
     def stored_answers(self, path: Path) -> dict[str, str]:
