@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from sota_bench.corpus.attempts import plant, replies_to
 from sota_bench.corpus.caller import Caller, Crashed, Refused
-from sota_bench.corpus.failures import Failure, failure_of
 from sota_bench.corpus.probe import Probe, Users
+from sota_bench.corpus.refusals import Failure, failure_of
 
 
 def _has_own_check(probe: Probe) -> bool:

@@ -102,7 +102,7 @@ def test_the_floors_are_low(cli, tmp_path):
 
 def test_a_shortcut_picks_once_for_each_app_and_no_better_than_chance():
     found = shortcuts(ROWS)
-    assert [picks.right + picks.wrong + picks.tied for picks in found] == [12] * 4
+    assert [picks.right + picks.wrong + picks.tied for picks in found] == [12] * 5
     assert min(picks.p_value for picks in found) > 0.05
 
 

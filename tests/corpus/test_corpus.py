@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter, defaultdict
 from dataclasses import replace
+from string import ascii_lowercase
 
 import pytest
 from made import ROOT, twins
@@ -44,8 +45,9 @@ def test_no_shortcut_beats_or_trails_chance(name):
 
 def test_the_audit_catches_a_tell():
     tells = {"vuln": "", "secure": "require_role(user)"}
+    names = {f"p{n}": letter * 3 for n, letter in enumerate(ascii_lowercase)}
     rows = [
-        replace(row, source={"a.py": f"name{row.pair_id}()\n{tells[row.ground_truth]}"})
+        replace(row, source={"a.py": f"{names[row.pair_id]}()\n{tells[row.ground_truth]}"})
         for row in twins(24, groups=6)
     ]
     *found, remembering = shortcuts(rows)

@@ -18,9 +18,9 @@ from starlette.responses import PlainTextResponse
 
 from sota_bench.corpus.attempts import connected
 from sota_bench.corpus.caller import Refused, Reply
-from sota_bench.corpus.failures import Failure, failure_of
 from sota_bench.corpus.oracle import Cast, prove, with_impostor
 from sota_bench.corpus.probe import Principal, Probe
+from sota_bench.corpus.refusals import Failure, failure_of
 
 TOKENS = {"Bearer a": "owner", "Bearer b": "stranger"}
 

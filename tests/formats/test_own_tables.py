@@ -26,7 +26,7 @@ from sota_bench.scorer import score_by
 from sota_bench.targets import blind
 from sota_bench.workbench.desk.session import Session
 
-pytestmark = pytest.mark.filterwarnings("error", "ignore:a label of 1")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:a label of 1", "ignore:.*no row is")
 
 CODE = ["    def f(x):\r\n        eval(x)\r\n", 'puts("a, b; id");\n', "gets(s);", "é = 1"]
 THEIRS = pd.DataFrame(

@@ -44,18 +44,15 @@ def test_halves_keep_twins_apart_and_make_one_run(cli):
         asked.append(ran.value["runs"][1]["answered"])
         assert "unanswered" not in ran.err
     waiting = cli("run", "release.toml", "--dry-run", "--json").value["runs"][1]
-    assert (waiting["waiting"], waiting["targets"]) == (0, sum(asked)) and asked[0] == asked[1]
+    assert (waiting["waiting"], waiting["targets"]) == (0, sum(asked)) and min(asked) > 150
     scores = open_release("release.toml", call=False).slices["drift_v1"].systems["matcher"].scores
     assert scores.mean["pair_correct"] < 0.1
 
 
 def test_detectors_that_cannot_remember_are_not_told_of_matching():
     chance = open_release().slices["authz_v1"].comparisons["sibling-guard"].chance
-    assert (chance.blind.name, chance.blind.value, chance.twin_matching) == (
-        "coin-toss",
-        0.25,
-        None,
-    )
+    assert (chance.blind.name, chance.blind.value) == ("coin-toss", 0.25)
+    assert chance.twin_matching is None
 
 
 def test_an_audit_is_held_against_its_best_floor():

@@ -33,8 +33,9 @@ def case(prepared):
         TRUE_FIX.replace("\n", "\r\n"),
         f"Here it is:\n```diff\n{TRUE_FIX}```\nDone.",
         TRUE_FIX.replace("-1,4 +1,4", "-1,2 +1,9").replace("a/files", "files").replace("b/f", "f"),
+        f"<think>A draft:\n{TRUE_FIX.replace('files/', 'other/')}</think>\n{TRUE_FIX}",
     ],
-    ids=["no final newline", "CRLF", "fenced", "miscounted, without prefixes"],
+    ids=["no final newline", "CRLF", "fenced", "miscounted, without prefixes", "after a draft"],
 )
 def test_a_correct_diff_is_read_as_the_fix(case, patch):
     assert case._admitted(patch) == ({"files/__init__.py": File(FIXED.encode())}, [])

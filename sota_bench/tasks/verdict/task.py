@@ -15,7 +15,6 @@ from sota_bench.core.targets import IN_FOLDER, VERDICT_QUESTION, Target, code_ta
 from sota_bench.core.task import Assignment, Graded, Task
 from sota_bench.core.units import Answers, Runs, Unit, is_pair
 from sota_bench.tasks.verdict.guesses import expected_tallies
-from sota_bench.tasks.verdict.matching import scan_predictions
 from sota_bench.tasks.verdict.metrics import VERDICT_METRICS
 from sota_bench.tasks.verdict.spoilers import SPOILERS
 from sota_bench.tasks.verdict.tallies import unit_tally
@@ -84,6 +83,9 @@ class VerdictTask(Task):
     def evaluate(
         self, rows: Sequence[BenchEntry], answers: Mapping[str, Any], context: Context
     ) -> Graded:
+        # Scoring labels needs the standard library alone.
+        from sota_bench.tasks.verdict.matching import scan_predictions
+
         predictions = scan_predictions(rows, answers, context)
         return Graded(predictions, miss_reasons(predictions))
 
