@@ -11,6 +11,7 @@ from sota_bench.core.wording import (
     unanswered_sentence,
     verdict_sentences,
 )
+from sota_bench.corpus.protocol import stored_pins
 from sota_bench.release.costs import cost_sentences
 from sota_bench.release.results import Movement, Release, SliceResult
 from sota_bench.storage.pins import DeltaResult, facts, series
@@ -116,8 +117,9 @@ def _is_only_regraded(pin: DeltaResult, release: Release) -> bool:
 
     earlier = [
         each
-        for each in release.history.values()
-        if each is not pin and (each.model_label, series(each)) == (pin.model_label, series(pin))
+        for name, each in stored_pins(release.workspace).items()
+        if name not in release.pins
+        and (each.model_label, series(each)) == (pin.model_label, series(pin))
     ]
     return bool(earlier) and all(
         each.scorer_version != pin.scorer_version and measured(each) == measured(pin)

@@ -11,7 +11,7 @@ from sota_bench.formats import read_predictions
 from sota_bench.formats.primevul_runs import import_primevul_runs
 from sota_bench.loop import fingerprint_dataset
 from sota_bench.release import open_release
-from sota_bench.release.sentences import headline, other_losses, secondary
+from sota_bench.release.sentences import caveats, headline, other_losses, secondary
 from sota_bench.scorer import score
 
 KEYS = ("pair_correct", "pair_correct_rigorous", "pair_correct_flexible", "cve_recall", "recall")
@@ -81,6 +81,7 @@ def test_the_report_tells_the_win_the_loss_and_the_draw(release):
 def test_the_committed_pins_are_these_results(release):
     assert len(release.pins) == 3
     assert all((ROOT / "baselines" / name).is_file() for name in release.pins)
+    assert not any("this is result" in each for each in caveats(release))  # only the scorer is new
 
 
 def write_run(folder, strategy, diffed, judged):
