@@ -21,7 +21,7 @@ from sota_bench.storage.registry import SliceFile
 from sota_bench.tasks.slices import open_slice, runs_on
 
 Rows: TypeAlias = "Table | Iterable[BenchEntry]"
-Predictions: TypeAlias = "Table | Iterable[Prediction] | Iterable[Iterable[Prediction]]"
+Predictions: TypeAlias = "Table | Iterable[Prediction] | Iterable[Table | Iterable[Prediction]]"
 
 
 def _is_table(given: object) -> TypeGuard[Table]:
@@ -74,7 +74,9 @@ def load_slice(
 def _runs(given: Predictions, rows: Slice, everything: Slice, workspace: StrPath) -> Runs:
     if _is_table(given):
         return runs_on(rows, everything, given, workspace)
-    runs: Runs = as_repeats(cast(Iterable[Any], given))
+    runs: list[Any] = []
+    for each in as_repeats(cast(Iterable[Any], given)):
+        runs += runs_on(rows, everything, each, workspace) if _is_table(each) else [each]
     return runs if len(rows) == len(everything) else about(rows, runs)
 
 
@@ -129,7 +131,7 @@ def compare(
     Args:
         dataset: The labelled rows, in any form that `load_slice` takes.
         naive: The plain call's answers, as for `score`. Repeats are a folder of files, a column
-            `repeat`, or a list of lists.
+            `repeat`, or a list with a file, DataFrame or list for each.
         method: The method's answers, likewise.
         primary_metric: The metric that decides. By default the one that the slice registers.
         split: Compare on this split alone.

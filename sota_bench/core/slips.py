@@ -16,7 +16,18 @@ from sota_bench.core.wording import counted
 
 Rows = Sequence[BenchEntry]
 #: What people type for "none" or "as above".
-_PLACEHOLDERS = {*NOT_GIVEN, "none", "None", "#N/A", "?", '"', "''", "〃", "ditto", "same"}
+_PLACEHOLDERS = {
+    *filter(None, NOT_GIVEN),
+    "none",
+    "None",
+    "#N/A",
+    "?",
+    '"',
+    "''",
+    "〃",
+    "ditto",
+    "same",
+}
 _LIKE = {
     "group": r"(groups?|grp|cluster|app(lication)?|project|repo(sitory)?)(_?(id|name|no|url))?",
     "pair_id": r"(pairs?|twins?)(_?(id|name|no|number))?",
@@ -56,7 +67,7 @@ def _of_twins(rows: Rows, dataset: Rows) -> Iterator[str]:
         yield f"the twin is in another group for {_some(apart)}; give both the same group."
     # A twin that is set aside, or a label that a review has corrected, is no slip.
     times = Counter(row.pair_id for row in dataset)
-    if lone := [each[0] for name, each in pairs.items() if times[name] == 1]:
+    if lone := [each[0] for each in pairs.values() if times[each[0].pair_id] == 1]:
         yield f"no other row has the `pair_id` of {_some(lone)}. {_LEFT_OUT}; give both twins one."
     same = (a for a, b in twins if a.ground_truth == b.ground_truth and times[a.pair_id] == 2)
     if alike := list(same):
@@ -67,7 +78,7 @@ def _of_twins(rows: Rows, dataset: Rows) -> Iterator[str]:
 
 def _of_placeholders(rows: Rows) -> Iterator[str]:
     for field in _LIKE:
-        if found := _PLACEHOLDERS.intersection(filter(None, map(attrgetter(field), rows))):
+        if found := _PLACEHOLDERS & set(map(attrgetter(field), rows)):
             yield f"{min(found)!r} under `{field}` is read as a name, which ties its rows together."
 
 

@@ -67,3 +67,11 @@ def test_a_releases_answers_can_be_scored_again():
 def test_bad_input_is_named(rows, answers, message):
     with pytest.raises(ValueError, match=message):
         sb.score(rows, answers)
+
+
+def test_repeats_may_be_a_list_of_frames_or_files():
+    rows = pd.DataFrame({"id": ["a", "b"], "label": ["vuln", "secure"]})
+    right, wrong = (rows[["id"]].assign(prediction=each) for each in ([True, False], [False, True]))
+    wrong.to_csv("wrong.csv", index=False)
+    found = sb.compare(rows, [wrong, "wrong.csv"], [right, wrong, right, right])
+    assert found.delta["recall"] == 0.75
