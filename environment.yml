@@ -6,6 +6,7 @@ channels:
 dependencies:
   - python>=3.11
   - altair>=5.5
+  - anyio>=4.9
   - anywidget>=0.9
   - fastapi>=0.115.3
   - filelock>=3.14
@@ -23,6 +24,7 @@ dependencies:
   - nbformat>=5.10
   - numpy>=1.26
   - openpyxl>=3.1
+  - packaging>=23.2
   - pandas>=2.2
   - papermill>=2.6
   - pebble>=5.0.2

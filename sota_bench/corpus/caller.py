@@ -66,7 +66,7 @@ def _decoded(text: str) -> Any:
     return text
 
 
-async def _ignore(*_: Any) -> None:
+async def _ignore(progress: float, total: float | None, message: str | None) -> None:
     """A server reports progress only to a client that asks for it."""
 
 

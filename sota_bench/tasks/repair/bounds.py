@@ -93,7 +93,7 @@ def grade_bounds(
     records = _records_for(by_id, workspace, limits)
 
     def graded_here(recorded: Collection[tuple[str, str]]) -> dict[tuple[str, str], Evaluation]:
-        found = {}
+        found: dict[tuple[str, str], Evaluation] = {}
         for bound, each in patches.items():
             if wanted := {k: patch for k, patch in each.items() if (bound, k) not in recorded}:
                 graded = grade([by_id[name] for name in wanted], wanted)

@@ -73,7 +73,7 @@ def generate(
         fingerprint = Fingerprint(who.identity(setup), folder)
         file = generation_journal(folder, fingerprint.value)
         journal = job_of(who, setup, targets, fingerprint, file).do()
-    patches, reasons = {}, {}
+    patches, reasons = dict[str, str](), dict[str, str | None]()
     for name, target in targets.items():
         entry = journal.entries[target.target_id]
         try:
