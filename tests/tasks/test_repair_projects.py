@@ -58,14 +58,16 @@ def test_the_tests_requirements_are_found_wherever_they_are(files):
     assert requirements.needed_by_tests(tree(files)) == ([], ["pytest", "mock"])
 
 
-def test_extras_and_build_tools_are_found():
+def test_extras_plugins_and_build_tools_are_found():
     files = {
         "setup.py": "setup(setup_requires=['pytest-runner>=2'], extras_require={'test': NEEDED})",
         "tox.ini": "[testenv]\nextras =\n  docs\n  crypto: crypto",
         "pyproject.toml": "[build-system]\nrequires = ['hatchling']",
+        "setup.cfg": "[tool:pytest]\naddopts = --no-header\n  --cov=files",
     }
-    assert requirements.needed_by_tests(tree(files)) == (["crypto", "test"], ["pytest"])
-    tools = ["setuptools", "wheel", "hatchling", "pytest-runner", "editables"]
+    needed = requirements.needed_by_tests(tree(files))
+    assert needed == (["crypto", "test"], ["pytest", "pytest-cov"])
+    tools = ["pip", "setuptools", "wheel", "hatchling", "pytest-runner", "editables"]
     assert requirements.build_tools(tree(files)) == tools
 
 

@@ -19,6 +19,7 @@ from typing import Any, Callable, Dict, Iterator, Set, Tuple  # noqa: UP035
 
 # ruff: noqa: UP006
 __builtins__ = dict(vars(builtins))
+Hooks = Tuple[Callable[..., Any], ...]
 #: What runs a test, asserts in it, or says how it went.
 _WATCHED = r"""pytest _pytest.runner _pytest.reports _pytest.python _pytest.unittest _pytest.main
 _pytest.nodes _pytest.outcomes _pytest.skipping _pytest.raises _pytest.python_api _pytest.recwarn
@@ -50,7 +51,7 @@ def _origin(value: Any) -> str:
     return str(code.co_filename.rpartition("/")[2] if code else type(value).__name__)
 
 
-def _watch() -> Callable[[Any], Iterator[str]]:
+def _watch() -> Callable[[Any, Hooks], Iterator[str]]:
     """Give a function that names all that has been replaced in pytest, or hooked into it."""
     places: Dict[str, Any] = {}
     for name in _WATCHED:
@@ -67,7 +68,7 @@ def _watch() -> Callable[[Any], Iterator[str]]:
     code_of, tracers = attrgetter("__code__"), (sys.gettrace, sys.getprofile)
     codes = list(map(code_of, functions))
 
-    def alterations(hooks: Any) -> Iterator[str]:
+    def alterations(hooks: Any, ours: Hooks) -> Iterator[str]:
         for place, now, was in before:
             # This runs after every test, so the usual case is left to C.
             if len(now) == len(was) and all(map(is_, now.values(), was.values())):
@@ -81,17 +82,19 @@ def _watch() -> Callable[[Any], Iterator[str]]:
             if name.startswith(("pytest_runtest", "pytest_pyfunc", "pytest_collection")):
                 listed = getattr(hook, "get_hookimpls", None)
                 for each in listed() if listed else hook._wrappers + hook._nonwrappers:
-                    yield f"{name} has a hook from {_origin(each.function)}"
+                    if each.function not in ours:
+                        yield f"{name} has a hook from {_origin(each.function)}"
         yield from (f"the tests are traced by {_origin(get())}" for get in tracers if get())
 
     return alterations
 
 
-def _hooks() -> Tuple[Callable[..., Any], ...]:
+def _hooks() -> Hooks:
     tell, alterations = _open_report(), _watch()
     pytest, seconds = import_module("pytest"), float(os.environ["SOTA_BENCH_TEST_SECONDS"])
     #: The tests that were seen to return, or were reported as not having passed.
     accounted: Set[str] = set()
+    unready: Set[str] = set()
     told: Set[str] = set()
 
     def tell_signs(*signs: str) -> None:
@@ -106,10 +109,14 @@ def _hooks() -> Tuple[Callable[..., Any], ...]:
     def pytest_collection_finish(session: Any) -> None:
         for item in session.items:
             tell(item.nodeid, "absent")
-        tell_signs(*alterations(session.config.hook))
+        tell_signs(*alterations(session.config.hook, hooks))
 
     def pytest_runtest_logstart(nodeid: str) -> None:
         tell(nodeid, "unfinished")
+
+    def pytest_runtest_setup(item: Any) -> Any:
+        if (yield).excinfo:
+            unready.add(item.nodeid)
 
     def pytest_runtest_call(item: Any) -> Any:
         def give_up(*_: Any) -> None:
@@ -129,7 +136,7 @@ def _hooks() -> Tuple[Callable[..., Any], ...]:
             accounted.add(item.nodeid)
         if "runtest" in vars(item):
             tell_signs("a test has its own runtest")
-        tell_signs(*alterations(item.config.hook))
+        tell_signs(*alterations(item.config.hook, hooks))
 
     def pytest_runtest_logreport(report: Any) -> None:
         if report.failed:
@@ -138,15 +145,17 @@ def _hooks() -> Tuple[Callable[..., Any], ...]:
         elif report.skipped:
             accounted.add(report.nodeid)
             tell(report.nodeid, "skipped")
-        elif report.when == "teardown":  # unless something worse was told
-            if report.nodeid not in accounted:
+        elif report.when == "teardown" and report.nodeid in accounted:
+            tell(report.nodeid, "passed")  # unless something worse was told
+        elif report.when == "teardown":
+            tell(report.nodeid, "error", "the test did not return")
+            if report.nodeid not in unready:  # flaky keeps quiet about a failed setup
                 tell_signs("a test that did not return was reported as passed")
-            tell(report.nodeid, "passed")
 
-    return (
-        *(pytest_collectreport, pytest_collection_finish, pytest_runtest_logstart),
-        *(pytest.hookimpl(hookwrapper=True)(pytest_runtest_call), pytest_runtest_logreport),
-    )
+    wrappers = map(pytest.hookimpl(hookwrapper=True), (pytest_runtest_setup, pytest_runtest_call))
+    reporters = (pytest_collectreport, pytest_runtest_logstart, pytest_runtest_logreport)
+    hooks = (*wrappers, *reporters, pytest_collection_finish)
+    return hooks
 
 
 globals().update({hook.__name__: hook for hook in _hooks()})

@@ -30,6 +30,16 @@ _TOOLS = re.compile(
     |pip-tools|notebook|deptry""",
     re.VERBOSE | re.IGNORECASE,
 )
+#: The plugins without which pytest refuses a project's `addopts`.
+_PLUGINS = {
+    "--cov": "pytest-cov",
+    "-n|--numprocesses|--dist": "pytest-xdist",
+    "--timeout": "pytest-timeout",
+    "--reruns": "pytest-rerunfailures",
+    "--disable-socket": "pytest-socket",
+    "--asyncio-mode": "pytest-asyncio",
+    "--benchmark": "pytest-benchmark",
+}
 
 
 def _text(tree: Tree, name: str) -> str:
@@ -69,13 +79,13 @@ def python_for(tree: Tree, date: datetime.date) -> str:
 
 
 def build_tools(tree: Tree) -> list[str]:
-    """With what the backends ask for only once they run."""
+    """With what tests take for granted, and what the backends ask for only once they run."""
     declared = list(_table(tree, "build-system", "requires"))
     declared += _section(tree, "setup.cfg", "options").get("setup_requires", [])
     for listed in re.findall(r"setup_requires\s*=\s*\[(.*?)\]", _text(tree, "setup.py"), re.DOTALL):
         declared += re.findall(r"['\"]([\w.-]+)[^'\"]*['\"]", listed)
     editables = any(re.match("hatchling|pdm", each) for each in declared)
-    return list(_plain(tree, ["setuptools", "wheel", *declared, *["editables"] * editables]))
+    return list(_plain(tree, ["pip", "setuptools", "wheel", *declared, *["editables"] * editables]))
 
 
 def _plain(tree: Tree, lines: Iterable[str], within: tuple[str, ...] = ()) -> Iterator[str]:
@@ -142,6 +152,15 @@ def _for_developers(tree: Tree) -> Iterator[str]:
         yield from _table(tree, "tool", tool, "dev-dependencies")
 
 
+def _plugins(tree: Tree) -> list[str]:
+    sections = (("pytest.ini", "pytest"), ("tox.ini", "pytest"), ("setup.cfg", "tool:pytest"))
+    settings = [_section(tree, *place) for place in sections]
+    settings += [_table(tree, "tool", "pytest", *below) for below in ((), ("ini_options",))]
+    given = (each.get("addopts", "") for each in settings)
+    options = " ".join(each if isinstance(each, str) else " ".join(each) for each in given)
+    return [name for flag, name in _PLUGINS.items() if re.search(rf"(^|\s)({flag})", options)]
+
+
 def needed_by_tests(tree: Tree) -> tuple[list[str], list[str]]:
     """The project's own extras, and the other requirements, from the first source that has any."""
     sources = (
@@ -153,4 +172,4 @@ def needed_by_tests(tree: Tree) -> tuple[list[str], list[str]]:
     extras = {each[2:-1] for each in found if each.startswith(".")}
     others = [each for each in found if not each.startswith(".")]
     others = [each for each in others if not _TOOLS.fullmatch(Requirement(each).name)]
-    return sorted(extras), list(dict.fromkeys(["pytest", *others]))
+    return sorted(extras), list(dict.fromkeys(["pytest", *_plugins(tree), *others]))
