@@ -9,8 +9,7 @@ from contextlib import contextmanager
 
 import psutil
 
-_RUN = "command => window.jupyterapp.commands.execute(command)"
-_KERNEL = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
+LAPTOP = {"width": 1366, "height": 768}
 
 
 @contextmanager
@@ -46,11 +45,13 @@ def served(workspace, *arguments):
 
 
 def desk_at(browser, address):
-    page = browser.new_page(viewport={"width": 1500, "height": 1000})
+    """A laptop's screen with the notebook, which starts by itself."""
+    page = browser.new_page(viewport=LAPTOP)
     page.set_default_timeout(90_000)
     page.goto(address)
-    page.wait_for_function(f"{_KERNEL}?.status === 'idle'")
-    page.evaluate(_RUN, "notebook:run-all-cells")
-    page.wait_for_function(f"{_KERNEL}.status === 'idle'")
-    page.locator(".sb-desk .place:not(:empty)").click()
+    page.locator(".sb-desk .place:not(:empty)").wait_for()
     return page
+
+
+def run_command(page, name, **arguments):
+    page.evaluate("given => void window.jupyterapp.commands.execute(...given)", [name, arguments])

@@ -47,6 +47,7 @@ def _review_options(option: Callable[..., Any]) -> None:
     option("--export", metavar="FILE", help="write a CSV or xlsx file to fill in")
     option("--import", dest="sheet", metavar="FILE", help="save the decisions in such a file")
     option("--apply", action="store_true", help="make the slice's next version")
+    option("--dry-run", action="store_true", help="with --apply: show the changes, and make none")
     option("--summary", action="store_true", help="print progress, agreement and the effect")
     option("--repo", action="append", default=[], metavar="OWNER/NAME=PATH", help="a local clone")
     option("--unmatched", action="store_true", help="an audit's findings outside its key")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from sota_bench.core.digests import digest
 from sota_bench.core.places import places_of
 from sota_bench.core.rows import BenchEntry
 from sota_bench.core.source_files import is_test_or_doc
@@ -9,6 +10,18 @@ from sota_bench.storage.git import FilesAt, GitError, git
 from sota_bench.storage.repositories import Repositories
 
 _MOST_FILES, _MOST_LINES = 200, 3000
+
+
+def carried(row: BenchEntry) -> Mapping[str, str]:
+    """The row's source, or else a column `code` that systems are not shown."""
+    code = (row.extra or {}).get("code")
+    return row.source or ({row.file or "snippet": code} if code and isinstance(code, str) else {})
+
+
+def content_of(row: BenchEntry) -> str:
+    """The digest of what a decision is about."""
+    place = [row.repo, row.commit_sha, row.file, row.line, row.end_line, row.places]
+    return digest([*place, carried(row)])[:16]
 
 
 class Code:
@@ -20,8 +33,8 @@ class Code:
 
     def files(self, row: BenchEntry) -> Mapping[str, str]:
         """Empty if the source is not at hand."""
-        if row.source or not row.commit_sha:
-            return row.source or {}
+        if carried(row) or not row.commit_sha:
+            return carried(row)
         if (key := (row.repo, row.commit_sha)) not in self._trees:
             folder = self._clones.at_hand(*key)
             self._trees[key] = FilesAt(folder, row.commit_sha) if folder else {}

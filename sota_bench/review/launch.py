@@ -1,5 +1,6 @@
 """Finding a slice's release, and opening its labeling notebook."""
 
+import filecmp
 import sys
 import warnings
 from collections.abc import Mapping
@@ -7,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sota_bench.core.columns import Columns, columns_in_force, using_columns
+from sota_bench.core.columns import columns_in_force, using_columns
 from sota_bench.core.digests import slug
 from sota_bench.core.units import scored_rows
 from sota_bench.formats import read_slice
@@ -50,12 +51,18 @@ def _release_for(dataset: str, release_file: str | None) -> tuple[Path, ReleaseF
     return Path(release_file), settings
 
 
-def columns_for(dataset: str, release_file: str | None) -> Columns:
-    """The mapping of the named release file, or else of the newest that lists the slice."""
+def _workspace_of(release_file: Path) -> Path:
+    folder = release_file.resolve().parent
+    return Path.cwd() if folder == EMBEDDED.resolve() else folder
+
+
+def without_runs(dataset: str, release_file: str | None) -> Review:
+    """With the folder and columns of the named release file, or of the newest with the slice."""
+    path = find_slice(dataset).path.resolve()
     if release_file:
-        with importing_from(Path(release_file).parent):
-            return read_release(Path(release_file)).columns
-    return found[1].columns if (found := _newest_release(dataset)) else {}
+        with importing_from((file := Path(release_file)).parent):
+            return Review(path, _workspace_of(file), columns=read_release(file).columns)
+    return Review(dataset, columns=found[1].columns if (found := _newest_release(dataset)) else {})
 
 
 def opened(
@@ -74,7 +81,8 @@ def opened(
     parameters |= {"columns": columns} if columns else {}
     if found:
         file, call = found[0].resolve(), not (found[1].uses_a_model or rows.task.lists_flaws)
-        workspace = Path.cwd() if file.parent == EMBEDDED.resolve() else file.parent
+        workspace = _workspace_of(file)
+        parameters["workspace"] = str(workspace)
         named = Repositories.of_workspace(workspace, found[1].repos | clones).mapped
         clones = {repo: str(clone) for repo, clone in named.items()}
     parameters |= {"repos": clones} if clones else {}
@@ -85,13 +93,27 @@ def opened(
             [review] = open_reviews(
                 file, path, call=call, workspace=workspace, repos=clones, unmatched=unmatched
             )
-            return review, parameters | {"release_file": str(file), "workspace": str(workspace)}
+            return review, parameters | {"release_file": str(file)}
         except ValueError as error:
             if unmatched:
                 raise
             if not rows.task.lists_flaws:  # no run orders an audit's queue
                 warnings.warn(f"the queue is in random order, since {error}", stacklevel=2)
-    return Review(path, repos=clones, columns=columns), parameters | {"release_file": ""}
+    review = Review(path, parameters["workspace"], repos=clones, columns=columns)
+    return review, parameters | {"release_file": ""}
+
+
+def _start_on_opening(copy: Path) -> None:
+    """Give our notebook an output that runs it, and trust it as `jupyter trust` would."""
+    import nbformat
+    from nbformat.sign import NotebookNotary
+
+    notebook = nbformat.read(copy, as_version=4)
+    starter = Path(__file__).with_name("starter.html").read_text(encoding="utf-8")
+    for cell in (cell for cell in notebook.cells if cell.source.startswith("show_desk(")):
+        cell.outputs = [nbformat.v4.new_output("display_data", {"text/html": starter})]
+    nbformat.write(notebook, copy)
+    NotebookNotary().sign(nbformat.read(copy, as_version=4))
 
 
 def lab_command(review: Review, parameters: dict[str, Any]) -> list[str]:
@@ -99,13 +121,16 @@ def lab_command(review: Review, parameters: dict[str, Any]) -> list[str]:
     import papermill
 
     own = review.workspace / "notebooks" / NOTEBOOK
-    name = f"review-{slug(review.slice.name)}-{slug(parameters['reviewer'])}.ipynb"
+    name = f"review-{slug(review._title)}-{slug(parameters['reviewer'])}.ipynb"
     copy = review._notebook_folder.resolve() / name
     copy.parent.mkdir(parents=True, exist_ok=True)
     # A workspace's older notebook would ignore these, and open the wrong review.
     is_plain = parameters.keys().isdisjoint({"unmatched", "columns"})
-    source = own if own.exists() and is_plain else EMBEDDED / "notebooks" / NOTEBOOK
+    ours = EMBEDDED / "notebooks" / NOTEBOOK
+    source = own if own.exists() and is_plain else ours
     papermill.execute_notebook(source, copy, parameters, kernel_name="python3", prepare_only=True)
+    if filecmp.cmp(source, ours, shallow=False):
+        _start_on_opening(copy)
     return [
         sys.executable,
         "-m",

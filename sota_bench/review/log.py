@@ -12,14 +12,22 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, AwareDatetime, Field, model_validator
 
+from sota_bench.core.cells import as_list
 from sota_bench.core.cvss import vector_score
 from sota_bench.core.digests import slug
 from sota_bench.core.rows import GROUND_TRUTH_VALUES, checked_word, validate_entry
 from sota_bench.storage.files import parse_json, reading
 from sota_bench.storage.settings import Name, Settings, validated
 
+Stamp = tuple[int, int, int] | None
+_TICK = datetime.timedelta(microseconds=1)
 
-def _cwe(text: str) -> str:
+
+def as_classes(text: str) -> list[str]:
+    return as_list(re.sub(r"(?i)\bCWE[ :_]+(?=\d)", "CWE-", text))
+
+
+def checked_cwe(text: str) -> str:
     if not (number := re.fullmatch(r"(?:CWE-?)?0*(\d+)", text, re.IGNORECASE)):
         raise ValueError(f"write a CWE as CWE-862, not {text!r:.40}")
     return f"CWE-{number[1]}"
@@ -30,6 +38,14 @@ def _vector(text: str) -> str:
     return text.strip()
 
 
+def check_impact(label: str | None, vector: str | None) -> None:
+    """Not a rule of `Decision`, since older logs hold such vectors."""
+    if vector and not vector_score(vector) and label == "vuln":
+        raise ValueError(
+            "a flaw with no impact scores 0.0; rate its confidentiality, integrity or availability"
+        )
+
+
 Label = Annotated[str, AfterValidator(lambda text: checked_word("it", text, GROUND_TRUTH_VALUES))]
 
 
@@ -37,7 +53,7 @@ class Decision(Settings):
     """What a reviewer says of a row. None leaves that part of the row as it is."""
 
     label: Label
-    cwe: list[Annotated[str, AfterValidator(_cwe)]] | None = None
+    cwe: list[Annotated[str, AfterValidator(checked_cwe)]] | None = None
     owasp: list[str] | None = None
     vector: Annotated[str, AfterValidator(_vector)] | None = None
     reason: str = Field("", max_length=20_000)
@@ -46,12 +62,18 @@ class Decision(Settings):
 class Entry(Settings):
     """One line of a log: a decision, which may add its row, or the undoing of one."""
 
-    format_version: Literal[1]
+    format_version: Literal[1, 2]
     id: str
     time: AwareDatetime
     reviewer: Name
     by: Literal["person", "model"]
     row: str
+    #: From version 2: the slice's file as seen from the workspace, and the digest of its rows.
+    slice: str | None = None
+    slice_digest: str | None = None
+    #: From version 2: the digest of what the row showed, and the label that it had.
+    content: str | None = None
+    was: str | None = None
     decision: Decision | None = None
     #: The reviewer had not been shown the row's label.
     blind: bool = False
@@ -80,18 +102,28 @@ class Reviewer:
         self.name, self.is_model = name or getpass.getuser(), is_model
         self._session = secrets.token_hex(4)
 
-    def _entry(self, row: str, **content: Any) -> Entry:
+    def _entry(self, row: str, after: Sequence[Entry], **content: Any) -> Entry:
+        """It is dated after the last of `after`, whose clock may have been ahead of ours."""
+        times = [datetime.datetime.now(datetime.UTC), *(each.time + _TICK for each in after[-1:])]
         who = {"reviewer": self.name, "by": "model" if self.is_model else "person"}
-        when = {"id": secrets.token_hex(8), "time": datetime.datetime.now(datetime.UTC)}
-        return validated(Entry, {"format_version": 1, "row": row, **who, **when, **content})
+        when = {"id": secrets.token_hex(8), "time": max(times)}
+        return validated(Entry, {"format_version": 2, "row": row, **who, **when, **content})
 
-    def _append(self, folder: Path, entries: Sequence[Entry]) -> None:
+    def _append(self, folder: Path, entries: Sequence[Entry]) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         lines = (each.model_dump(mode="json", exclude_defaults=True) for each in entries)
-        with open(folder / f"{slug(self.name)}-{self._session}.jsonl", "ab") as file:
-            file.write("".join(json.dumps(line) + "\n" for line in lines).encode())
-            file.flush()
-            os.fsync(file.fileno())
+        text = "".join(json.dumps(line) + "\n" for line in lines).encode()
+        path = folder / f"{slug(self.name)}-{self._session}.jsonl"
+        with open(path, "a+b") as file:
+            file.seek(max(file.tell() - 1, 0))
+            if file.read(1) in (b"", b"\n"):
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+                return path
+        # A full disk cut the last line short. Text after it would make the file unreadable.
+        self._session = secrets.token_hex(4)
+        return self._append(folder, entries)
 
 
 def _entries_in(path: Path) -> Iterator[Entry]:
@@ -99,15 +131,57 @@ def _entries_in(path: Path) -> Iterator[Entry]:
         for number, line in enumerate(file, 1):
             try:
                 value = parse_json(line, number) if line.strip() else None
-            except ValueError:
+            except ValueError as error:
                 if line.endswith("\n"):
-                    raise
-                return  # a crash cut the last line short, before the decision was confirmed
+                    raise ValueError(f"{error}; restore that line, or delete it") from None
+                return  # it is being written, or a crash fell before the decision was confirmed
             if value is not None:
                 yield validated(Entry, value, number)
 
 
-def read_log(folder: Path) -> list[Entry]:
-    """Everybody's entries, oldest first. A file that was copied counts once."""
-    found = {each.id: each for file in sorted(folder.glob("*.jsonl")) for each in _entries_in(file)}
-    return sorted(found.values(), key=lambda each: each.time)
+def stamp(path: Path) -> Stamp:
+    """What differs once a file has been written to."""
+    try:
+        found = path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return found.st_mtime_ns, found.st_size, found.st_ino
+
+
+class Logs:
+    """The files in a slice's folder, and with `siblings` those of other slices.
+
+    A slice that was renamed has left its decisions in one of those.
+    """
+
+    def __init__(self, folder: Path, siblings: bool) -> None:
+        self._folder, self._siblings = folder, siblings
+        self._files: dict[Path, tuple[Stamp, list[Entry]]] = {}
+
+    def _read(self, path: Path) -> list[Entry]:
+        if path.parent == self._folder:
+            return list(_entries_in(path))
+        try:
+            return [each for each in _entries_in(path) if each.slice]
+        except ValueError:
+            return []  # that slice's own review reports it
+
+    def refresh(self) -> bool:
+        """Read the files that have changed. Gives whether there were any."""
+        root, pattern = (self._folder.parent, "*/*") if self._siblings else (self._folder, "*")
+        stamps = {path: stamp(path) for path in sorted(root.glob(f"{pattern}.jsonl"))}
+        known = {path: held for path, held in self._files.items() if held[0] == stamps.get(path)}
+        if len(known) == len(stamps) == len(self._files):
+            return False
+        self._files = {k: known.get(k) or (now, self._read(k)) for k, now in stamps.items()}
+        return True
+
+    def append(self, reviewer: Reviewer, entries: Sequence[Entry]) -> None:
+        path = reviewer._append(self._folder, entries)
+        self._files[path] = stamp(path), [*self._files.get(path, (None, []))[1], *entries]
+
+    def entries(self, *, in_folder: bool = False) -> list[Entry]:
+        """Everybody's, oldest first. A file that was copied counts once."""
+        files = (v for k, v in self._files.items() if k.parent == self._folder or not in_folder)
+        found = {each.id: each for _, entries in files for each in entries}
+        return sorted(found.values(), key=lambda each: each.time)

@@ -1,10 +1,11 @@
 """The order of review: what matters first, without a way to steer the result."""
 
 import random
-from collections import Counter
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 
 from sota_bench.core.digests import digest
+from sota_bench.core.rows import BenchEntry
 from sota_bench.core.sensitivity import changes
 from sota_bench.core.units import is_pair, units_of
 from sota_bench.release.results import SliceResult
@@ -44,9 +45,8 @@ def _lanes(result: SliceResult, chance: Sequence[str]) -> Iterator[list[str]]:
     yield from (_ranked(lane, chance) for lane in moves.values())
 
 
-def queue(names: Iterable[str], result: SliceResult | None, seed: str) -> list[str]:
+def _by_weight(chance: list[str], result: SliceResult | None, seed: str) -> list[str]:
     """Take a row from each lane in turn, one lane being random, and shuffle every ten."""
-    chance = sorted(names, key=lambda name: digest([seed, name]))
     lanes = list(map(iter, [*(_lanes(result, chance) if result else ()), chance]))
     taken: dict[str, None] = {}
     while len(taken) < len(chance):
@@ -56,3 +56,24 @@ def queue(names: Iterable[str], result: SliceResult | None, seed: str) -> list[s
     order, rng = list(taken), random.Random(seed)
     blocks = (order[start : start + _BLOCK] for start in range(0, len(order), _BLOCK))
     return [name for block in blocks for name in rng.sample(block, len(block))]
+
+
+def queue(open_rows: Iterable[BenchEntry], result: SliceResult | None, seed: str) -> list[str]:
+    """The labels follow each other as in a shuffle, so a place in the queue tells nothing.
+
+    Each place goes to the weightiest row with its label. A twin waits until no other row is left.
+    """
+    rows = {row.finding_id: row for row in open_rows}
+    chance = sorted(rows, key=lambda name: digest([seed, name]))
+    fresh, twins = (defaultdict[str, deque[BenchEntry]](deque) for _ in range(2))
+    for name in _by_weight(chance, result, seed):
+        fresh[rows[name].ground_truth].append(rows[name])
+    order, begun = [], set()
+    for label in (rows[name].ground_truth for name in chance):
+        while fresh[label] and fresh[label][0].pair_id in begun:
+            twins[label].append(fresh[label].popleft())
+        row = (fresh[label] or twins[label]).popleft()
+        order.append(row.finding_id)
+        if row.pair_id:
+            begun.add(row.pair_id)
+    return order

@@ -3,44 +3,71 @@
 import csv
 import io
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from sota_bench.core.cells import as_list, cell_of, column_name
+from sota_bench.core.cells import cell_of, column_name
+from sota_bench.core.digests import digest
 from sota_bench.core.rows import GROUND_TRUTH_VALUES, BenchEntry, beside
+from sota_bench.core.targets import has_input
 from sota_bench.core.task import find_task
 from sota_bench.core.units import DRAFT, is_draft
 from sota_bench.formats import tables
-from sota_bench.review.code import Code
-from sota_bench.review.log import Reviewer
-from sota_bench.review.review import Review, alias
+from sota_bench.review.blinding import Mask, alias
+from sota_bench.review.code import carried, content_of
+from sota_bench.review.log import Reviewer, as_classes
+from sota_bench.review.review import Review
+from sota_bench.review.state import State
+from sota_bench.review.table_edits import set_cell
 from sota_bench.storage.files import StrPath, reading, write_atomically
 
 _IDS = ("row", "finding_id")
 _FILLED_IN = ("decision", "cwe", "owasp", "vector", "reason")
 _CELL_LIMIT = 32_000  # Excel's is 32,767
-_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+#: After a row's alias: whether its label was shown, its content, and its slice.
+_TIE = re.compile(r"(r-[0-9a-f]{12})-([bo])([0-9a-f]{8})-([0-9a-f]{4})")
 
 
-def _code(row: BenchEntry, code: Code) -> str:
-    if row.places or not row.source:
-        return code.excerpts(row)
-    files = sorted(row.source.items(), key=lambda item: item[0] != row.file)
-    return "\n".join(f"# {path}\n{text}" for path, text in files)
+def _slice_mark(review: Review) -> str:
+    return digest(Path(review._key).with_suffix("").as_posix())[:4]
+
+
+def _listing(files: Mapping[str, str], first: str) -> str:
+    ordered = sorted(files.items(), key=lambda item: item[0] != first)
+    return "\n".join(f"# {path}\n{text}" for path, text in ordered)
 
 
 def _cut(text: str) -> str:
     return text if len(text) <= _CELL_LIMIT else text[:_CELL_LIMIT] + "\n[cut: too long for a cell]"
 
 
-def _cells(row: BenchEntry, code: Code, blind: bool) -> dict[str, Any]:
-    cells: dict[str, Any] = {"row": alias(row.finding_id), **dict.fromkeys(_FILLED_IN, "")}
-    if not blind:
+def _masked(row: BenchEntry, files: Mapping[str, str], mask: Mask) -> dict[str, Any]:
+    paths = mask.paths(row)
+    file = next((name for name, path in paths.items() if path == row.file), "")
+    listing = _listing({name: files[path] for name, path in paths.items()}, file)
+    place = {"repo": mask.repo(row), "commit": "", "file": file, "line": mask.line(row) or ""}
+    return place | {"code": _cut(listing)}
+
+
+def _cells(review: Review, row: BenchEntry, mask: Mask | None) -> dict[str, Any]:
+    code, blind = review._code, mask is not None
+    files = code.files(row)
+    # Without code, the reviewer has to look the row up, and may come upon its label.
+    is_sealed = mask is not None and bool(carried(row) or row.file in files)
+    tie = f"{'b' if is_sealed else 'o'}{content_of(row)[:8]}-{_slice_mark(review)}"
+    cells: dict[str, Any] = {"row": f"{alias(row.finding_id)}-{tie}"}
+    cells |= dict.fromkeys(_FILLED_IN, "")
+    if mask and is_sealed:
+        return cells | _masked(row, files, mask)
+    if not (blind and has_input(row)):
         cells |= {"finding_id": row.finding_id}
+    if not blind:
         cells |= {"present_label": DRAFT if is_draft(row) else row.ground_truth}
         cells |= {"deciding_check": row.fp_killer}
+    text = code.excerpts(row) if row.places or not carried(row) else _listing(files, row.file)
     place = {"repo": row.repo, "commit": row.commit_sha, "file": row.file, "line": row.line}
-    cells |= place | {"code": _cut(_code(row, code))}
+    cells |= place | {"code": _cut(text)}
     if find_task(row.task).lists_flaws:
         told = {"present_cwe": ", ".join(row.cwe), "notes": row.notes}
         cells |= told | {"outcome": _cut(row.realized_outcome), "fix": _cut(code.fix(row))}
@@ -57,11 +84,7 @@ def _write_workbook(table: list[list[Any]], path: Path) -> None:
     sheet = (book := Workbook()).worksheets[0]
     for number, values in enumerate(table, 1):
         for column, value in enumerate(values, 1):
-            cell = sheet.cell(number, column)
-            if isinstance(value, int):
-                cell.value = value
-            elif value:
-                cell.value, cell.data_type = _CONTROLS.sub("\ufffd", value), "s"  # never a formula
+            set_cell(sheet.cell(number, column), value)
     choices = DataValidation(type="list", formula1=f'"{",".join(sorted(GROUND_TRUTH_VALUES))}"')
     choices.add(f"B2:B{max(len(table), 2)}")
     sheet.add_data_validation(choices)
@@ -78,8 +101,9 @@ def export_sheet(review: Review, path: StrPath, *, blind: bool = True) -> int:
     if path.exists():
         raise FileExistsError(f"{path} exists and may hold decisions; choose another name")
     review._check_sheet(path)
-    blind = blind and not review._lists_flaws
-    if not (records := [_cells(review.rows[name], review._code, blind) for name in review.queue()]):
+    order, state = review.queue(), review._now()
+    mask = Mask(state.rows.values()) if blind and not state.stored.lists_flaws else None
+    if not (records := [_cells(review, state.rows[name], mask) for name in order]):
         raise ValueError(f"{review.slice.name} has no row that is open to review")
     names = list(dict.fromkeys(name for record in records for name in record))
     table = [names, *([record.get(name, "") for name in names] for record in records)]
@@ -93,11 +117,28 @@ def export_sheet(review: Review, path: StrPath, *, blind: bool = True) -> int:
     return len(records)
 
 
+def _row_named(given: str, ids: Mapping[str, str], review: Review, state: State) -> str:
+    """Sheets from before version 2 of the log have an alias alone."""
+    if not (tie := _TIE.fullmatch(given)):
+        return ids.get(given, given)
+    if tie[4] != _slice_mark(review):
+        raise ValueError(
+            f"this sheet was not exported from {review._key}; if that slice has only moved, "
+            f"replace -{tie[4]} with -{_slice_mark(review)} in the column `row`"
+        )
+    row = state.rows.get(name := ids.get(tie[1], given))
+    if row and not content_of(row).startswith(tie[3]):
+        raise ValueError("this row was edited after the export; clear its line, and export again")
+    return name
+
+
 def import_sheet(review: Review, path: StrPath, reviewer: Reviewer) -> int:
     """Save a sheet's decisions: all of them, or none if one is wrong. Gives how many were new."""
-    ids = {name: name for name in review.rows} | review._latest
-    ids |= {alias(name): latest for name, latest in ids.items()}
-    entries, numbered = [], []
+    state = review._now()
+    ids = {name: name for name in state.rows} | state.stored.latest
+    aliases = {alias(name): latest for name, latest in ids.items()}
+    ids |= aliases
+    entries, numbered, seen = [], [], review._seen(reviewer)
     with reading(path) as file:
         for number, cells in tables.rows_of_table(path, file, _IDS):
             if not cells.keys() & set(_FILLED_IN):
@@ -106,23 +147,29 @@ def import_sheet(review: Review, path: StrPath, reviewer: Reviewer) -> int:
                 if "decision" not in cells:
                     raise ValueError("fill in the decision too")
                 given = cells.get("row") or cells.get("finding_id", "")
-                lists = {key: as_list(cells[key]) for key in ("cwe", "owasp") if key in cells}
-                texts = {key: cells[key] for key in ("vector", "reason") if key in cells}
-                blind = "finding_id" not in cells and "present_label" not in cells
-                name, label = ids.get(given, given), cells["decision"]
-                entry = review._decision(
-                    reviewer, name, blind, False, label=label, **lists, **texts
+                name = _row_named(given, ids, review, state)
+                parts: dict[str, Any] = {"label": cells["decision"]}
+                parts |= {key: as_classes(cells[key]) for key in ("cwe", "owasp") if key in cells}
+                parts |= {key: cells[key] for key in ("vector", "reason") if key in cells}
+                blind = (
+                    (tie[2] == "b" if (tie := _TIE.fullmatch(given)) else given in aliases)
+                    and cells.keys().isdisjoint({"finding_id", "present_label"})
+                    and not (name in state.rows and seen.covers(state, state.rows[name]))
                 )
+                entry = review._decision(reviewer, state, name, blind, **parts)
             except ValueError as error:
                 raise ValueError(f"line {number}: {error}") from None
             numbered.append((number, name))
             # An old sheet that is imported again must not take back later decisions.
-            own = (each for each in review._entries.get(name, []) if each.reviewer == reviewer.name)
-            if all(each.decision != entry.decision for each in own):
+            said = (*state.entries.get(name, []), *state.outdated.get(name, []))
+            own = (e for e in said if e.reviewer == reviewer.name)
+            if not any(
+                e.decision == entry.decision and e.content in (None, entry.content) for e in own
+            ):
                 entries.append(entry)
         tables.refuse_repeats(numbered)
         if not numbered:
             raise ValueError("no row has anything in a column named decision")
     if entries:
-        review._save(reviewer, entries)
+        review._save(reviewer, state, entries)
     return len(entries)

@@ -19,7 +19,10 @@ from sota_bench.release import Release
 from sota_bench.release.jobs import Work
 from sota_bench.release.selection import Selection
 from sota_bench.review import adjudication
+from sota_bench.review.log import Entry
+from sota_bench.review.plan import Plan
 from sota_bench.review.review import Review
+from sota_bench.review.state import State, Stored
 from sota_bench.runs.modules import importing_from
 from sota_bench.storage.files import StrPath, ignore_in_git
 from sota_bench.storage.layout import slice_folder, system_folder
@@ -73,8 +76,11 @@ def _row(tree: BenchEntry, place: Place, said: Sequence[tuple[str, Finding]]) ->
 class UnmatchedReview(Review):
     """Its rows and decisions stay under runs/, and what it confirms goes to the vault."""
 
+    _follows_renames = False
+
     def __init__(self, dataset: StrPath, workspace: StrPath, release: Release) -> None:
         super().__init__(dataset, workspace, release)
+        self._now()  # its errors are about how it was opened
         self._result = None  # these rows move no delta
         # The journals beside the decisions hold the same text.
         ignore_in_git(slice_folder(self.workspace, self.slice.name))
@@ -118,27 +124,29 @@ class UnmatchedReview(Review):
             warnings.warn(f"{nowhere} unmatched findings name no line of the code", stacklevel=2)
         return [_row(trees[tree][0], place, said) for (tree, place), said in found.items()]
 
-    def _read(self) -> list[BenchEntry]:
-        return self._proposed
+    def _read(self) -> Stored:
+        return Stored(self._named, self._proposed)
 
-    def _confirmed(self) -> Iterator[BenchEntry]:
-        for name in filter(self.rows.__contains__, self._entries):
-            decision = adjudication.settled(standing := self._standing(name))
+    def _is_applied(self, state: State, entry: Entry) -> bool:
+        return any(row.finding_id == entry.row for row in vault.held_rows(self.workspace))
+
+    def _confirmed(self, state: State) -> Iterator[BenchEntry]:
+        for name in state.reviewed():
+            decision = adjudication.settled(standing := state.standing(name))
             if decision and decision.label == "vuln":
-                row = adjudication.decided(self.rows[name], decision)
+                row = adjudication.decided(state.rows[name], decision)
                 reasons = (each.decision.reason for each in standing if each.decision)
                 told = "\n".join(filter(None, [row.realized_outcome, *reasons]))
                 signed = adjudication.signed(row, standing, with_reasons=False)
                 yield replace(signed, realized_outcome=told, embargo=True)
 
-    def pending(self) -> list[BenchEntry]:
+    def _plan(self) -> Plan:
         """The confirmed rows that the vault lacks, or holds in an earlier form."""
         held = vault.held_rows(self.workspace)
-        return [row for row in self._confirmed() if row not in held]
+        return Plan([row for row in self._confirmed(self._now()) if row not in held], {})
 
     def apply(self) -> list[BenchEntry]:
         """Put the confirmed rows in the vault. The slice stays as it is. Gives those rows."""
-        self.reload()
         if new := self.pending():
             vault.hold(new, self.workspace)
         return new

@@ -2,7 +2,8 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations
 
 from sota_bench.core.agreement import krippendorff_alpha
@@ -12,17 +13,23 @@ from sota_bench.core.wording import metric_title
 from sota_bench.release.measure import regraded
 from sota_bench.review import Review
 from sota_bench.review.adjudication import not_undone
+from sota_bench.review.state import State
 from sota_bench.workbench.frames import Records, framed
 
 __all__ = ["agreement", "corrections", "disputes", "effect", "progress"]
 
 
-def _first_labels(review: Review) -> dict[str, dict[str, str]]:
+def _begun(reviews: Sequence[Review]) -> Iterator[tuple[Review, State]]:
+    """A slice that nobody has reviewed is not read."""
+    return ((review, review._now()) for review in reviews if review._log)
+
+
+def _first_labels(state: State) -> dict[str, dict[str, str]]:
     """By reviewer and row. Deciding shows the label, so a later try is not independent."""
     labels: dict[str, dict[str, str]] = defaultdict(dict)
-    for name in filter(review.rows.__contains__, review._entries):
-        standing = {each.reviewer for each in not_undone(review._entries[name]) if not each.settles}
-        for each in review._entries[name]:
+    for name in state.reviewed():
+        standing = {each.reviewer for each in not_undone(state.entries[name]) if not each.settles}
+        for each in state.entries[name]:
             if each.decision and each.reviewer in standing:
                 labels[each.reviewer].setdefault(name, each.decision.label)
     return dict(sorted(labels.items()))
@@ -31,22 +38,22 @@ def _first_labels(review: Review) -> dict[str, dict[str, str]]:
 @framed
 def progress(reviews: Sequence[Review]) -> Records:
     """How many rows each reviewer has decided, and how many of those blind."""
-    for review in reviews:
+    for review, state in _begun(reviews):
         said = defaultdict(list)
-        for name in filter(review.rows.__contains__, review._entries):
-            for each in not_undone(review._entries[name]):
+        for name in state.reviewed():
+            for each in not_undone(state.entries[name]):
                 said[each.reviewer, each.by].append((name, each.blind))
         for (reviewer, by), rows in sorted(said.items()):
             key = {"slice": review.slice.name, "reviewer": reviewer, "by": by}
             counts = {"decided": len(dict(rows)), "blind": sum(blind for _, blind in rows)}
-            yield key | counts | {"of": len(review.rows)}
+            yield key | counts | {"of": len(state.rows)}
 
 
 @framed
 def agreement(reviews: Sequence[Review]) -> Records:
     """Cohen's kappa for each two reviewers, and Krippendorff's alpha for all, on first labels."""
-    for review in reviews:
-        labels = _first_labels(review)
+    for review, state in _begun(reviews):
+        labels = _first_labels(state)
         pairs = [(a, b, sorted(labels[a].keys() & labels[b])) for a, b in combinations(labels, 2)]
         if not (shared := {name for *_, names in pairs for name in names}):
             continue
@@ -68,9 +75,9 @@ def agreement(reviews: Sequence[Review]) -> Records:
 @framed
 def disputes(reviews: Sequence[Review]) -> Records:
     """What each reviewer said of the rows that wait for adjudication."""
-    for review in reviews:
-        for name in review.disputed():
-            for each in review._standing(name):
+    for review, state in _begun(reviews):
+        for name in filter(state.is_disputed, state.reviewed()):
+            for each in state.standing(name):
                 key = {"slice": review.slice.name, "row": name, "reviewer": each.reviewer}
                 yield key | (each.decision.model_dump() if each.decision else {})
 
@@ -79,9 +86,11 @@ def disputes(reviews: Sequence[Review]) -> Records:
 def corrections(reviews: Sequence[Review]) -> Records:
     """The rows that review has made, or would make if it were applied now."""
     for review in reviews:
-        before = {row.finding_id: row.ground_truth for row in review._stored}
-        applied = [row for row in review.rows.values() if row.verified_state == REVIEWED]
-        for state, rows in (("applied", applied), ("pending", review.pending())):
+        plan, now = review._plan(), review._now()
+        before = {row.finding_id: row.ground_truth for row in now.stored.rows}
+        applied = [row for row in now.rows.values() if row.verified_state == REVIEWED]
+        held = [replace(now.rows[k], supersedes=None, notes=why) for k, why in plan.held.items()]
+        for state, rows in (("applied", applied), ("pending", plan.rows), ("held back", held)):
             for row in rows:
                 yield {
                     "slice": review.slice.name,
@@ -97,11 +106,12 @@ def corrections(reviews: Sequence[Review]) -> Records:
 def effect(reviews: Sequence[Review]) -> Records:
     """The primary delta before review, and after every undisputed decision, applied or not."""
     for review in reviews:
-        original = [row for row in review._stored if row.verified_state != REVIEWED]
-        if not (review.release and review._result and (review._log or original != review._stored)):
+        stored = review._now().stored.rows
+        original = [row for row in stored if row.verified_state != REVIEWED]
+        if not (review.release and review._result and (review._log or original != stored)):
             continue
         # Nobody has been asked about a proposed row yet, so it would only count as unanswered.
-        reviewed = [*review._stored, *(row for row in review.pending() if row.supersedes)]
+        reviewed = [*stored, *(row for row in review.pending() if row.supersedes)]
         for stage, rows in (("before review", original), ("after review", reviewed)):
             if not scored_rows(rows):  # all were drafts
                 continue

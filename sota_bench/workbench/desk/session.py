@@ -1,156 +1,224 @@
-"""One reviewer's place in the queue, and what each action in the widget does."""
+"""One reviewer at one view of the widget: what it shows, and what each action does."""
 
-from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
-from sota_bench.core.cells import as_list
+from sota_bench.core.digests import digest
+from sota_bench.core.rows import BenchEntry
+from sota_bench.core.targets import has_input
 from sota_bench.review import Review, Reviewer
-from sota_bench.review.review import alias
-from sota_bench.workbench.desk import cards
+from sota_bench.review.blinding import Mask, alias
+from sota_bench.review.code import carried, content_of
+from sota_bench.review.log import Entry
+from sota_bench.review.state import State
+from sota_bench.workbench.desk import cards, fields
+from sota_bench.workbench.desk.listings import Listing, difference, patch_lines
+from sota_bench.workbench.desk.worklist import FIELDS, Worklist
 
-_FIELDS = ("group", "family", "split")
+#: What a write did, for the page to put into words.
+Receipt = dict[str, Any]
 
 
 class Session:
+    """Each action first takes in what is on disk. A write names the card that it was made on."""
+
     def __init__(self, review: Review, reviewer: Reviewer, blind: bool) -> None:
-        self.review, self.reviewer, self.blind = review, reviewer, blind and not review._lists_flaws
-        self._order, self._shown = review.queue(), set[str]()
-        self.filter("all")
+        self.review, self.reviewer = review, reviewer
+        self.list, self._seen = Worklist(review, reviewer.name), review._seen(reviewer)
+        self._state, self._size = State(review._now().stored, []), -1
+        self.blind = blind and not self._state.stored.lists_flaws
+        #: Counts the changes on disk.
+        self.version = 0
+        self.sync()
+
+    def sync(self) -> State:
+        state = self.review._now()
+        if state is not self._state or len(state.log) != self._size:
+            if state.stored is not self._state.stored or not self.version:
+                rows = state.stored.live.values()
+                self._keys, self._mask = cards.Keys(self.review), Mask(rows if self.blind else ())
+                self.choices = {
+                    k: sorted({getattr(r, k) or "" for r in rows} - {""}) for k in FIELDS
+                }
+            self._state, self._size, self.version = state, len(state.log), self.version + 1
+            self.list.follow(state)
+        return state
+
+    def _own(self, row: BenchEntry) -> Entry | None:
+        return self._state.own(self.reviewer.name, row.finding_id)
+
+    def _is_open(self, row: BenchEntry) -> bool:
+        return bool(self._own(row)) or not self.blind or self.list.filters["status"] == "disputed"
+
+    def _id(self, row: BenchEntry) -> str:
+        """It stays the same when the row is corrected."""
+        return alias(self._state.stored.first.get(row.finding_id, row.finding_id))
+
+    def _token(self, row: BenchEntry) -> str:
+        own = self._own(row)
+        return digest([self._id(row), content_of(row), own and own.id])[:16]
+
+    def _shown(self, token: str) -> BenchEntry:
+        self.sync()
+        if not (row := self.list.row) or self._token(row) != token:
+            raise ValueError("the row has changed since it was shown; read it again")
+        return row
+
+    def _listing(self, row: BenchEntry) -> Listing:
+        return Listing(
+            row, self.review._code.files(row), None if self._is_open(row) else self._mask
+        )
+
+    def _why_not_blind(self, row: BenchEntry) -> str:
+        if not self._listing(row).tabs:
+            return "it has no code here"
+        if told := [
+            key for key in FIELDS if self.list.filters.get(key) and key in self._mask.hidden
+        ]:
+            return f"its {told[0]} goes with its label"
+        return "you had seen its label or its twin's" * self._seen.covers(self._state, row)
+
+    def _receipt(self, did: str, entry: Entry, **others: Any) -> Receipt:
+        state = self.sync()
+        name = state.stored.latest.get(entry.row, entry.row)
+        self.list.go_to(name)
+        return {"did": did, "disputed": state.is_disputed(name), **cards.opinion(entry), **others}
 
     def filter(self, status: str, **wanted: str) -> None:
-        """The list stays as it is while it is worked through, so that one can step back."""
-        review = self.review
-        self.filters = {"status": status, **wanted}
-        self._order = [
-            name for name in {**dict.fromkeys(self._order), **review.rows} if name in review.rows
-        ]
-        self._names = {alias(name): name for name in self._order}
-        self._keys, self._pairs = cards.Keys(review), defaultdict(list)
-        for row in review.rows.values():
-            if row.pair_id:
-                self._pairs[row.pair_id].append(row)
-        self.done = {name for name in self._order if review._own(self.reviewer, name)}
-        allowed = {
-            "all": set(self._order),
-            "to do": set(self._order) - self.done,
-            "decided": self.done,
-            "disputed": set(review.disputed()),
-        }[status]
-        self.listed = [
-            name
-            for name in self._order
-            if name in allowed
-            and all(value in ("", getattr(review.rows[name], key)) for key, value in wanted.items())
-        ]
-        self.at = next((n for n, name in enumerate(self.listed) if name not in self.done), 0)
-        rows = review.rows.values()
-        self.choices = {
-            key: sorted({getattr(row, key) or "" for row in rows} - {""}) for key in _FIELDS
-        }
-
-    def refresh(self) -> None:
-        """After a reload, rows may have been superseded."""
-        if not all(name in self.review.rows for name in self.listed):
-            self.filter(**self.filters)
+        self.sync()
+        self.list.filter(status, **wanted)
 
     def move(self, by: int) -> None:
-        self.at = max(0, min(self.at + by, len(self.listed) - 1))
+        self.sync()
+        self.list.move(by)
 
-    def _go_to(self, name: str | None) -> None:
-        if name not in self.listed or name not in self.review.rows:
-            self.filter("all")
-        if name in self.listed:
-            self.at = self.listed.index(name)
+    def go(self, id: str) -> None:
+        for name in [name for name, row in self.sync().rows.items() if self._id(row) == id]:
+            self.list.go_to(name)
 
-    def decide(self, row: str, label: str, cwe: str, owasp: str, vector: str, reason: str) -> None:
-        name = self._names.get(row, row)
-        self.review.decide(
-            self.reviewer,
-            name,
-            label,
-            reason=reason,
-            cwe=as_list(cwe) or None,
-            owasp=as_list(owasp) or None,
-            vector=vector or None,
-            blind=name not in self._shown and self.blind,
-            adjudicates=self.filters["status"] == "disputed",
-        )
-        self.done.add(name)
+    def file(self, row: str, tab: str, line: int = 0) -> dict[str, Any]:
+        return self._listing(self._shown(row)).part(tab, line)
 
-    def undo(self) -> None:
-        if (name := self.review.undo(self.reviewer)) is None:
+    def find(self, row: str, text: str) -> list[tuple[str, int]]:
+        return self._listing(self._shown(row)).find(text)
+
+    def decide(self, row: str, label: str, settles: Sequence[str] = (), **typed: str) -> Receipt:
+        """`settles` are the decisions on screen, if the reviewer has chosen to overrule them."""
+        found, state = self._shown(row), self._state
+        name, own = found.finding_id, self._own(found)
+        standing = state.standing(name)
+        if settles and set(settles) != {each.id for each in standing}:
+            raise ValueError("somebody has decided this row meanwhile; read it again")
+        is_first = not self._is_open(found)
+        why = self._why_not_blind(found) if is_first else ""
+        parts = fields.parts_of(label, **typed) | {"label": label}
+        blind = is_first and not why
+        entry = self.review._decision(self.reviewer, state, name, blind, settles, **parts)
+        if own and own in standing and own.decision == entry.decision and not settles:
+            return self._receipt("kept", own)
+        self.review._save(self.reviewer, state, [entry])
+        if settles:
+            overruled = [each.reviewer for each in standing if each is not own]
+            return self._receipt("settled", entry, over=overruled)
+        return self._receipt("saved", entry, not_blind=why)
+
+    def undo(self, entry: str | None) -> Receipt:
+        """One step. `entry` is the last decision that the page knew of."""
+        state = self.sync()
+        if not (own := state.undoable(self.reviewer.name)):
             raise ValueError("there is nothing of yours to undo")
-        if not self.review._own(self.reviewer, name):
-            self.done.discard(name)
-        self._go_to(name)
+        if own[0].id != entry:
+            raise ValueError(
+                "you have decided something elsewhere since; press u again to undo that"
+            )
+        self.review._take_back(self.reviewer, state, own[:1])
+        return self._receipt("removed" if own[0].adds else "undone", own[0])
 
-    def add(self, label: str, file: str, line: str, code: str, reason: str, **texts: str) -> None:
-        lines = len(code.splitlines())
-        if not (
-            file.strip() and line.strip().isdecimal() and 0 < int(line) <= (lines or int(line))
-        ):
-            raise ValueError("a new row needs a file's name, and a line that its code has")
-        place = {
-            "file": file.strip(),
-            "line": int(line),
-            "source": {file.strip(): code} if code else None,
-        }
-        given: dict[str, Any] = place | {
-            key: text.strip() for key, text in texts.items() if text.strip()
-        }
-        self._go_to(self.review.add(self.reviewer, label, reason=reason, **given))
+    def add(self, label: str, reason: str, **typed: str) -> Receipt:
+        self.review.add(self.reviewer, label, reason=reason, **fields.new_row(**typed))
+        return self._receipt("added", self.sync().undoable(self.reviewer.name)[0])
 
-    def file(self, row: str, path: str) -> str:
-        found = self.review.rows[self._names[row]]
-        return cards.highlighted(found, self.review._code.files(found), path)
+    def remove(self, row: str) -> Receipt:
+        name = self._shown(row).finding_id
+        self.review.remove(self.reviewer, name)
+        return self._receipt("removed", self._state.entries[name][0])
+
+    def _fix(self, row: BenchEntry) -> dict[str, Any] | None:
+        """The row's fix commits, or else how its twin differs, from the flaw to its fix."""
+        title, patch, side = "The fix", self.review._code.fix(row), "-"
+        if not patch and (twins := self._state.stored.twins(row)):
+            ours, theirs = (self.review._code.files(each) for each in (row, twins[0]))
+            if not (carried(row) and carried(twins[0])):  # of a whole tree, the row's own file
+                ours, theirs = ({row.file: each.get(row.file, "")} for each in (ours, theirs))
+            labels = row.ground_truth, twins[0].ground_truth
+            if labels == ("secure", "vuln"):
+                title, patch, side = (
+                    "The fix, from its twin to this row",
+                    difference(theirs, ours),
+                    "+",
+                )
+            else:
+                title = "The fix, from this row to its twin"
+                title = title if labels == ("vuln", "secure") else "From this row to its twin"
+                patch = difference(ours, theirs)
+        return {"title": title, "lines": list(patch_lines(patch, side))} if patch else None
+
+    def _place(self, row: BenchEntry, tabs: Sequence[str]) -> str:
+        if tabs and not self._is_open(row):
+            parts = [self._mask.repo(row), tabs[0] + f":{row.line}" * bool(self._mask.line(row))]
+        elif has_input(row):
+            parts = [row.repo, row.commit_sha[:12], row.file + f":{row.line}" * bool(row.line)]
+        else:
+            parts = [row.repo, row.finding_id]
+        return " · ".join(filter(None, parts))
+
+    def _opened(self, row: BenchEntry) -> dict[str, Any]:
+        state, name = self._state, row.finding_id
+        if not (self._own(row) or state.stored.lists_flaws):
+            self._seen.add(row)
+        return {
+            "key": self._keys.of(row),
+            "fix": self._fix(row),
+            "twin": next(map(self._id, state.stored.twins(row)), None),
+            "opinions": list(map(cards.opinion, state.standing(name))),
+            "disputed": state.is_disputed(name),
+            "can_remove": bool(state.proposal(self.reviewer.name, name)),
+        }
 
     def card(self) -> dict[str, Any]:
         """While a row is blind, nothing that tells its label leaves the kernel."""
+        state, count = self.sync(), len(self.list.listed)
         card: dict[str, Any] = {
+            "version": self.version,
             "title": f"{self.review._title} · {self.reviewer.name}",
-            "done": len(self.done),
-            "total": len(self._order),
-            "position": f"{min(self.at + 1, len(self.listed))} of {len(self.listed)}",
-            "filters": self.filters,
-            "can_add": not self.review._lists_flaws,
+            "done": len(self.list.done()),
+            "total": len(state.rows),
+            "number": min(self.list.at + 1, count),
+            "count": count,
+            "filters": self.list.filters,
+            "telling": sorted(self._mask.hidden.intersection(FIELDS)),
+            "notices": list(self.review._notices()),
+            "last": next((each.id for each in state.undoable(self.reviewer.name)), None),
+            "can_add": not state.stored.lists_flaws,
             "row": None,
         }
-        if not self.listed:
+        if not (row := self.list.row):
             return card
-        row = self.review.rows[self.listed[self.at]]
-        own = self.review._own(self.reviewer, row.finding_id)
-        said = own.decision if own else None
-        is_open = said or not self.blind or self.filters["status"] == "disputed"
-        if is_open:
-            self._shown.add(row.finding_id)
-        twins = [each for each in self._pairs[row.pair_id or ""] if each is not row]
-        tabs = cards.tabs(row, files := self.review._code.files(row))
-        first = tabs[0] if row.places and tabs else row.file
-        if not self.review._lists_flaws:
-            # Always offered: in some slices, having no twin would tell the label.
-            diff = cards.twin_diff(row, twins[0]) if twins else ""
-            other = {"title": "Diff to twin", "lacking": "There is no twin with source."}
-        else:
-            diff = cards.diff_markup(self.review._code.fix(row))
-            other = {"title": "The fix", "lacking": "No fix is known."}
-        hint = f", or name a clone with --repo {row.repo}=PATH" * bool(row.commit_sha)
-        return card | {
-            "row": alias(row.finding_id),
-            "place": " · ".join(
-                filter(None, [row.repo, row.commit_sha[:12], f"{row.file}:{row.line}"])
-            ),
-            "file": first,
-            "files": tabs,
-            "code": cards.highlighted(row, files, first) if first in tabs or first in files else "",
-            "lacking": f"No source: read it at the place above{hint}.",
-            "diff": diff,
-            "other": other,
+        said, listing = own.decision if (own := self._own(row)) else None, self._listing(row)
+        tabs = list(listing.tabs)
+        remedy = "If a column holds it, open the review with --column NAME=code."
+        if row.commit_sha:
+            remedy = f"Read it at the place above, or name a clone with --repo {row.repo}=PATH."
+        card |= {
+            "row": self._token(row),
+            "id": self._id(row),
+            "content": content_of(row),
+            "place": self._place(row, tabs),
+            "tabs": tabs,
+            "code": listing.part(tabs[0]) if tabs else None,
+            "lacking": "" if tabs else f"This row has no code here. {remedy}",
             "label": said and said.label,
-            "form": {
-                "cwe": ", ".join(said.cwe or []) if said else "",
-                "owasp": ", ".join(said.owasp or []) if said else "",
-                "vector": (said and said.vector) or "",
-                "reason": said.reason if said else "",
-            },
-            "key": self._keys.of(row) if is_open else None,
+            "form": fields.form_of(said),
+            "key": None,
         }
+        return card | (self._opened(row) if self._is_open(row) else {})

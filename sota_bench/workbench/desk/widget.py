@@ -11,9 +11,12 @@ from IPython.display import display
 from sota_bench.core.display import html_table
 from sota_bench.review import Review, Reviewer
 from sota_bench.workbench import reviews
-from sota_bench.workbench.desk.cards import rating
+from sota_bench.workbench.desk.fields import rating
 from sota_bench.workbench.desk.session import Session
 
+_ASSETS = Path(__file__).with_name("assets")
+#: They share one scope, inside that of the explorer's `el` and `fill`.
+_SCRIPTS = ("words", "kernel", "keys", "code", "form", "evidence", "bar", "views", "window", "desk")
 _SUMMARY = {
     "The delta before and after review": reviews.effect,
     "Progress": reviews.progress,
@@ -21,49 +24,63 @@ _SUMMARY = {
 }
 
 
+def _module() -> str:
+    shared = (_ASSETS.parent.with_name("explorer") / "assets" / "dom.js").read_text("utf-8")
+    own = "\n".join((_ASSETS / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
+    return f"{shared}\nexport default (() => {{\n{own}\nreturn {{ render }};\n}})();"
+
+
+def _summary(review: Review) -> str:
+    frames, plan = {title: frame([review]) for title, frame in _SUMMARY.items()}, review._plan()
+    lines = [
+        f"Corrections to apply: {len(plan.rows)}. Rows to adjudicate: {len(review.disputed())}.",
+        # Their ids would tell a blind reviewer too much.
+        *[f"Held back: {len(plan.held)}. --apply --dry-run says why."] * bool(plan.held),
+    ]
+    return "".join(f"<p>{escape(line)}</p>" for line in lines) + "".join(
+        f"<h4>{title}</h4>" + ("<p>Nothing yet.</p>" if frame.empty else html_table(frame))
+        for title, frame in frames.items()
+    )
+
+
 class ReviewDesk(anywidget.AnyWidget):
     """Review a slice row by row. With `blind`, a row's label is shown once you have decided."""
 
-    _esm = Path(__file__).with_name("desk.js")
-    _css = Path(__file__).with_name("desk.css")
+    _esm = _module()
+    _css = _ASSETS / "desk.css"
 
     def __init__(self, review: Review, reviewer: Reviewer, *, blind: bool = True) -> None:
         super().__init__()
-        self._session = Session(review, reviewer, blind)
+        self._opening = review._apart(), reviewer, blind
+        #: Each tab of the browser has its own place in the queue.
+        self._sessions: dict[str, Session] = {}
         self.on_msg(lambda _, request, __: self.send(self._answer(**request)))
 
-    def _summary(self) -> str:
-        review = self._session.review
-        review.reload()
-        frames = {title: frame([review]) for title, frame in _SUMMARY.items()}
-        waiting = f"Corrections to apply: {len(review.pending())}. "
-        waiting += f"Rows to adjudicate: {len(review.disputed())}."
-        return f"<p>{escape(waiting)}</p>" + "".join(
-            f"<h4>{title}</h4>" + ("<p>Nothing yet.</p>" if frame.empty else html_table(frame))
-            for title, frame in frames.items()
-        )
+    def _reply(self, session: Session, action: str, given: dict[str, Any]) -> dict[str, Any]:
+        match action:
+            case "rate":
+                return {"rating": rating(**given)}
+            case "file" | "find":
+                return {"found": getattr(session, action)(**given)}
+            case "summary":
+                return {"summary": _summary(session.review)}
+            case "sync":
+                session.sync()
+                if session.version == given.get("version"):
+                    return {}
+                return {"card": session.card(), "choices": session.choices}
+            case "move" | "go" | "filter" | "decide" | "undo" | "add" | "remove":
+                receipt = getattr(session, action)(**given)
+                return {"receipt": receipt, "card": session.card()}
+        raise ValueError(f"the widget has no action {action!r}")
 
-    def _answer(self, id: str, action: str, given: dict[str, Any]) -> dict[str, Any]:
-        session = self._session
+    def _answer(self, id: str, view: str, action: str, given: dict[str, Any]) -> dict[str, Any]:
         try:
-            match action:
-                case "rate":
-                    return {"id": id, "rating": rating(**given)}
-                case "file":
-                    return {"id": id, "code": session.file(**given)}
-                case "summary":
-                    summary = self._summary()
-                    session.refresh()
-                    return {"id": id, "summary": summary}
-                case "filter":
-                    session.review.reload()
-                    session.filter(**given)
-                case "move" | "decide" | "undo" | "add":
-                    getattr(session, action)(**given)
-            choices = {"choices": session.choices} if action in ("open", "filter") else {}
-            return {"id": id, "card": session.card(), **choices}
-        except Exception as error:  # the page has to learn that nothing was saved
-            return {"id": id, "error": str(error)}
+            if view not in self._sessions:
+                self._sessions[view] = Session(*self._opening)
+            return {"id": id} | self._reply(self._sessions[view], action, given)
+        except Exception as error:  # the page has to learn of any failure
+            return {"id": id, "error": str(error), "problems": getattr(error, "problems", {})}
 
 
 def show_desk(

@@ -1,0 +1,84 @@
+"""A copy of the user's own table, in which only the corrected cells differ."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from sota_bench.core.columns import SHORT, Columns
+from sota_bench.core.rows import BenchEntry
+from sota_bench.formats import read_slice
+from sota_bench.formats.records import records_of
+from sota_bench.review.plan import differences
+from sota_bench.review.state import Stored
+from sota_bench.review.table_edits import Edits, write_edited
+
+_OF_A_NEW_ROW = ("finding_id", "file", "line", "group", "split", "evidence_date", "fp_killer")
+#: The vector gives the band, so a table without that column gets none.
+_BAND = "expected_cvss_band"
+
+
+def _their_name(field: str, names: Sequence[str], columns: Columns) -> str | None:
+    ours = (field, SHORT.get(field))
+    mapped = (name for name in names if columns.get(name) in ours[: 1 + (field in SHORT)])
+    return next(mapped, None) or next((n for n in ours if n in names and n not in columns), None)
+
+
+def _by_record(rows: Sequence[BenchEntry], records: int) -> Iterator[Sequence[BenchEntry]]:
+    """A record of the code before and after a fix makes two rows."""
+    at = 0
+    while at < len(rows):
+        ids = [row.finding_id for row in rows[at : at + 2]]
+        is_pair = len(rows) > records and ids[1:] == [f"{ids[0].removesuffix('-before')}-after"]
+        yield rows[at : (at := at + 1 + is_pair)]
+
+
+def _edits(
+    records: Mapping[int, Any], rows: Sequence[BenchEntry], columns: Columns, stored: Stored
+) -> Edits:
+    names = list(dict.fromkeys(name for record in records.values() for name in record))
+    units = dict(zip(records, _by_record(rows, len(records)), strict=True))
+    label = _their_name("ground_truth", names, columns)
+    # Such as 1 and 0.
+    spelling = {
+        unit[0].ground_truth: records[n][label] for n, unit in units.items() if label in records[n]
+    }
+
+    def cells(values: Mapping[str, Any], side: str = "") -> dict[str, Any]:
+        named = {}
+        for field, value in values.items():
+            name = None if side else _their_name(field, names, columns)
+            if name or (value and field != _BAND):
+                new = SHORT.get(field, field) + side
+                name = name or (f"reviewed_{new}" if new in names else new)
+                named[name] = spelling.get(value, value) if name == label else value
+        return named
+
+    changed: dict[int, dict[str, Any]] = {}
+    for number, unit in units.items():
+        for row, side in zip(unit, ("_before", "_after") if unit[1:] else ("",), strict=True):
+            now = stored.by_id[stored.latest.get(row.finding_id, row.finding_id)]
+            if values := {field: new for field, (_, new) in differences(row, now).items()}:
+                changed.setdefault(number, {}).update(cells(values, side))
+    added, known = [], {row.finding_id for row in rows}
+    for name, row in stored.live.items():
+        if stored.first.get(name, name) not in known:
+            values = {field: new for field, (_, new) in differences(None, row).items()}
+            values |= {field: getattr(row, field) for field in _OF_A_NEW_ROW}
+            code = "before" if len(rows) > len(records) else "source"
+            values[code] = (row.source or {}).get(row.file)
+            if not _their_name("finding_id", names, columns):
+                del values["finding_id"]  # its rows are known by their position
+            added.append(cells(values))
+    return Edits(names, min(records), changed, added)
+
+
+def write_corrected(table: Path, stored: Stored) -> Path | None:
+    """Beside the table, under a name that is free. `stored` is the slice that continues it."""
+    rows = read_slice(table)
+    with records_of(table, ("finding_id", "id"), "label", rows.file.columns) as found:
+        records = dict(found.records)
+    names = (f"{table.stem}.reviewed{f'-{n}' * (n > 1)}{table.suffix}" for n in count(1))
+    copy = next(path for path in map(table.with_name, names) if not path.exists())
+    edits = _edits(records, rows, rows.file.columns, stored)
+    return copy if write_edited(table, edits, copy, is_table=found.is_table) else None

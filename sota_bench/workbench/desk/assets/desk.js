@@ -1,0 +1,229 @@
+// The desk's state and its actions. Users' text reaches the page as text nodes alone; the only
+// markup is that of the summary's tables, which the kernel has escaped.
+const SYNC_MS = 2000;
+const isLabel = (action) => LABELS.some(([, label]) => label === action);
+const WRITING = ["undo", "save", "settle", "dissent", "add", "remove"];
+
+class Desk {
+  constructor(model, home) {
+    Object.assign(this, { card: { row: null }, view: "row", proposed: null, turns: 0 });
+    this.bar = new Bar(this);
+    this.kernel = new Kernel(model, (isSilent) => (this.bar.alarm.hidden = !isSilent));
+    [this.keyboard, this.code, this.form] = [Keyboard, CodeView, DecisionForm].map((Part) => new Part(this));
+    this.dispute = el(".dispute", { role: "group", "aria-label": "The dispute", hidden: "" });
+    this.key = el(".key");
+    const side = el(".side", {}, this.form.node, this.key);
+    this.views = {
+      row: el("section", {}, this.dispute, this.code.node, side),
+      none: el("p", { tabindex: 0 }, "Opening the review…"),
+      adding: addingForm(),
+      summary: el(".summary", { tabindex: 0 }),
+      help: helpView(),
+    };
+    const props = { tabindex: -1, "data-lm-suppress-shortcuts": "true", onsubmit: () => false };
+    this.root = el(".sb-desk.tex2jax_ignore.mathjax_ignore", props, this.bar.node, Object.values(this.views));
+    this.root.addEventListener("keydown", (event) => this.keyboard.onKey(event));
+    this.root.addEventListener("click", (event) => this.onClick(event));
+    this.window = new DeskWindow(this, home);
+    this.showView("row");
+    this.sync().then(() => this.focus());
+    this.timer = setInterval(() => document.hidden || this.sync(), SYNC_MS);
+  }
+
+  close() {
+    clearInterval(this.timer);
+    for (const part of [this.kernel, this.window]) part.close();
+    this.keyboard.drop();
+  }
+
+  focus() {
+    const others = { row: this.code.pane, adding: this.views.adding.elements.file };
+    (others[this.view] ?? this.views[this.view]).focus({ preventScroll: true });
+  }
+
+  onClick({ target, detail }) {
+    const action = target.closest("[data-action]")?.dataset.action;
+    // A button that kept the focus would take the next Space or Enter.
+    if (detail && (target.closest("button") || document.activeElement === this.root)) this.focus();
+    if (!action) return;
+    const writes = isLabel(action) || WRITING.includes(action);
+    if (writes && (detail > 1 || (!detail && this.keyboard.isTyping))) return;
+    if (writes) this.keyboard.drop();
+    else if (this.keyboard.held) return void this.keyboard.release().then(() => this.act(action));
+    this.act(action);
+  }
+
+  // Takes in what others have changed on disk.
+  async sync() {
+    const { card, choices, error, isLost } = await this.kernel.ask("sync", { version: this.synced });
+    if (error && !isLost) [this.bar.notices.textContent, this.synced] = [sentence(error), null];
+    if (!card) return;
+    this.synced = card.version;
+    this.bar.showChoices(choices, card.telling);
+    if (this.card.row && (card.id !== this.card.id || card.content !== this.card.content)) {
+      this.keyboard.pause();
+      this.bar.hint("The row that you were reading has changed on disk.");
+    }
+    this.showCard(card);
+  }
+
+  // Goes to another row. Nothing is written until it is here, so that no row is decided unseen.
+  async turn(action, given) {
+    if (this.turns && action === "move") return;
+    this.turns++;
+    const { card, error } = await this.kernel.ask(action, given);
+    this.turns--;
+    if (error) return this.bar.tell(`Not done: ${error}.`, true);
+    this.bar.hint(action === "move" && card.row === this.card.row ? "There is no further row." : "");
+    // Text that was typed ahead would be a draft of the row that has just been left.
+    if (this.form.node.contains(document.activeElement)) this.keyboard.pause();
+    this.showCard(card);
+    this.showView("row");
+  }
+
+  // Gives whether the kernel has written it.
+  async write(action, given, form = this.form.node) {
+    if (this.turns) return this.bar.hint("The kernel was still busy, so that did nothing.");
+    const from = this.card;
+    this.turns++;
+    this.bar.tell("Saving…");
+    const { card, receipt, error, problems = {}, isLost } = await this.kernel.ask(action, given);
+    this.turns--;
+    if (error) {
+      this.bar.tell(isLost ? sentence(error) : `Not saved: ${error}.`, true);
+      showProblems(form, problems);
+      return void this.sync();
+    }
+    if (action === "decide") this.form.onSaved(from, given);
+    if (action === "remove") this.form.discard();
+    this.proposed = null;
+    this.showCard(card);
+    this.bar.tell(receiptText(receipt, card));
+    return true;
+  }
+
+  decide(label, settles = []) {
+    return this.write("decide", { row: this.card.row, label, settles, ...this.form.typed() });
+  }
+
+  propose(label) {
+    this.proposed = label;
+    this.showDispute();
+    this.dispute.querySelector('[data-action="settle"]')?.focus({ preventScroll: true });
+  }
+
+  async add() {
+    const form = this.views.adding;
+    if (!form.elements.label.value) return showProblems(form, { label: "choose a label" });
+    if (!(await this.write("add", valuesOf(form), form))) return;
+    form.reset();
+    showProblems(form, {});
+    this.act("row");
+  }
+
+  async summarize() {
+    const pane = fill(this.views.summary, "Grading the stored runs again…");
+    const { summary, error } = await this.kernel.ask("summary");
+    if (error) pane.textContent = sentence(error);
+    else pane.innerHTML = summary;
+    pane.append(control("row", "Back", "Esc"));
+  }
+
+  // Those that need a row on screen.
+  rowActions() {
+    const { card, code, form } = this;
+    const decide = (label) => () => (card.disputed ? this.propose(label) : this.decide(label));
+    return {
+      ...Object.fromEntries(LABELS.map(([, label]) => [label, decide(label)])),
+      save: () => (card.label ? this.decide(card.label) : this.bar.hint("Press a label to save this.")),
+      settle: () => this.decide(this.proposed, card.opinions.map(({ id }) => id)),
+      dissent: () => this.decide(this.proposed),
+      undo: () => this.write("undo", { entry: card.last }),
+      remove: () => this.write("remove", { row: card.row }),
+      discard: () => form.discard(),
+      note: () => form.fields.reason.focus(),
+      classes: () => form.fields.cwe.focus(),
+      find: () => (code.search.focus(), code.search.select()),
+      wrap: () => code.setWrap(!code.wraps),
+      fix: () => code.toggleFix(),
+      marked: () => code.draw(card.code),
+      "next-file": () => code.nextFile(1),
+      "previous-file": () => code.nextFile(-1),
+      twin: () => {
+        if (card.twin) return this.turn("go", { id: card.twin });
+        this.bar.hint(card.key ? "This row has no twin." : "Any twin is named once you have decided.");
+      },
+    };
+  }
+
+  act(action) {
+    const anywhere = {
+      next: () => this.turn("move", { by: 1 }),
+      previous: () => this.turn("move", { by: -1 }),
+      draft: () => this.turn("go", { id: this.bar.draft }),
+      filters: () => this.bar.filters.elements[0].focus(),
+      add: () => this.add(),
+      size: () => {
+        if (this.window.area) this.window.setLarge(!this.window.isLarge);
+        this.root.scrollIntoView({ block: "nearest" });
+        this.focus();
+      },
+    };
+    if (action in anywhere) return anywhere[action]();
+    if (action in this.views) {
+      if (action === "adding" && !this.card.can_add) return this.bar.hint("No row can be added here.");
+      this.propose(null);
+      this.showView(action);
+      this.focus();
+      return action === "summary" && this.summarize();
+    }
+    if (this.view === "row") return this.rowActions()[action]();
+    this.bar.hint(this.card.row ? "Press Esc to go back to the row first." : "There is no row.");
+  }
+
+  showView(view) {
+    const hadFocus = this.views[this.view].contains(document.activeElement);
+    const before = this.view;
+    this.view = view === "row" && !this.card.row ? "none" : view;
+    for (const [name, node] of Object.entries(this.views)) node.hidden = name !== this.view;
+    if (before === this.view) return;
+    if (this.view === "row" && !this.code.pane.scrollTop) this.code.draw(this.code.part);
+    if (hadFocus) this.focus();
+  }
+
+  showDispute() {
+    const hadFocus = this.dispute.contains(document.activeElement);
+    fill(this.dispute, this.card.disputed && dispute(this.card, this.proposed)).hidden = !this.card.disputed;
+    if (hadFocus) this.focus();
+  }
+
+  showCard(card) {
+    const before = this.card;
+    const isSame = (...names) => names.every((name) => JSON.stringify(before[name]) === JSON.stringify(card[name]));
+    this.card = card;
+    this.bar.show(card);
+    if (!isSame("row", "opinions")) {
+      this.proposed = null;
+      this.showDispute();
+    }
+    if (card.row && !isSame("row", "key", "opinions", "can_remove")) {
+      const hadFocus = this.key.contains(document.activeElement);
+      fill(this.key, evidence(card));
+      if (hadFocus) this.focus();
+      this.form.show(card);
+      this.code.show(card, isSame("id", "content"));
+    }
+    this.views.none.textContent = "No row matches these filters. Press f to change them.";
+    if (["row", "none"].includes(this.view)) this.showView("row");
+  }
+}
+
+function render({ model, el: home }) {
+  const desk = new Desk(model, home);
+  const onLeave = (event) => Object.keys(desk.form.drafts?.all ?? {}).length && event.preventDefault();
+  window.addEventListener("beforeunload", onLeave);
+  return () => {
+    window.removeEventListener("beforeunload", onLeave);
+    desk.close();
+  };
+}

@@ -1,0 +1,39 @@
+// In JupyterLab the desk can leave its cell, and fill the window below the menus.
+const SHRINK = "sota-bench-shrink";
+
+class DeskWindow {
+  constructor(desk, home) {
+    Object.assign(this, { desk, home, isLarge: false, stop: new AbortController() });
+    const { signal } = this.stop;
+    this.area = document.getElementById("jp-main-content-panel");
+    this.area?.addEventListener("focusin", (event) => this.onFocus(event), { signal });
+    window.addEventListener(SHRINK, () => this.isLarge && this.setLarge(false), { signal });
+    desk.bar.size.hidden = !this.area;
+    this.setLarge(Boolean(this.area));
+  }
+
+  setLarge(isLarge) {
+    const { root, bar, code } = this.desk;
+    if (isLarge) window.dispatchEvent(new Event(SHRINK));
+    const line = code.topLine();
+    this.isLarge = isLarge;
+    root.classList.toggle("large", isLarge);
+    root.style.top = isLarge ? `${this.area.getBoundingClientRect().top}px` : "";
+    // Within the notebook, a fixed position would count from its edges.
+    (isLarge ? document.body : this.home).append(root);
+    bar.size.firstChild.textContent = isLarge ? "Notebook" : "Enlarge";
+    if (code.part) code.draw(code.part, line, 0);
+  }
+
+  // Keys would cut and add cells of the notebook that lies under the desk.
+  onFocus({ target }) {
+    if (!this.isLarge) return;
+    if (target.closest(".jp-NotebookPanel")) this.desk.focus();
+    else this.setLarge(false);
+  }
+
+  close() {
+    this.stop.abort();
+    this.desk.root.remove();
+  }
+}
