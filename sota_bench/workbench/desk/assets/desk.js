@@ -74,9 +74,8 @@ class Desk {
     const { card, error } = await this.kernel.ask(action, given);
     this.turns--;
     if (error) return this.bar.tell(`Not done: ${error}.`, true);
-    this.bar.hint(action === "move" && card.row === this.card.row ? "There is no further row." : "");
-    // Text that was typed ahead would be a draft of the row that has just been left.
-    if (this.form.node.contains(document.activeElement)) this.keyboard.pause();
+    const hints = { move: card.row === this.card.row && "There is no further row.", filter: "Esc leads back to the row." };
+    this.bar.hint(hints[action] || "");
     this.showCard(card);
     this.showView("row");
   }

@@ -77,7 +77,8 @@ class Keyboard {
     }
     if (held || (key in WRITES && (repeat || !isAlone))) return this.ignoreTyping();
     if (key in WRITES) return this.hold(WRITES[key], this.desk.card.row, false);
-    if (key !== " " && !(key in READS)) return this.ignoreTyping();
+    const pressesButton = key === " " && !isAlone && event.target.matches("button");
+    if (pressesButton || (key !== " " && !(key in READS))) return this.ignoreTyping();
     if (key in READS && (!repeat || "np".includes(key))) this.desk.act(READS[key]);
   }
 
@@ -106,8 +107,8 @@ class Keyboard {
     const isSymbol = /^[^\p{L}\p{N}]$/u.test(key) && (event.altKey || event.getModifierState("AltGraph"));
     if ((event.ctrlKey || event.metaKey || event.altKey) && !isSymbol) return;
     if ([...key].length === 1) {
-      if (key !== " " || this.isTyping) event.preventDefault();
-      return this.onCharacter(event);
+      this.onCharacter(event);
+      return (key !== " " || this.isTyping) && event.preventDefault();
     }
     if (key === "Backspace" && this.held) return this.ignoreTyping();
     const move = desk.code.wraps && { ArrowRight: "next", ArrowLeft: "previous" }[key];

@@ -1,0 +1,128 @@
+"""The review widget's own script and kernel half in a browser, without JupyterLab.
+
+The test carries the messages and moves the clock, so nothing waits and nothing races.
+"""
+
+import json
+import shutil
+
+from sota_bench.workbench.desk import ReviewDesk
+
+LAPTOP = {"width": 1366, "height": 768}
+#: Playwright's own preferences turn off updates and telemetry. These end the other connections.
+_QUIET_FIREFOX = {
+    "network.dns.disabled": True,
+    "network.captive-portal-service.enabled": False,
+    "dom.push.connection.enabled": False,
+    "services.settings.server": "data:,",
+    "toolkit.telemetry.enabled": False,
+}
+_PROGRAMS = {
+    "chromium": ("chromium", "chromium-browser", "google-chrome"),
+    "firefox": ("firefox-esr", "firefox"),
+}
+_CLOCK = """
+let now = 1e6, count = 0;
+const timers = new Map(), performance = { now: () => now };
+const setTimeout = (run, wait, again) => (timers.set(++count, { run, at: now + wait, again }), count);
+const setInterval = (run, wait) => setTimeout(run, wait, wait);
+const clearTimeout = (id) => timers.delete(id), clearInterval = clearTimeout;
+const outbox = [], listeners = new Set();
+window.model = {
+  send: (request) => outbox.push(request),
+  on: (_, listener) => listeners.add(listener),
+  off: (_, listener) => listeners.delete(listener),
+};
+window.step = async (replies, wait) => {
+  for (const reply of JSON.parse(replies)) {
+    for (const listener of listeners) listener(reply);
+    for (let turn = 0; turn < 20; turn++) await null;
+  }
+  now += wait;
+  for (const [id, timer] of [...timers].sort((a, b) => a[1].at - b[1].at)) {
+    if (timer.at > now || !timers.has(id)) continue;
+    timer.again ? (timer.at = now + timer.again) : timers.delete(id);
+    timer.run();
+  }
+  for (let turn = 0; turn < 20; turn++) await null;
+  return JSON.stringify(outbox.splice(0));
+};
+"""
+_OPEN = """async ([script, style]) => {
+  window.closeDesk?.();
+  document.head.innerHTML = `<style>body { margin: 0 } ${style}</style>`;
+  window.errors = [];
+  window.onerror = window.onunhandledrejection = (event) => errors.push(`${event.reason ?? event}`);
+  const widget = await import(URL.createObjectURL(new Blob([script], { type: "text/javascript" })));
+  window.closeDesk = widget.default.render({ model, el: document.body });
+}"""
+
+
+def launched(playwright, engine):
+    """None if that browser is not installed. Firefox is driven over WebDriver BiDi."""
+    if not (path := next(filter(None, map(shutil.which, _PROGRAMS[engine])), None)):
+        return None
+    if engine == "chromium":
+        return playwright.chromium.launch(executable_path=path)
+    options = {"channel": "moz-firefox", "firefox_user_prefs": _QUIET_FIREFOX}
+    return playwright.firefox.launch(executable_path=path, **options)
+
+
+class Desk:
+    def __init__(self, page, review, reviewer, blind=True):
+        self.page, self.widget = page, ReviewDesk(review, reviewer, blind=blind)
+        self.is_busy, self.unanswered = False, []
+        page.evaluate(_OPEN, [_CLOCK + str(self.widget._esm), str(self.widget._css)])
+        self.wait(0)
+
+    def wait(self, milliseconds=2000):
+        """Let the time pass, and the kernel answer unless it is busy."""
+        replies = []
+        while True:
+            step = [json.dumps(replies), milliseconds]
+            self.unanswered += json.loads(self.page.evaluate("given => step(...given)", step))
+            if self.is_busy or not self.unanswered:
+                return
+            replies, milliseconds = [self.widget._answer(**each) for each in self.unanswered], 0
+            self.unanswered = []
+
+    def press(self, *keys, gap=2000):
+        for key in keys:
+            self.page.keyboard.press(key)
+            self.wait(gap)
+
+    def type(self, text, gap=80):
+        self.press(*text, gap=gap)
+        self.wait()
+
+    def fill(self, selector, text):
+        self.page.fill(f".sb-desk {selector}", text)
+        self.wait(0)
+
+    def choose(self, selector, value):
+        self.page.select_option(f".sb-desk {selector}", value)
+        self.wait(0)
+
+    def click(self, selector, count=1):
+        box = self.box(selector)
+        middle = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+        for number in range(1, count + 1):
+            self.page.mouse.move(*middle)
+            self.page.mouse.down(click_count=number)
+            self.page.mouse.up(click_count=number)
+            self.wait(0)
+
+    def read(self, selector, expression):
+        """A JavaScript expression of the first element `e` that fits."""
+        find = "const e = document.querySelector(`.sb-desk ${selector}`)"
+        return self.page.evaluate(f"selector => {{ {find}; return {expression}; }}", selector)
+
+    def text(self, selector=""):
+        """What can be seen."""
+        return self.read(selector, "e?.checkVisibility() ? e.innerText : ''")
+
+    def value(self, name):
+        return self.read(f"[name={name}]", "e.value")
+
+    def box(self, selector):
+        return self.read(selector, "e.getBoundingClientRect().toJSON()")

@@ -1,0 +1,445 @@
+"""The review widget on screen, in Chromium and in Firefox where they are installed."""
+
+import random
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from desk_page import LAPTOP, Desk, launched
+from lab import desk_at, served
+from made import always, release_file, right_on, shop, sourced, write_jsonl
+from playwright.sync_api import expect, sync_playwright
+
+from sota_bench.formats.history import import_history
+from sota_bench.review import Review, Reviewer
+
+pytestmark = pytest.mark.slow
+
+HOSTILE = "</pre><img src=x onerror=alert(1)> $5 and $6"
+CRITICAL = "CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:H/I:H/A:H"
+LONG = f"# {HOSTILE}\nLONG = [{'1234567, ' * 40}'THE END']\n" + "pass\n" * 60 + "needle = 1\n"
+LABELS = {"v": "vuln", "s": "secure", "o": "oos", "w": "wontfix", "x": "undecidable"}
+ROWS = [
+    replace(
+        row,
+        source={"app.py": row.source["app.py"] + LONG, "rules.py": "a_needle = '\u202e'\n"},
+        group=("drive", "wiki")[n // 2 % 2],
+        expected_cvss_vector=CRITICAL if row.ground_truth == "vuln" else None,
+    )
+    for n, row in enumerate(sourced(6))
+]
+
+
+@pytest.fixture(scope="module")
+def engines():
+    """Each browser starts once, at its first use."""
+    with sync_playwright() as playwright:
+        started = {}
+
+        def engine(name):
+            if name not in started:
+                started[name] = launched(playwright, name)
+            return started[name] or pytest.skip(f"no {name} on PATH")
+
+        yield engine
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def page(request, engines, tmp_path_factory):
+    (blank := tmp_path_factory.mktemp("page") / "desk.html").write_text("<!doctype html><body>")
+    page = engines(request.param).new_page(viewport=LAPTOP)
+    page.goto(blank.as_uri())
+    yield page
+    page.close()
+
+
+@pytest.fixture
+def review():
+    return Review(write_jsonl(Path("mine.jsonl"), ROWS))
+
+
+@pytest.fixture
+def open_desk(page):
+    page.evaluate("sessionStorage.clear(); delete document.body.dataset.jpThemeLight")
+    yield lambda review, name="ada", **options: Desk(page, review, Reviewer(name), **options)
+    assert page.evaluate("errors") == []
+
+
+@pytest.fixture
+def desk(open_desk, review):
+    return open_desk(review)
+
+
+def written(review):
+    return [(each.row, each.decision and each.decision.label) for each in review._log]
+
+
+def go_to(desk, review, name):
+    desk.press(*"n" * review.queue().index(name), gap=0)
+    desk.wait()
+
+
+def dispute(review, name):
+    review.decide(Reviewer("ada"), name, "vuln", reason=f"No check. {HOSTILE}")
+    review.decide(Reviewer("bo"), name, "secure", reason="The gateway checks it.")
+
+
+def test_a_label_is_saved_and_said_beside_the_buttons(desk, review):
+    first, second = review.queue()[:2]
+    assert HOSTILE in desk.text(".code") and "THE ANSWER KEY" not in desk.text()
+    desk.press("w")
+    assert desk.text("nav .status") == "Saved row 1: Won't fix."
+    assert "THE ANSWER KEY" in desk.text(".key")
+    desk.press("w")
+    assert desk.text(".status").startswith("Nothing new")
+    desk.type("on")
+    assert (desk.text(".position"), desk.text(".status")) == ("2 of 12", "Saved row 1: Out of scope.")
+    desk.press("u")
+    assert desk.text(".status") == "Undone on row 1: Out of scope. Your label is Won't fix."
+    desk.press("ArrowRight", "x")
+    assert written(review) == [
+        *((first, label) for label in ("wontfix", "oos", None)),
+        (second, "undecidable"),
+    ]
+
+
+def test_typing_never_decides(desk, review):
+    desk.press("v", "n", "f", "Tab")
+    desk.type("drive")
+    assert (desk.value("group"), desk.text(".position")[-4:]) == ("drive", "of 6")
+    desk.press("Escape")
+    desk.type("auth.py")
+    assert desk.read(".adding [name=file]", "e.value") == "uth.py"
+    for words, gap in (("so very wrong", 80), ("no", 200), ("up", 80), ("looks sound", 900)):
+        desk.press("Escape")
+        desk.type(words, gap)
+        assert "looked like typing" in desk.text(".tip")
+    desk.read("[data-action=secure]", "e.focus()")
+    desk.type("z z")
+    desk.press("Escape", "Shift+V", "Control+x", "Alt+w", "Meta+u")
+    for more in ("isComposing: true", "repeat: true"):
+        event = f"new KeyboardEvent('keydown', {{key: 'o', bubbles: true, {more}}})"
+        desk.read(".code", f"e.dispatchEvent({event})")
+        desk.wait()
+    assert len(written(review)) == 1
+
+
+def test_a_held_key_and_a_double_click_write_once(desk, review):
+    desk.press("v", "n", "s", "n")
+    for gap in (500, 30, 30, 500):  # a keyboard waits before it repeats
+        desk.page.keyboard.down("u")
+        desk.wait(gap)
+    desk.page.keyboard.up("u")
+    assert desk.text(".done") == "1 of 12 decided"
+    desk.click("[data-action=oos]", count=2)
+    desk.press(" ", "Enter")
+    desk.click("[data-action=undo]", count=2)
+    assert [label for _, label in written(review)] == ["vuln", "secure", None, "oos", None]
+
+
+def test_no_key_decides_a_row_that_is_not_on_screen_yet(desk, review):
+    desk.is_busy = True
+    desk.press("n", "v", "s")
+    assert "Run All Cells" in desk.text(".alarm")
+    desk.is_busy = False
+    desk.wait()
+    assert (desk.text(".position"), desk.text(".alarm"), written(review)) == ("2 of 12", "", [])
+
+
+def test_a_draft_outlasts_the_kernel_and_the_desk_says_what_to_do(open_desk, review):
+    desk = open_desk(review)
+    desk.fill(".decision [name=reason]", "Half a thought")
+    desk.is_busy = True
+    desk.press("Escape", "v", "Escape", "Escape")
+    assert "If it was restarted, choose Run > Run All Cells" in desk.text(".alarm")
+    assert "Saved" not in desk.text(".status")
+    desk = open_desk(review)
+    assert desk.value("reason") == "Half a thought"
+    desk.press("n")
+    desk.click("[data-action=draft]")
+    assert (desk.text(".position"), written(review)) == ("1 of 12", [])
+
+
+def test_the_calculator_starts_from_the_rows_vector_and_saves_only_when_told(desk, review):
+    go_to(desk, review, "v0")
+    assert (desk.value("C"), desk.text(".score")) == ("", "")
+    desk.choose("[name=AC]", "H")
+    desk.press("Escape", "v")
+    assert "AV is missing" in desk.text("[data-for=vector]") and not written(review)
+    desk.click("[data-action=discard]")
+    desk.press("v")
+    assert (desk.value("C"), desk.text(".score")) == ("H", "9.8 critical")
+    desk.choose("[name=PR]", "L")
+    desk.press("Escape", "n", "p")
+    assert (desk.text(".score"), desk.text(".unsaved")) == ("8.8 high", "Not saved.")
+    assert review.pending() == []
+    desk.press("Control+Enter")
+    assert (vector := CRITICAL.replace("PR:N", "PR:L")) in desk.text(".status")
+    for name in "CIA":
+        desk.choose(f"[name={name}]", "N")
+    desk.click("[data-action=save]")
+    assert "no impact" in desk.text("[data-for=vector]") and "Not saved" in desk.text(".status")
+    assert [row.expected_cvss_vector for row in review.pending()] == [vector]
+
+
+def test_a_bad_class_gets_a_plain_message_beside_its_field(desk, review):
+    desk.press("v", "c")
+    desk.type("idor")
+    desk.press("Control+Enter")
+    assert desk.text("[data-for=cwe]") == "Write a CWE as CWE-862, not 'idor'."
+    assert desk.text(".status").startswith("Not saved") and desk.text(".unsaved") == "Not saved."
+    assert 0 <= desk.box("[data-for=cwe]")["top"] - desk.box("[name=cwe]")["bottom"] < 10
+    desk.fill("[name=cwe]", "cwe 639")
+    desk.fill("[name=owasp]", "broken access")
+    assert (desk.text("[data-for=cwe]"), "A01:2021" in desk.text("[data-for=owasp]")) == ("", True)
+    desk.fill("[name=owasp]", "")
+    desk.press("Control+Enter")
+    assert [each.decision.cwe for each in review._log] == [None, ["CWE-639"]]
+
+
+def test_a_dispute_is_shown_at_the_top_and_settled_only_on_purpose(open_desk, review):
+    dispute(review, "v3")
+    desk = open_desk(review)
+    desk.choose("[name=status]", "disputed")
+    ada, bo = (desk.box(f".opinion:nth-child({n})") for n in (1, 2))
+    assert ada["top"] == bo["top"] and ada["right"] < bo["left"]
+    assert bo["bottom"] < desk.box(".code")["top"]
+    assert all(each in desk.text(".dispute") for each in (HOSTILE, "bo: Secure", "The gateway"))
+    desk.fill(".decision [name=reason]", "I still think so.")
+    desk.press("Escape", "n", "p", "Control+Enter", "v", "Escape", "Enter")
+    assert (review.disputed(), len(review._log)) == (["v3"], 3)
+
+    desk.press("v")
+    review.decide(Reviewer("cy"), "v3", "oos")
+    desk.press("Enter", gap=0)
+    assert "decided this row meanwhile" in desk.text(".status") and "cy" in desk.text(".dispute")
+    desk.press("v", "Enter")
+    assert desk.text(".status").startswith("Settled row 1 as Vulnerable")
+    assert "bo and cy" in desk.text(".status") and review.disputed() == []
+    desk.press("u")
+    assert (review.disputed(), len(review._now().standing("v3"))) == (["v3"], 3)
+
+
+def test_the_desk_follows_what_others_do_on_disk(desk, review, cli):
+    first, second = review.queue()[:2]
+    desk.press("o")
+    desk.fill(".decision [name=reason]", "Being typed")
+    assert cli("review", "mine.jsonl", "--apply").status == 0
+    desk.wait()
+    assert "Present label: Out of scope" in desk.text(".key")
+    assert (desk.value("reason"), desk.text(".position")) == ("Being typed", "1 of 12")
+    desk.press("Escape", "u")
+    assert "has been applied" in desk.text(".status")
+
+    desk.press("n")
+    text = Path("mine.jsonl").read_text()
+    Path("mine.jsonl").write_text(text.replace(f"tool_{second[1:]}(", "edited("))
+    desk.press("v", gap=400)
+    assert "has changed since it was shown" in desk.text(".status")
+    assert "edited(" in desk.text(".code") and written(review) == [(first, "oos")]
+    Path("mine.jsonl").rename("other.jsonl")
+    desk.wait()
+    assert "under its new name" in desk.text(".notices")
+
+
+def test_an_added_row_is_checked_and_can_be_removed(desk, review):
+    for label in ("vuln", "secure"):
+        desk.press("a")
+        for name, text in {"file": f"{label}.py", "line": "1", "code": "def added(): ..."}.items():
+            desk.fill(f".adding [name={name}]", text)
+        desk.choose(".adding [name=label]", label)
+        desk.press("Control+Enter")
+    assert "has another label" in desk.text(".status") and len(review.pending()) == 1
+    desk.press("Escape")
+    assert "def added" in desk.text(".code")
+    desk.click("[data-action=remove]")
+    assert (desk.text(".position"), review.pending()) == ("12 of 12", [])
+
+
+def test_code_is_read_by_key(desk, review):
+    def overflow():
+        return desk.read(".code", "e.scrollWidth - e.clientWidth")
+
+    assert overflow() == 0
+    desk.press("z", "ArrowRight")
+    assert overflow() > 1000 and desk.text(".position") == "1 of 12"
+    desk.page.wait_for_function("document.querySelector('.code').scrollLeft > 0")
+    desk.press("End")
+    desk.page.wait_for_function("document.querySelector('.code').scrollTop > 0")
+    desk.press("]")
+    assert "a_needle = '‹U+202E›'" in desk.text(".code")
+    desk.press(".", "/")
+    desk.type("NEEDLE")
+    found, pane = desk.box(".pointed mark"), desk.box(".code")
+    assert desk.text(".hits") == "1 of 2" and pane["top"] < found["top"] < pane["bottom"]
+    desk.press("Enter")
+    assert desk.text(".tabs [aria-pressed=true]") == "rules.py"
+    for key in "/tcfam?":
+        desk.press("Escape", key)
+        assert not desk.read(".code", "e === document.activeElement")
+    assert "Wrap long lines" in desk.text(".help")
+    desk.press("Escape")
+    assert desk.read(".code", "e === document.activeElement") and not written(review)
+
+
+def test_the_fix_comes_beside_the_flaw_once_it_may(desk, review):
+    go_to(desk, review, "v0")
+    desk.press("d")
+    assert (desk.text(".fix"), desk.text(".tip")) == ("", "Any fix is shown once you have decided.")
+    desk.press("v")
+    code, fix = desk.box(".code"), desk.box(".fix")
+    assert code["top"] == fix["top"] and code["right"] < fix["left"]
+    assert "+    check(user)" in desk.text(".fix .added")
+    desk.press("g", "s")
+    assert "Not counted as blind" in desk.text(".status")
+    assert "+    check(user)" in desk.text(".fix .added")
+
+
+def test_a_draft_of_a_history_and_a_table_of_code_use_the_same_desk(open_desk, tmp_path):
+    shop(tmp_path / "shop", fixes=1)
+    import_history(tmp_path / "shop", "acme/shop", name="drafts")
+    desk = open_desk(review := Review("drafts"))
+    assert "show_order" in desk.text(".marked") and "require_owner" in desk.text(".fix .added")
+    desk.press("v")
+    assert [row.ground_truth for row in review.pending()] == ["vuln"]
+    Path("labels.csv").write_text("id,label,code,team\na,1,eval(x),web\n")
+    with pytest.warns(UserWarning, match="a label of 1"):
+        desk = open_desk(Review("labels.csv"))
+    assert "eval(x)" in desk.text(".code")
+
+
+_CONTRASTS = """() => {
+  const light = (colour) => colour.match(/[\\d.]+/g).slice(0, 3).map((each) => each / 255)
+    .map((each) => (each <= 0.04045 ? each / 12.92 : ((each + 0.055) / 1.055) ** 2.4))
+    .reduce((sum, each, at) => sum + each * [0.2126, 0.7152, 0.0722][at], 0.05);
+  const behind = (e) => {
+    const colour = getComputedStyle(e).backgroundColor;
+    return colour === "rgba(0, 0, 0, 0)" ? behind(e.parentElement) : colour;
+  };
+  const ratio = (...colours) => Math.max(...colours.map(light)) / Math.min(...colours.map(light));
+  const found = [];
+  for (const e of document.querySelectorAll(".sb-desk *")) {
+    if (!e.checkVisibility()) continue;
+    const name = e.className || e.tagName, style = getComputedStyle(e);
+    const isField = e.matches("input, select, textarea");
+    if (isField || [...e.childNodes].some((each) => each.data?.trim()))
+      found.push([name, ratio(style.color, behind(e)), 4.5]);
+    if (e.placeholder) found.push([name, ratio(getComputedStyle(e, "::placeholder").color, behind(e)), 4.5]);
+    if (isField) found.push([name, ratio(style.borderTopColor, behind(e)), 3]);
+  }
+  return found;
+}"""
+
+
+def test_contrast_meets_wcag_aa_in_both_themes(open_desk, review):
+    found = {"true": [], "false": []}
+
+    def measure():
+        for is_light, ratios in found.items():
+            desk.page.evaluate("is => { document.body.dataset.jpThemeLight = is }", is_light)
+            ratios += desk.page.evaluate(_CONTRASTS)
+
+    dispute(review, "s0")
+    desk = open_desk(review)
+    desk.choose("[name=status]", "disputed")
+    desk.fill("[name=cwe]", "idor")
+    desk.fill("[name=find]", "long")
+    desk.press("Escape", "Control+Enter", "v")
+    measure()
+    desk.click("[data-action=discard]")
+    desk.press("v", "Enter", "?")
+    desk.is_busy = True
+    desk.press("q", "q", "q")
+    measure()
+    for ratios in found.values():
+        names = {"keyword", "string", "comment", "status", "status error", "problem", "alarm", "MARK"}
+        assert names <= {name for name, *_ in ratios}
+        assert [each for each in ratios if each[1] < each[2]] == []
+    assert found["true"] != found["false"]
+
+
+_BEFORE = """([x, y]) => {
+  const one = (selector) => document.querySelector(`.sb-desk ${selector}`);
+  const focus = document.activeElement;
+  return {
+    typing: focus.matches("input, select, textarea"),
+    focused: focus.dataset.action,
+    pointed: document.elementFromPoint(x, y)?.closest("[data-action]")?.dataset.action,
+    is_list: Boolean(document.elementFromPoint(x, y)?.closest("label, select")?.querySelector("option")),
+    label: one(".labels [aria-pressed=true]")?.dataset.action,
+    settling: one("[data-action=settle]")?.textContent,
+  };
+}"""
+_SPOTS = """() => [...document.querySelectorAll(".sb-desk :is(button, input, textarea, .pane)")]
+  .filter((e) => e.checkVisibility()).map((e) => e.getBoundingClientRect())
+  .map((box) => [box.x + box.width / 2, box.y + box.height / 2])"""
+_KEYS = [*"vsowxvsuunnnpdgtcfa?z/[]. q", "Escape", "Escape", "Escape", "Enter", "Tab", "Shift+Tab"]
+_KEYS += ["Control+Enter", "ArrowRight", "ArrowLeft", "Shift+S", "Alt+x", "Backspace"]
+
+
+def _allowed(act, before):
+    """What docs/review.md lets an act write: a label, "undo", "settle" or "dissent"."""
+    if act == "click":
+        action = before["pointed"]
+    elif act == "Control+Enter":
+        action = "save"
+    elif act in ("Enter", " "):
+        action = before.get("focused")
+    else:
+        action = None if before["typing"] else (LABELS | {"u": "undo"}).get(act)
+    return before.get("label") if action == "save" else action
+
+
+def test_random_keys_and_clicks_change_the_log_only_as_documented(open_desk, review):
+    for name in review.queue()[1::2]:
+        dispute(review, name)
+    desk, rng, kinds = open_desk(review), random.Random(16), set()
+    [session], page = desk.widget._sessions.values(), desk.page
+    for _ in range(220):
+        act = rng.choices([rng.choice(_KEYS), "click", "word"], [12, 3, 1])[0]
+        spot = rng.choice(page.evaluate(_SPOTS)) if act == "click" else (0, 0)
+        before, known = page.evaluate(_BEFORE, spot), len(review._log)
+        before = dict.fromkeys(["pointed", "focused"]) | before
+        shown = session.list.row
+        if act == "word":
+            desk.type("".join(rng.choices("vsowxunpde", k=rng.randint(3, 5))), rng.choice([0, 250]))
+        elif act == "click" and not before["is_list"]:
+            page.mouse.click(*spot, click_count=rng.choice([1, 1, 2]))
+            desk.wait()
+        elif act != "click":
+            desk.press(act)
+        if not page.evaluate("document.activeElement.closest('.sb-desk') !== null"):
+            desk.read(".code", "e.closest('.sb-desk').focus()")  # Tab has left the page
+        if new := review._log[known:]:
+            [entry], allowed = new, _allowed(act, before)
+            kinds.add(did := "undo" if entry.undoes else "settle" if entry.settles else "label")
+            if did == "label":
+                assert allowed in (entry.decision.label, "dissent"), (act, before)
+            else:
+                assert allowed == did, (act, before)
+            assert did == "undo" or entry.row == shown.finding_id
+            words = {"undo": "Undone", "settle": "Settled", "label": "Saved"}[did]
+            assert desk.text(".status").startswith(words)
+    assert kinds == {"label", "undo", "settle"}
+
+
+def test_in_jupyterlab_the_code_fills_the_screen_and_the_review_outlasts_its_kernel(engines):
+    release_file(Path(), ROWS, always(ROWS, "vuln"), right_on(ROWS, range(4)))
+    browser = engines("chromium")
+    with served(Path.cwd(), "mine.jsonl", "--reviewer", "ada") as address:
+        page = desk_at(browser, address)
+        desk = page.locator(".sb-desk")
+        code = desk.locator(".code").bounding_box()
+        assert code["width"] * code["height"] > 0.5 * LAPTOP["width"] * LAPTOP["height"]
+        expect(desk.locator(".code")).to_be_in_viewport(ratio=0.99)
+        expect(desk.locator(".code")).to_contain_text(HOSTILE)
+        page.keyboard.press("x")  # with no click first; in the notebook it would cut a cell
+        expect(desk.locator(".status")).to_have_text("Saved row 1: Undecidable.", timeout=60_000)
+        expect(desk.locator(".status")).to_be_in_viewport(ratio=0.99)
+        page.keyboard.press("b")
+        expect(page.locator(".jp-Notebook .sb-desk .code")).to_be_focused()
+        page.keyboard.press("b")
+        page.evaluate("jupyterapp.shell.currentWidget.sessionContext.session.kernel.shutdown()")
+        expect(desk.locator(".alarm")).to_be_visible(timeout=60_000)
+        page.close()
+    assert [row.ground_truth for row in Review("mine.jsonl").pending()] == ["undecidable"]
