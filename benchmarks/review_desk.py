@@ -22,7 +22,7 @@ PRESS = """([key, watched]) => new Promise((resolve) => {
     const painted = () => requestAnimationFrame(() => resolve(performance.now() - start));
     const observer = new MutationObserver(() => { observer.disconnect(); painted(); });
     observer.observe(desk.querySelector(watched), {childList: true});
-    desk.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}));
+    desk.querySelector(".code").dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}));
 })"""
 
 
@@ -39,7 +39,8 @@ def milliseconds(browser: Browser, copies: int) -> list[float]:
         with LAB["served"](Path(folder), "rows.jsonl") as address:
             page, times = LAB["desk_at"](browser, address), []
             for _ in range(100):
-                page.evaluate(PRESS, ["v", ".key"])
+                page.locator(".sb-desk [data-action=vuln]").click()
+                page.locator(".sb-desk .present").wait_for()
                 times.append(page.evaluate(PRESS, ["n", ".code"]))
             page.close()
     most = quantiles(times, n=20)[-1]

@@ -4,6 +4,7 @@ Run: python benchmarks/review_queue.py FOLDER_OF_THE_PRIMEVUL_STUDY
 
 5% of the labels are made wrong in two ways: by exchanging the labels of twins, which leaves nothing
 amiss in the slice itself, and by flipping single rows, which leaves twins with one label.
+A wrong label counts as found at its row or its twin, since a decision shows how the two differ.
 """
 
 import random
@@ -29,8 +30,9 @@ def planted(rows: list[BenchEntry], by: str, seed: int) -> set[str]:
     return {row.finding_id for row in rows if getattr(row, by) in chosen}
 
 
-def figures(order: list[str], wrong: set[str]) -> list[float]:
-    places = [place for place, name in enumerate(order, 1) if name in wrong]
+def figures(order: list[str], wrong: set[str], pairs: dict[str, str | None]) -> list[float]:
+    met = {pairs[name] or name: place for place, name in reversed(list(enumerate(order, 1)))}
+    places = sorted(met[pairs[name] or name] for name in wrong)
     found_in = [mean(place <= len(order) * part for place in places) for part in (0.1, 0.25)]
     return [*(100 * share for share in found_in), places[(len(places) - 1) // 2]]
 
@@ -43,8 +45,8 @@ def trial(release: Release, by: str, seed: int) -> dict[str, list[float]]:
         for row in rows
     ]
     results = {"queue": regraded(release, NAME, spoiled), "random": None}
-    names = [row.finding_id for row in rows]
-    return {k: figures(queue(names, result, str(seed)), wrong) for k, result in results.items()}
+    pairs = {row.finding_id: row.pair_id for row in rows}
+    return {k: figures(queue(spoiled, v, str(seed)), wrong, pairs) for k, v in results.items()}
 
 
 def main(study: str) -> None:

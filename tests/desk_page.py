@@ -8,7 +8,6 @@ import shutil
 
 from sota_bench.workbench.desk import ReviewDesk
 
-LAPTOP = {"width": 1366, "height": 768}
 #: Playwright's own preferences turn off updates and telemetry. These end the other connections.
 _QUIET_FIREFOX = {
     "network.dns.disabled": True,

@@ -66,11 +66,12 @@ def test_drafts_are_not_scored_and_the_error_says_what_to_do(cli):
 
 def test_the_widget_shows_the_key_the_places_and_the_fix(drafted, tmp_path_factory):
     sitting = Session(Review("mine"), Reviewer("ada"), blind=True)
-    sitting._go_to(TWO)
+    sitting.list.go_to(TWO)
     card = sitting.card()
-    assert (card["files"], card["key"]["draft"]) == (["views.py:6-8"], True)
-    assert card["code"].count('class="hll"') == 3 and "show_invoice" in card["code"]
-    assert "+    require_owner(user, invoice)" in card["diff"] and "test_views" not in card["diff"]
+    assert (card["tabs"], card["key"]["draft"]) == (["views.py:6-8"], True)
+    assert card["code"]["marked"] == [6, 8] and "show_invoice" in str(card["code"]["lines"][5])
+    assert ("added", "+    require_owner(user, invoice)", "views.py", 0) in card["fix"]["lines"]
+    assert "test_views" not in str(card["fix"])
     sitting.decide(card["row"], "vuln", **EMPTY)
     assert not sitting.review._log[0].blind
 
@@ -80,7 +81,7 @@ def test_the_widget_shows_the_key_the_places_and_the_fix(drafted, tmp_path_facto
     by_flag = launch.opened("mine", None, {"acme/shop": Path(moved)})
     Path("release.toml").write_text(f'{RELEASE}repos = {{ "acme/shop" = "{moved}" }}\n')
     for review, parameters in (by_flag, launch.opened("mine", None, {})):
-        assert "show_" in Session(review, Reviewer("bo"), blind=True).card()["code"]
+        assert "show_" in str(Session(review, Reviewer("bo"), blind=True).card()["code"])
         assert parameters["repos"] == {"acme/shop": moved}
 
 
@@ -103,7 +104,8 @@ def test_corrections_of_audit_rows_keep_their_lineage_and_their_answers(drafted)
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:1 unmatched findings name no line")
-def test_unmatched_findings_go_to_the_vault_and_nowhere_else(cli, vault):
+def test_unmatched_findings_go_to_the_vault_and_nowhere_else(cli, vault, monkeypatch):
+    monkeypatch.setenv("JUPYTER_DATA_DIR", str(vault.with_name(f"{vault.name}-jupyter")))
     commit(Path(), {})
     settle(**{ONE: "vuln"})
     assert "has not been asked" in cli("review", "mine", "--unmatched", "--summary").err
@@ -115,16 +117,21 @@ def test_unmatched_findings_go_to_the_vault_and_nowhere_else(cli, vault):
     cart, note = review.rows.values()
     assert (cart.places, note.places) == (["views.py:11-13"], ["views.py:16-18"])
     sitting = Session(review, Reviewer("ada"), blind=True)
-    sitting._go_to(cart.finding_id)
+    sitting.list.go_to(cart.finding_id)
     card = sitting.card()
-    assert "show_cart" in card["code"] and dict(card["key"]["facts"])["Outcome"].count(SECRET) == 3
+    assert "show_cart" in str(card["code"])
+    assert dict(card["key"]["facts"])["Outcome"].count(SECRET) == 3
     sitting.decide(card["row"], "vuln", **EMPTY | {"reason": f"A sibling of {TWO}."})
     review.decide(Reviewer("ada"), note.finding_id, "secure")
     assert "runs" in Path(launch.lab_command(review, parameters | {"reviewer": "ada"})[-1]).parts
     assert "stay private" in cli("review", "mine", "--unmatched", "--export", "reviews/a.csv").err
 
     apply = ("review", "mine", "--unmatched", "--apply", "--json")
+    assert cli(*apply, "--dry-run").value["embargoed"] and not list(vault.iterdir())
     assert [cli(*apply).value["embargoed"] for _ in range(2)] == [[cart.finding_id], []]
+    review.undo(Reviewer("ada"))
+    with pytest.raises(ValueError, match="has been applied"):
+        review.undo(Reviewer("ada"))
     [held] = (json.loads(file.read_text()) for file in vault.iterdir())
     assert held["embargo"] and SECRET in held["realized_outcome"]
     assert Path("datasets/imported/mine.jsonl").read_text() == slice_before

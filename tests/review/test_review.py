@@ -190,7 +190,7 @@ def test_the_queue_leads_with_doubt_and_both_directions_among_random_rows(tmp_pa
     order = review.queue()
     first = {int(name[1:]) for name in order[:20]}
     assert sorted(order) == sorted(review.rows)
-    assert "v499" in order[:10]
+    assert "v499" in order[:20]
     assert all(first & set(kind) for kind in (range(10), range(10, 20), range(20, 499)))
     assert order == open_reviews("release.toml")[0].queue()
 

@@ -1,5 +1,6 @@
 import csv
 import datetime
+from dataclasses import replace
 
 import openpyxl
 import pytest
@@ -9,8 +10,8 @@ from sota_bench.formats import read_predictions, read_slice
 from sota_bench.review import Review, Reviewer, export_sheet, import_sheet
 
 ROWS = [
-    row("flaw-KEY", repo="=1+1", file="a.py", source={"a.py": "é = '\x07'\n"}),
-    row("fix-KEY", "secure", file="b.py"),
+    row("flaw-KEY", repo="=1+1", file="bad-KEY.py", source={"bad-KEY.py": "é = '\x07'\n"}),
+    row("fix-KEY", "secure", repo="=1+1", file="fixed-KEY.py", source={"fixed-KEY.py": "pass"}),
 ]
 
 
@@ -24,7 +25,7 @@ def test_a_blind_workbook_goes_out_and_comes_back(cli, review):
     book = openpyxl.load_workbook("out.xlsx")
     cells = [cell for line in book.active.iter_rows() for cell in line]
     assert not any("KEY" in str(cell.value) or cell.data_type == "f" for cell in cells)
-    [line] = [cell.row for cell in cells if cell.value == "=1+1"]
+    [line] = [cell.row for cell in cells if "é" in str(cell.value)]
     book.active.cell(line, 2, "Won't fix")
     book.active.cell(line, 3, 79)
     book.save("out.xlsx")
@@ -82,3 +83,28 @@ def test_a_workbook_is_a_slice_or_predictions_and_is_corrected_beside_itself(cli
     assert "name the new file" in cli("review", "mine.xlsx", "--apply").out
     rows = read_slice("mine.jsonl")
     assert [each.finding_id for each in read_predictions("mine.xlsx", rows)] == [rows[1].finding_id]
+
+
+def filled_in(path, **cells):
+    with open(path, encoding="utf-8-sig", newline="") as file:
+        lines = [{"row": line["row"]} | cells for line in csv.DictReader(file)]
+    with open("back.csv", "w", newline="") as file:
+        csv.writer(file).writerows([lines[0], *(line.values() for line in lines)])
+    return "back.csv"
+
+
+def test_a_sheet_belongs_to_one_slice_and_to_the_code_that_it_showed(review, tmp_path):
+    export_sheet(review, "out.csv")
+    sheet, ada = filled_in("out.csv", decision="oos"), Reviewer("ada")
+    with pytest.raises(ValueError, match="line 2: this sheet was not exported from api/mine"):
+        import_sheet(Review(write_jsonl(tmp_path / "api" / "mine.jsonl", ROWS)), sheet, ada)
+    write_jsonl(tmp_path / "mine.jsonl", [ROWS[0], replace(ROWS[1], line=2)])
+    with pytest.raises(ValueError, match="edited after the export"):
+        import_sheet(review, sheet, ada)
+    assert not (tmp_path / "reviews").exists()
+
+
+def test_an_open_sheet_is_not_made_blind_by_deleting_its_labels(review):
+    export_sheet(review, "out.csv", blind=False)
+    import_sheet(review, filled_in("out.csv", decision="vuln", cwe="CWE 79"), Reviewer("ada"))
+    assert [(each.blind, each.decision.cwe) for each in review._log] == [(False, ["CWE-79"])] * 2

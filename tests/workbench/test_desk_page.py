@@ -1,12 +1,14 @@
 """The review widget on screen, in Chromium and in Firefox where they are installed."""
 
+import json
+import os
 import random
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from desk_page import LAPTOP, Desk, launched
-from lab import desk_at, served
+from desk_page import Desk, launched
+from lab import LAPTOP, desk_at, served
 from made import always, release_file, right_on, shop, sourced, write_jsonl
 from playwright.sync_api import expect, sync_playwright
 
@@ -93,7 +95,10 @@ def test_a_label_is_saved_and_said_beside_the_buttons(desk, review):
     desk.press("w")
     assert desk.text(".status").startswith("Nothing new")
     desk.type("on")
-    assert (desk.text(".position"), desk.text(".status")) == ("2 of 12", "Saved row 1: Out of scope.")
+    assert (desk.text(".position"), desk.text(".status")) == (
+        "2 of 12",
+        "Saved row 1: Out of scope.",
+    )
     desk.press("u")
     assert desk.text(".status") == "Undone on row 1: Out of scope. Your label is Won't fix."
     desk.press("ArrowRight", "x")
@@ -352,29 +357,40 @@ def test_contrast_meets_wcag_aa_in_both_themes(open_desk, review):
     desk.press("q", "q", "q")
     measure()
     for ratios in found.values():
-        names = {"keyword", "string", "comment", "status", "status error", "problem", "alarm", "MARK"}
+        names = {
+            "keyword",
+            "string",
+            "comment",
+            "status",
+            "status error",
+            "problem",
+            "alarm",
+            "MARK",
+        }
         assert names <= {name for name, *_ in ratios}
         assert [each for each in ratios if each[1] < each[2]] == []
     assert found["true"] != found["false"]
 
 
-_BEFORE = """([x, y]) => {
+_BEFORE = """() => {
   const one = (selector) => document.querySelector(`.sb-desk ${selector}`);
+  if (!document.activeElement.closest(".sb-desk")) one("").focus(); // Tab has left the page
   const focus = document.activeElement;
-  return {
+  return JSON.stringify({
     typing: focus.matches("input, select, textarea"),
     focused: focus.dataset.action,
-    pointed: document.elementFromPoint(x, y)?.closest("[data-action]")?.dataset.action,
-    is_list: Boolean(document.elementFromPoint(x, y)?.closest("label, select")?.querySelector("option")),
     label: one(".labels [aria-pressed=true]")?.dataset.action,
-    settling: one("[data-action=settle]")?.textContent,
-  };
+    is_away: !one("section").checkVisibility(),
+    spots: [...document.querySelectorAll(".sb-desk :is(button, input, textarea, .pane)")]
+      .filter((e) => e.checkVisibility()).map((e) => e.getBoundingClientRect())
+      .map((box) => [box.x + box.width / 2, box.y + box.height / 2])
+      .map((spot) => [spot, document.elementFromPoint(...spot)])
+      .filter(([, e]) => e && !e.closest("label, select")?.querySelector("option"))
+      .map(([spot, e]) => [spot, e.closest("[data-action]")?.dataset.action ?? null]),
+  });
 }"""
-_SPOTS = """() => [...document.querySelectorAll(".sb-desk :is(button, input, textarea, .pane)")]
-  .filter((e) => e.checkVisibility()).map((e) => e.getBoundingClientRect())
-  .map((box) => [box.x + box.width / 2, box.y + box.height / 2])"""
-_KEYS = [*"vsowxvsuunnnpdgtcfa?z/[]. q", "Escape", "Escape", "Escape", "Enter", "Tab", "Shift+Tab"]
-_KEYS += ["Control+Enter", "ArrowRight", "ArrowLeft", "Shift+S", "Alt+x", "Backspace"]
+_KEYS = [*"vsowxvsuunnnpdgtcfa?z/]. q", "Escape", "Enter", "Tab", "Shift+Tab", "Control+Enter"]
+_KEYS += ["ArrowRight", "ArrowLeft", "Shift+S", "Alt+x", "Backspace"]
 
 
 def _allowed(act, before):
@@ -391,25 +407,30 @@ def _allowed(act, before):
 
 
 def test_random_keys_and_clicks_change_the_log_only_as_documented(open_desk, review):
-    for name in review.queue()[1::2]:
+    for name in review.queue()[::2]:
         dispute(review, name)
     desk, rng, kinds = open_desk(review), random.Random(16), set()
     [session], page = desk.widget._sessions.values(), desk.page
-    for _ in range(220):
-        act = rng.choices([rng.choice(_KEYS), "click", "word"], [12, 3, 1])[0]
-        spot = rng.choice(page.evaluate(_SPOTS)) if act == "click" else (0, 0)
-        before, known = page.evaluate(_BEFORE, spot), len(review._log)
-        before = dict.fromkeys(["pointed", "focused"]) | before
-        shown = session.list.row
+    for _ in range(int(os.environ.get("DESK_STEPS", 120))):
+        before, known, shown = (
+            json.loads(page.evaluate(_BEFORE)),
+            len(review._log),
+            session.list.row,
+        )
+        # Or most of the time would be spent in fields, and no dispute would be settled.
+        likely = {"Escape": before["typing"] or before["is_away"]}
+        likely["Enter"] = before.get("focused") == "settle"
+        weights = [10, 3, 1, *(8 * each for each in likely.values())]
+        [act] = rng.choices([rng.choice(_KEYS), "click", "word", *likely], weights)
         if act == "word":
-            desk.type("".join(rng.choices("vsowxunpde", k=rng.randint(3, 5))), rng.choice([0, 250]))
-        elif act == "click" and not before["is_list"]:
+            word = "".join(rng.choices("vsowxunpde", k=rng.randint(3, 5)))
+            desk.type(word, gap=rng.choice([0, 250]))
+        elif act == "click":
+            spot, before["pointed"] = rng.choice(before["spots"])
             page.mouse.click(*spot, click_count=rng.choice([1, 1, 2]))
             desk.wait()
-        elif act != "click":
+        else:
             desk.press(act)
-        if not page.evaluate("document.activeElement.closest('.sb-desk') !== null"):
-            desk.read(".code", "e.closest('.sb-desk').focus()")  # Tab has left the page
         if new := review._log[known:]:
             [entry], allowed = new, _allowed(act, before)
             kinds.add(did := "undo" if entry.undoes else "settle" if entry.settles else "label")

@@ -13,7 +13,7 @@ from pygments.token import Comment, Keyword, Name, Number, Operator, String
 from sota_bench.core.places import Place, places_of
 from sota_bench.core.rows import BenchEntry
 from sota_bench.review.blinding import Mask
-from sota_bench.review.code import carried
+from sota_bench.review.code import Code, carried
 
 _CONTEXT, _MOST_HITS = 500, 1000
 _KINDS = {
@@ -22,6 +22,7 @@ _KINDS = {
     "string": (String, Number),
     "name": (Name.Function, Name.Class, Name.Decorator),
 }
+_SIGNS = {" ": "same", "+": "added", "-": "removed"}
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 
 
@@ -95,7 +96,7 @@ class Listing:
         return list(islice(self._hits(text.lower()), _MOST_HITS)) if text else []
 
 
-def difference(before: Mapping[str, str], after: Mapping[str, str]) -> str:
+def _difference(before: Mapping[str, str], after: Mapping[str, str]) -> str:
     """A unified diff of two sets of files."""
     if len(before) == len(after) == 1:  # twins of one file, whatever its names
         after = dict(zip(before, after.values(), strict=True))
@@ -108,7 +109,7 @@ def difference(before: Mapping[str, str], after: Mapping[str, str]) -> str:
     return "\n".join(lines)
 
 
-def patch_lines(patch: str, side: str) -> Iterator[tuple[str, str, str, int]]:
+def _patch_lines(patch: str, side: str) -> Iterator[tuple[str, str, str, int]]:
     """The kind, text, file and number of each line. `side` is the sign of the row's own lines."""
     path, number = "", None
     for line in patch.removesuffix("\n").split("\n") if patch else ():
@@ -120,8 +121,27 @@ def patch_lines(patch: str, side: str) -> Iterator[tuple[str, str, str, int]]:
                 yield "gap", "…", path, 0
             number = int(hunk[1 if side == "-" else 2])
         elif number is not None and line[:1] in (" ", "+", "-"):
-            yield {" ": "same", "+": "added", "-": "removed"}[line[0]], line, path, number
-            number += line[0] in (" ", side)
+            is_own = line[0] in (" ", side)
+            yield _SIGNS[line[0]], line, path, number * is_own
+            number += is_own
         elif not path or (number is not None and not line.startswith("\\")):
             path, number = "", None  # a commit's date or message
             yield "message", line, path, 0
+
+
+def fix_of(row: BenchEntry, twin: BenchEntry | None, code: Code) -> dict[str, Any] | None:
+    """The row's fix commits, or else how its twin differs, from the flaw to its fix."""
+    if patch := code.fix(row):
+        # The commit's parent need not be the row's tree, so its lines lead nowhere.
+        return {"title": "The fix", "lines": list(_patch_lines(patch, "-")), "is_linked": False}
+    if not twin:
+        return None
+    files = [code.files(row), code.files(twin)]
+    if not (carried(row) and carried(twin)):  # of a whole tree, the row's own file
+        files = [{row.file: each.get(row.file, "")} for each in files]
+    title, side = {
+        ("vuln", "secure"): ("The fix, from this row to its twin", "-"),
+        ("secure", "vuln"): ("The fix, from its twin to this row", "+"),
+    }.get((row.ground_truth, twin.ground_truth), ("From this row to its twin", "-"))
+    lines = list(_patch_lines(_difference(*(files if side == "-" else files[::-1])), side))
+    return {"title": title, "lines": lines, "is_linked": True} if lines else None

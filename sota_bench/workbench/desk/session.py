@@ -8,11 +8,11 @@ from sota_bench.core.rows import BenchEntry
 from sota_bench.core.targets import has_input
 from sota_bench.review import Review, Reviewer
 from sota_bench.review.blinding import Mask, alias
-from sota_bench.review.code import carried, content_of
+from sota_bench.review.code import content_of
 from sota_bench.review.log import Entry
 from sota_bench.review.state import State
 from sota_bench.workbench.desk import cards, fields
-from sota_bench.workbench.desk.listings import Listing, difference, patch_lines
+from sota_bench.workbench.desk.listings import Listing, fix_of
 from sota_bench.workbench.desk.worklist import FIELDS, Worklist
 
 #: What a write did, for the page to put into words.
@@ -143,26 +143,6 @@ class Session:
         self.review.remove(self.reviewer, name)
         return self._receipt("removed", self._state.entries[name][0])
 
-    def _fix(self, row: BenchEntry) -> dict[str, Any] | None:
-        """The row's fix commits, or else how its twin differs, from the flaw to its fix."""
-        title, patch, side = "The fix", self.review._code.fix(row), "-"
-        if not patch and (twins := self._state.stored.twins(row)):
-            ours, theirs = (self.review._code.files(each) for each in (row, twins[0]))
-            if not (carried(row) and carried(twins[0])):  # of a whole tree, the row's own file
-                ours, theirs = ({row.file: each.get(row.file, "")} for each in (ours, theirs))
-            labels = row.ground_truth, twins[0].ground_truth
-            if labels == ("secure", "vuln"):
-                title, patch, side = (
-                    "The fix, from its twin to this row",
-                    difference(theirs, ours),
-                    "+",
-                )
-            else:
-                title = "The fix, from this row to its twin"
-                title = title if labels == ("vuln", "secure") else "From this row to its twin"
-                patch = difference(ours, theirs)
-        return {"title": title, "lines": list(patch_lines(patch, side))} if patch else None
-
     def _place(self, row: BenchEntry, tabs: Sequence[str]) -> str:
         if tabs and not self._is_open(row):
             parts = [self._mask.repo(row), tabs[0] + f":{row.line}" * bool(self._mask.line(row))]
@@ -174,12 +154,13 @@ class Session:
 
     def _opened(self, row: BenchEntry) -> dict[str, Any]:
         state, name = self._state, row.finding_id
+        twin = next(iter(state.stored.twins(row)), None)
         if not (self._own(row) or state.stored.lists_flaws):
             self._seen.add(row)
         return {
             "key": self._keys.of(row),
-            "fix": self._fix(row),
-            "twin": next(map(self._id, state.stored.twins(row)), None),
+            "fix": fix_of(row, twin, self.review._code),
+            "twin": twin and self._id(twin),
             "opinions": list(map(cards.opinion, state.standing(name))),
             "disputed": state.is_disputed(name),
             "can_remove": bool(state.proposal(self.reviewer.name, name)),

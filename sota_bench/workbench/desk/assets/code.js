@@ -133,8 +133,8 @@ class CodeView {
   drawFix() {
     const { fix, tabs } = this.card;
     const lines = fix?.lines.map(([kind, text, path, number]) => {
-      const tab = number && (tabs.includes(path) ? path : tabs.find((each) => each.startsWith(`${path}:`)));
-      const link = tab ? { title: "Show this place in the code", onclick: () => this.open(tab, number, true) } : {};
+      const isLink = fix.is_linked && number && tabs.includes(path);
+      const link = isLink ? { title: "Show this line in the code", onclick: () => this.open(path, number, true) } : {};
       return lineNode(`.${kind}`, number, visible(text.replace(/\r$/, "")), link);
     });
     fill(this.fix, fix && el("h4", {}, fix.title), lines).hidden = !(fix && this.showsFix);
