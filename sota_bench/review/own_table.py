@@ -19,9 +19,9 @@ _BAND = "expected_cvss_band"
 
 
 def _their_name(field: str, names: Sequence[str], columns: Columns) -> str | None:
-    ours = (field, SHORT.get(field))
-    mapped = (name for name in names if columns.get(name) in ours[: 1 + (field in SHORT)])
-    return next(mapped, None) or next((n for n in ours if n in names and n not in columns), None)
+    ours = (field, SHORT.get(field, field))
+    mapped = [name for name in names if columns.get(name) in ours]
+    return next(iter(mapped + [name for name in ours if name in names - columns.keys()]), None)
 
 
 def _by_record(rows: Sequence[BenchEntry], records: int) -> Iterator[Sequence[BenchEntry]]:
@@ -61,16 +61,17 @@ def _edits(
             if values := {field: new for field, (_, new) in differences(row, now).items()}:
                 changed.setdefault(number, {}).update(cells(values, side))
     added, known = [], {row.finding_id for row in rows}
+    code = "before" if len(rows) > len(records) else "source"
+    has_trees = any(isinstance(each.get(code), dict) for each in records.values())
     for name, row in stored.live.items():
         if stored.first.get(name, name) not in known:
             values = {field: new for field, (_, new) in differences(None, row).items()}
             values |= {field: getattr(row, field) for field in _OF_A_NEW_ROW}
-            code = "before" if len(rows) > len(records) else "source"
-            values[code] = (row.source or {}).get(row.file)
+            values[code] = row.source if has_trees else (row.source or {}).get(row.file)
             if not _their_name("finding_id", names, columns):
                 del values["finding_id"]  # its rows are known by their position
             added.append(cells(values))
-    return Edits(names, min(records), changed, added)
+    return Edits(names, min(records), max(records), changed, added)
 
 
 def write_corrected(table: Path, stored: Stored) -> Path | None:

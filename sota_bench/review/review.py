@@ -68,11 +68,16 @@ class Review:
         given = {repo: str(Path(path).absolute()) for repo, path in (repos or {}).items()}
         self._clones = Repositories.of_workspace(self.workspace, named | given)
         self._code = Code(self._clones)
-        self._result = release.slices.get(self.slice.name) if release else None
         #: The file in which `apply` puts the slice's next version.
         installed = is_installed(self._path, self._root)
         folder = self._root / "datasets" if installed else self._path.parent
         self._successor = folder / f"{self.slice.name}.jsonl"
+        result = release.slices.get(self.slice.name) if release else None
+        is_ours = result and result.selection.slice.path.resolve().parent in (
+            folder,
+            self._path.parent,
+        )
+        self._result = result if is_ours else None
         home = self._successor if installed else self._path
         self._key = Path(os.path.relpath(home, self._root)).as_posix()
         #: The corrected copy of the user's table that the last `apply` wrote.
@@ -165,17 +170,22 @@ class Review:
     @property
     def _log(self) -> list[Entry]:
         """With no log at all, the slice is not read."""
-        if self._logs.refresh():
-            self._state = self._state and State(s := self._state.stored, self._own_entries(s))
-        return self._now().log if self._logs.entries() else []
+        if self._state is None:
+            self._logs.refresh()
+        return self._now().log if self._state or self._logs.entries() else []
 
     def _notices(self) -> Iterator[str]:
-        """Decisions that do not count, and why."""
+        """What keeps decisions from counting."""
         state = self._now()
         if count := len(state.changed_since()):
             yield (
                 f"{count} rows were edited after they were decided, or are now read with other "
                 "columns. Those decisions do not count; decide the rows again."
+            )
+        if state.stored.file.path.resolve() != self._successor and self._successor.exists():
+            yield (
+                f"{self._successor} does not continue {self._path.name}, so nothing can be "
+                "applied. Review that file instead, or move it away."
             )
         own = {each.slice for each in state.log}
         for key in {each.slice for each in self._logs.entries(in_folder=True)} - own:

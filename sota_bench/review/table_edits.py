@@ -21,6 +21,7 @@ class Edits(NamedTuple):
     #: The columns that have a filled cell.
     names: Sequence[str]
     first: int
+    last: int
     changed: dict[int, dict[str, Any]]
     added: list[dict[str, Any]]
 
@@ -104,7 +105,7 @@ def _workbook(path: Path, edits: Edits, copy: Path) -> None:
     )
     columns = edits.columns(header)
     wanted = edits.changed | {line: {name: name for name in columns[len(header) :]}}
-    for number, values in (wanted | dict(enumerate(edits.added, sheet.max_row + 1))).items():
+    for number, values in (wanted | dict(enumerate(edits.added, edits.last + 1))).items():
         for name, value in values.items():
             set_cell(sheet.cell(number, columns.index(name) + 1), _TYPED.get(str(value), value))
     book.save(copy)

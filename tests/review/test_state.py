@@ -14,6 +14,7 @@ from sota_bench.workbench import reviews
 from sota_bench.workbench.desk.session import Session
 
 ROWS = sourced(3)
+COPY = {"finding_id": "copy", "pair_id": None}
 ADA = Reviewer("ada")
 NO_IMPACT = "CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:N/I:N/A:N"
 BARE = "id,label\na,vuln\nb,secure\n"
@@ -104,6 +105,14 @@ def test_an_open_review_follows_apply_into_the_new_file(cli, name):
     assert len(cli("review", name, "--apply", "--json").value["added"]) == 1
 
 
+def test_a_table_that_is_edited_after_apply_says_what_to_do(cli):
+    (review := table("labels.csv", CODE)).decide(ADA, "a", "oos")
+    review.apply()
+    Path("labels.csv").write_text(f"{CODE}c,vuln,exec(x)\n")
+    assert "c" in review.rows
+    assert "does not continue" in cli("review", "labels.csv", "--apply", "--dry-run").out
+
+
 def test_the_summary_shows_what_another_reviewer_has_saved_since(review):
     for name, label in (("v0", "vuln"), ("s0", "secure")):
         review.decide(ADA, name, label)
@@ -164,9 +173,6 @@ def test_one_conflict_does_not_stop_the_other_corrections():
     assert "same input have different labels: v0, copy" in review._plan().held["copy"]
     review.decide(ADA, "v0", "secure")
     assert len(review.apply()) == 2
-
-
-COPY = {"finding_id": "copy", "pair_id": None}
 
 
 def test_an_added_row_that_could_not_be_applied_is_refused(review):

@@ -80,7 +80,12 @@ class Keys:
                 ["Id", row.finding_id],
                 ["Oracle", proof.get("reason")],
                 *(
-                    [name, "; ".join(_told(run.get(row.finding_id)) for run in runs)]
+                    [
+                        name,
+                        "; ".join(
+                            _told(next(filter(None, map(run.get, names)), None)) for run in runs
+                        ),
+                    ]
                     for name, runs in self._runs.items()
                     if not is_draft(row)
                 ),

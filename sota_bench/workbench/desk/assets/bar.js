@@ -12,7 +12,7 @@ class Bar {
     this.size = control("size", "Notebook", "b");
     this.drafts = control("draft", "");
     this.notices = el(".notices", { role: "status" });
-    this.text = textInput("text", "Rows with code…");
+    this.text = textInput("text", "Code contains");
     this.text.ariaLabel = "Only rows whose code holds this text";
     this.selects = el("span.selects");
     const onchange = () => desk.turn("filter", valuesOf(this.filters));

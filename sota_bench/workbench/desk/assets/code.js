@@ -3,8 +3,13 @@
 const HIDDEN = /[\0-\x08\x0b-\x1f\x7f\u200b-\u200f\u2028-\u202e\u2066-\u2069\ufeff]/g;
 const visible = (text) =>
   text.replace(HIDDEN, (each) => `‹U+${each.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}›`);
-const lineNode = (kinds, number, nodes, props = {}) =>
-  el(`.line${kinds}`, props, el("span.number", {}, `${number || ""}`), el("span.text", {}, nodes));
+
+function lineNode(kinds, number, nodes, props = {}) {
+  const text = el("span.text", {}, nodes);
+  // What wraps goes on to the right of the line's own start.
+  text.style.setProperty("--hang", `${Math.min(text.textContent.match(/^[-+]? */)[0].length, 20) + 2}ch`);
+  return el(`.line${kinds}`, props, el("span.number", {}, `${number || ""}`), text);
+}
 
 function withMatches(text, wanted) {
   const pattern = new RegExp(`(${wanted.replace(/[^\w\s]/g, "\\$&")})`, "i");
@@ -33,7 +38,7 @@ class CodeView {
 
   // `isSameCode` keeps the file and the line that the reviewer is reading.
   show(card, isSameCode) {
-    const [earlier, line] = [this.card, this.topLine()];
+    const [earlier, spot] = [this.card, this.spot()];
     this.card = card;
     this.place.textContent = this.place.title = card.place;
     const tab = (name) =>
@@ -41,17 +46,21 @@ class CodeView {
     fill(this.tabs, card.tabs.map(tab)).hidden = card.tabs.length < 2;
     if (!isSameCode || JSON.stringify(earlier.fix) !== JSON.stringify(card.fix)) this.drawFix();
     if (isSameCode && `${earlier.tabs}` === `${card.tabs}` && this.part?.tab !== card.code?.tab) {
-      return this.draw(this.part, line, 0);
+      return this.draw(this.part, ...spot);
     }
     const wasReading = isSameCode && this.part?.start === card.code?.start && this.part?.total === card.code?.total;
     [this.hits, this.at, this.turn] = [[], -1, this.turn + 1];
-    this.draw(card.code, wasReading ? line : 0, wasReading ? 0 : undefined);
+    this.draw(card.code, ...(wasReading ? spot : []));
     this.find(false);
   }
 
-  topLine() {
-    const top = this.pane.scrollTop;
-    return Number([...this.pane.children].find((each) => each.offsetTop >= top)?.dataset.line ?? 0);
+  // The line to hold still when the pane changes, and how far down it is.
+  spot() {
+    const { children, scrollTop, clientHeight } = this.pane;
+    const share = (line) => (line.offsetTop - scrollTop) / clientHeight;
+    const inView = [...children].filter((line) => line.dataset.line && share(line) >= 0 && share(line) < 1);
+    const line = inView.find((each) => each.matches(".marked")) ?? inView[0];
+    return line ? [Number(line.dataset.line), share(line)] : [];
   }
 
   // Scrolls `line`, or else the marked lines, to `share` of the way down.
@@ -104,7 +113,7 @@ class CodeView {
     [this.hits, this.at] = [found, -1];
     this.count.textContent = text && `${found.length} found`;
     if (goes && found.length) this.step(1);
-    else if (goes) this.draw(this.part, this.topLine(), 0);
+    else if (goes) this.draw(this.part, ...this.spot());
   }
 
   step(by) {
@@ -115,19 +124,19 @@ class CodeView {
   }
 
   setWrap(wraps) {
-    const line = this.topLine();
+    const spot = this.spot();
     this.wrap.ariaPressed = this.wraps = wraps;
     this.node.classList.toggle("wraps", wraps);
-    if (this.part) this.draw(this.part, line, 0);
+    if (this.part) this.draw(this.part, ...spot);
   }
 
   toggleFix() {
     if (!this.card.key) return this.desk.bar.hint("Any fix is shown once you have decided.");
     if (!this.card.fix) return this.desk.bar.hint("No fix is known for this row.");
-    const line = this.topLine();
+    const spot = this.spot();
     this.showsFix = !this.showsFix;
     this.drawFix();
-    this.draw(this.part, line, 0);
+    this.draw(this.part, ...spot);
   }
 
   drawFix() {

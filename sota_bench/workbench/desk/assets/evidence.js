@@ -12,8 +12,8 @@ function presentLabel({ key, label }) {
 function evidence(card) {
   if (!card.key) return el("p", {}, "Decide, and the label, evidence and answers appear.");
   const { facts, attempts } = card.key;
-  const said = (each) => [labelTitle(each.label), each.parts, each.reason].filter(Boolean).join(". ");
-  const opinions = card.disputed ? [] : card.opinions.map((each) => [`${each.reviewer} (${each.how})`, said(each)]);
+  const said = (each) => [`${labelTitle(each.label)} (${each.how})`, each.parts, each.reason].filter(Boolean).join(". ");
+  const opinions = card.disputed ? [] : card.opinions.map((each) => [each.reviewer, said(each)]);
   return [
     presentLabel(card),
     card.twin && control("twin", "Go to the twin", "g"),

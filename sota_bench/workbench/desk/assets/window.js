@@ -15,14 +15,14 @@ class DeskWindow {
   setLarge(isLarge) {
     const { root, bar, code } = this.desk;
     if (isLarge) window.dispatchEvent(new Event(SHRINK));
-    const line = code.topLine();
+    const spot = code.spot();
     this.isLarge = isLarge;
     root.classList.toggle("large", isLarge);
     root.style.top = isLarge ? `${this.area.getBoundingClientRect().top}px` : "";
     // Within the notebook, a fixed position would count from its edges.
     (isLarge ? document.body : this.home).append(root);
     bar.size.firstChild.textContent = isLarge ? "Notebook" : "Enlarge";
-    if (code.part) code.draw(code.part, line, 0);
+    if (code.part) code.draw(code.part, ...spot);
   }
 
   // Keys would cut and add cells of the notebook that lies under the desk.
