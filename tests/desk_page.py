@@ -4,26 +4,14 @@ The test carries the messages and moves the clock, so nothing waits and nothing 
 """
 
 import json
-import shutil
 
 from sota_bench.workbench.desk import ReviewDesk
 
-#: Playwright's own preferences turn off updates and telemetry. These end the other connections.
-_QUIET_FIREFOX = {
-    "network.dns.disabled": True,
-    "network.captive-portal-service.enabled": False,
-    "dom.push.connection.enabled": False,
-    "services.settings.server": "data:,",
-    "toolkit.telemetry.enabled": False,
-}
-_PROGRAMS = {
-    "chromium": ("chromium", "chromium-browser", "google-chrome"),
-    "firefox": ("firefox-esr", "firefox"),
-}
 _CLOCK = """
 let now = 1e6, count = 0;
 const timers = new Map(), performance = { now: () => now };
-const setTimeout = (run, wait, again) => (timers.set(++count, { run, at: now + wait, again }), count);
+const setTimeout = (run, wait, again) =>
+  (timers.set(++count, { run, at: now + wait, again }), count);
 const setInterval = (run, wait) => setTimeout(run, wait, wait);
 const clearTimeout = (id) => timers.delete(id), clearInterval = clearTimeout;
 const outbox = [], listeners = new Set();
@@ -47,8 +35,10 @@ window.step = async (replies, wait) => {
   return JSON.stringify(outbox.splice(0));
 };
 """
-_OPEN = """async ([script, style]) => {
+_OPEN = """async ([script, style, isNew]) => {
   window.closeDesk?.();
+  if (isNew) sessionStorage.clear();
+  delete document.body.dataset.jpThemeLight;
   document.head.innerHTML = `<style>body { margin: 0 } ${style}</style>`;
   window.errors = [];
   window.onerror = window.onunhandledrejection = (event) => errors.push(`${event.reason ?? event}`);
@@ -57,21 +47,11 @@ _OPEN = """async ([script, style]) => {
 }"""
 
 
-def launched(playwright, engine):
-    """None if that browser is not installed. Firefox is driven over WebDriver BiDi."""
-    if not (path := next(filter(None, map(shutil.which, _PROGRAMS[engine])), None)):
-        return None
-    if engine == "chromium":
-        return playwright.chromium.launch(executable_path=path)
-    options = {"channel": "moz-firefox", "firefox_user_prefs": _QUIET_FIREFOX}
-    return playwright.firefox.launch(executable_path=path, **options)
-
-
 class Desk:
-    def __init__(self, page, review, reviewer, blind=True):
-        self.page, self.widget = page, ReviewDesk(review, reviewer, blind=blind)
+    def __init__(self, page, review, reviewer, *, is_new=True):
+        self.page, self.widget = page, ReviewDesk(review, reviewer)
         self.is_busy, self.unanswered = False, []
-        page.evaluate(_OPEN, [_CLOCK + str(self.widget._esm), str(self.widget._css)])
+        page.evaluate(_OPEN, [_CLOCK + str(self.widget._esm), str(self.widget._css), is_new])
         self.wait(0)
 
     def wait(self, milliseconds=2000):
@@ -94,22 +74,18 @@ class Desk:
         self.press(*text, gap=gap)
         self.wait()
 
-    def fill(self, selector, text):
-        self.page.fill(f".sb-desk {selector}", text)
-        self.wait(0)
-
-    def choose(self, selector, value):
-        self.page.select_option(f".sb-desk {selector}", value)
+    def fill(self, selector, value):
+        """Give a field or a list the focus and a value."""
+        events = "['input', 'change'].map((kind) => new Event(kind, { bubbles: true }))"
+        sent = f"{events}.map((each) => e.dispatchEvent(each))"
+        self.read(selector, f"(e.focus(), e.value = {json.dumps(value)}, {sent})")
         self.wait(0)
 
     def click(self, selector, count=1):
         box = self.box(selector)
         middle = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-        for number in range(1, count + 1):
-            self.page.mouse.move(*middle)
-            self.page.mouse.down(click_count=number)
-            self.page.mouse.up(click_count=number)
-            self.wait(0)
+        self.page.mouse.click(*middle, click_count=count)
+        self.wait(0)
 
     def read(self, selector, expression):
         """A JavaScript expression of the first element `e` that fits."""

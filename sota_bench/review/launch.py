@@ -4,7 +4,7 @@ import filecmp
 import sys
 import warnings
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -113,7 +113,8 @@ def _start_on_opening(copy: Path) -> None:
     for cell in (cell for cell in notebook.cells if cell.source.startswith("show_desk(")):
         cell.outputs = [nbformat.v4.new_output("display_data", {"text/html": starter})]
     nbformat.write(notebook, copy)
-    NotebookNotary().sign(nbformat.read(copy, as_version=4))
+    with closing((notary := NotebookNotary()).store):
+        notary.sign(nbformat.read(copy, as_version=4))
 
 
 def lab_command(review: Review, parameters: dict[str, Any]) -> list[str]:

@@ -1,6 +1,6 @@
 """What applying a review would change, and what it would hold back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sota_bench.core.rows import BenchEntry
@@ -29,13 +29,16 @@ def differences(old: BenchEntry | None, new: BenchEntry) -> dict[str, tuple[Any,
     return {name: (was, now) for name, (was, now) in both.items() if (was or None) != (now or None)}
 
 
-def _faults(stored: Sequence[BenchEntry], new: Sequence[BenchEntry]) -> Iterator[tuple[str, str]]:
-    """Each new row's subject, with a fault that it would bring into the slice."""
-    if found := problems_in([*stored, *new]) if new else []:
-        known = set(problems_in(stored))
-        for fault in (each for each in found if each not in known):
-            for row in (row for row in new if row.finding_id in fault):
-                yield subject_of(row), fault.replace(row.finding_id, subject_of(row))
+def _faults(stored: Sequence[BenchEntry], new: Sequence[BenchEntry]) -> dict[str, str]:
+    """By subject, a fault that a new row would bring into the slice."""
+    if not (new and (found := set(problems_in([*stored, *new])))):
+        return {}
+    if not (found := found - (known := set(problems_in(stored)))):
+        return {}
+    # A fault names only its first few rows.
+    faults = sorted(found | set(problems_in([*new, *stored])) - known)
+    named = ((row, fault) for fault in faults for row in new if row.finding_id in fault)
+    return {subject_of(r): fault.replace(r.finding_id, subject_of(r)) for r, fault in named}
 
 
 def plan_for(state: State) -> Plan:
@@ -55,7 +58,7 @@ def plan_for(state: State) -> Plan:
             new.append(adjudication.signed(adjudication.decided(row, decision), standing))
         elif corrected := adjudication.correction(row, standing):
             new.append(corrected)
-    while faults := dict(_faults(state.stored.rows, new)):
+    while faults := _faults(state.stored.rows, new):
         held |= faults
         new = [row for row in new if subject_of(row) not in faults]
     return Plan(new, held)

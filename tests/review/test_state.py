@@ -14,7 +14,6 @@ from sota_bench.workbench import reviews
 from sota_bench.workbench.desk.session import Session
 
 ROWS = sourced(3)
-COPY = {"finding_id": "copy", "pair_id": None}
 ADA = Reviewer("ada")
 NO_IMPACT = "CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:N/I:N/A:N"
 BARE = "id,label\na,vuln\nb,secure\n"
@@ -77,7 +76,8 @@ def test_a_decision_lapses_when_its_row_is_edited(cli, old, new, label, holds):
 
 
 def test_a_row_that_was_edited_since_it_was_read_is_not_decided():
-    assert (review := table("labels.csv", CODE)).rows
+    review = table("labels.csv", CODE)
+    assert "a" in review.rows
     Path("labels.csv").write_text(CODE.replace("eval", "print"))
     with pytest.raises(ValueError, match="edited on disk"):
         review.decide(ADA, "a", "secure")
@@ -166,13 +166,15 @@ def test_a_flaw_with_no_impact_is_refused_and_one_in_an_old_log_is_held_back(rev
 
 
 def test_one_conflict_does_not_stop_the_other_corrections():
-    review = Review(write_jsonl(Path("mine.jsonl"), [*ROWS, replace(ROWS[0], **COPY)]))
-    review.decide(ADA, "copy", "secure")
+    copies = [replace(ROWS[0], finding_id=f"copy{n}", pair_id=None) for n in range(8)]
+    review = Review(write_jsonl(Path("mine.jsonl"), [*ROWS, *copies]))
+    review.decide(ADA, "copy7", "secure")
     review.decide(ADA, "v1", "oos")
     assert [each.supersedes for each in review.apply()] == ["v1"]
-    assert "same input have different labels: v0, copy" in review._plan().held["copy"]
-    review.decide(ADA, "v0", "secure")
-    assert len(review.apply()) == 2
+    assert "same input have different labels: copy7, v0" in review._plan().held["copy7"]
+    for each in (ROWS[0], *copies):
+        review.decide(ADA, each.finding_id, "secure")
+    assert len(review.apply()) == 9
 
 
 def test_an_added_row_that_could_not_be_applied_is_refused(review):

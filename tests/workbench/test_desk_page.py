@@ -3,14 +3,16 @@
 import json
 import os
 import random
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from desk_page import Desk, launched
+from desk_page import Desk
+from firefox import firefox_page
 from lab import LAPTOP, desk_at, served
 from made import always, release_file, right_on, shop, sourced, write_jsonl
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from sota_bench.formats.history import import_history
 from sota_bench.review import Review, Reviewer
@@ -32,27 +34,19 @@ ROWS = [
 ]
 
 
-@pytest.fixture(scope="module")
-def engines():
-    """Each browser starts once, at its first use."""
-    with sync_playwright() as playwright:
-        started = {}
-
-        def engine(name):
-            if name not in started:
-                started[name] = launched(playwright, name)
-            return started[name] or pytest.skip(f"no {name} on PATH")
-
-        yield engine
-
-
 @pytest.fixture(scope="module", params=["chromium", "firefox"])
-def page(request, engines, tmp_path_factory):
-    (blank := tmp_path_factory.mktemp("page") / "desk.html").write_text("<!doctype html><body>")
-    page = engines(request.param).new_page(viewport=LAPTOP)
-    page.goto(blank.as_uri())
-    yield page
-    page.close()
+def page(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("page")
+    (blank := folder / "desk.html").write_text("<!doctype html><body>")
+    if request.param == "chromium":
+        opened = request.getfixturevalue("browser").new_page(viewport=LAPTOP)
+    elif program := shutil.which("firefox-esr"):
+        opened = firefox_page(program, folder, LAPTOP)
+    else:
+        pytest.skip("no firefox-esr on PATH")
+    with opened as page:
+        page.goto(blank.as_uri())
+        yield page
 
 
 @pytest.fixture
@@ -62,9 +56,8 @@ def review():
 
 @pytest.fixture
 def open_desk(page):
-    page.evaluate("sessionStorage.clear(); delete document.body.dataset.jpThemeLight")
     yield lambda review, name="ada", **options: Desk(page, review, Reviewer(name), **options)
-    assert page.evaluate("errors") == []
+    assert page.evaluate("() => errors") == []
 
 
 @pytest.fixture
@@ -113,8 +106,8 @@ def test_typing_never_decides(desk, review):
     desk.type("drive")
     assert (desk.value("group"), desk.text(".position")[-4:]) == ("drive", "of 6")
     desk.press("Escape")
-    desk.type("auth.py")
-    assert desk.read(".adding [name=file]", "e.value") == "uth.py"
+    desk.type("aauth.py")
+    assert desk.read(".adding [name=file]", "e.value") == "auth.py"
     for words, gap in (("so very wrong", 80), ("no", 200), ("up", 80), ("looks sound", 900)):
         desk.press("Escape")
         desk.type(words, gap)
@@ -149,6 +142,13 @@ def test_no_key_decides_a_row_that_is_not_on_screen_yet(desk, review):
     desk.is_busy = False
     desk.wait()
     assert (desk.text(".position"), desk.text(".alarm"), written(review)) == ("2 of 12", "", [])
+    for cwe, position in (("idor", "2 of 12"), ("", "3 of 12")):  # a refusal stays in view
+        desk.fill("[name=cwe]", cwe)
+        desk.is_busy = True
+        desk.press("Escape", "v", "n")
+        desk.is_busy = False
+        desk.wait()
+        assert desk.text(".position") == position
 
 
 def test_a_draft_outlasts_the_kernel_and_the_desk_says_what_to_do(open_desk, review):
@@ -158,7 +158,7 @@ def test_a_draft_outlasts_the_kernel_and_the_desk_says_what_to_do(open_desk, rev
     desk.press("Escape", "v", "Escape", "Escape")
     assert "If it was restarted, choose Run > Run All Cells" in desk.text(".alarm")
     assert "Saved" not in desk.text(".status")
-    desk = open_desk(review)
+    desk = open_desk(review, is_new=False)
     assert desk.value("reason") == "Half a thought"
     desk.press("n")
     desk.click("[data-action=draft]")
@@ -168,20 +168,20 @@ def test_a_draft_outlasts_the_kernel_and_the_desk_says_what_to_do(open_desk, rev
 def test_the_calculator_starts_from_the_rows_vector_and_saves_only_when_told(desk, review):
     go_to(desk, review, "v0")
     assert (desk.value("C"), desk.text(".score")) == ("", "")
-    desk.choose("[name=AC]", "H")
+    desk.fill("[name=AC]", "H")
     desk.press("Escape", "v")
     assert "AV is missing" in desk.text("[data-for=vector]") and not written(review)
     desk.click("[data-action=discard]")
     desk.press("v")
     assert (desk.value("C"), desk.text(".score")) == ("H", "9.8 critical")
-    desk.choose("[name=PR]", "L")
+    desk.fill("[name=PR]", "L")
     desk.press("Escape", "n", "p")
     assert (desk.text(".score"), desk.text(".unsaved")) == ("8.8 high", "Not saved.")
     assert review.pending() == []
     desk.press("Control+Enter")
     assert (vector := CRITICAL.replace("PR:N", "PR:L")) in desk.text(".status")
     for name in "CIA":
-        desk.choose(f"[name={name}]", "N")
+        desk.fill(f"[name={name}]", "N")
     desk.click("[data-action=save]")
     assert "no impact" in desk.text("[data-for=vector]") and "Not saved" in desk.text(".status")
     assert [row.expected_cvss_vector for row in review.pending()] == [vector]
@@ -205,7 +205,7 @@ def test_a_bad_class_gets_a_plain_message_beside_its_field(desk, review):
 def test_a_dispute_is_shown_at_the_top_and_settled_only_on_purpose(open_desk, review):
     dispute(review, "v3")
     desk = open_desk(review)
-    desk.choose("[name=status]", "disputed")
+    desk.fill("[name=status]", "disputed")
     ada, bo = (desk.box(f".opinion:nth-child({n})") for n in (1, 2))
     assert ada["top"] == bo["top"] and ada["right"] < bo["left"]
     assert bo["bottom"] < desk.box(".code")["top"]
@@ -252,7 +252,7 @@ def test_an_added_row_is_checked_and_can_be_removed(desk, review):
         desk.press("a")
         for name, text in {"file": f"{label}.py", "line": "1", "code": "def added(): ..."}.items():
             desk.fill(f".adding [name={name}]", text)
-        desk.choose(".adding [name=label]", label)
+        desk.fill(".adding [name=label]", label)
         desk.press("Control+Enter")
     assert "has another label" in desk.text(".status") and len(review.pending()) == 1
     desk.press("Escape")
@@ -265,12 +265,17 @@ def test_code_is_read_by_key(desk, review):
     def overflow():
         return desk.read(".code", "e.scrollWidth - e.clientWidth")
 
+    def is_scrolled(side):
+        """The browser scrolls smoothly, in real time."""
+        look = f"setInterval(() => e.scroll{side} && done(true), 20); setTimeout(done, 20000)"
+        return desk.read(".code", f"new Promise((done) => {{ {look} }})")
+
     assert overflow() == 0
     desk.press("z", "ArrowRight")
     assert overflow() > 1000 and desk.text(".position") == "1 of 12"
-    desk.page.wait_for_function("document.querySelector('.code').scrollLeft > 0")
+    assert is_scrolled("Left")
     desk.press("End")
-    desk.page.wait_for_function("document.querySelector('.code').scrollTop > 0")
+    assert is_scrolled("Top")
     desk.press("]")
     assert "a_needle = '‹U+202E›'" in desk.text(".code")
     desk.press(".", "/")
@@ -329,7 +334,8 @@ _CONTRASTS = """() => {
     const isField = e.matches("input, select, textarea");
     if (isField || [...e.childNodes].some((each) => each.data?.trim()))
       found.push([name, ratio(style.color, behind(e)), 4.5]);
-    if (e.placeholder) found.push([name, ratio(getComputedStyle(e, "::placeholder").color, behind(e)), 4.5]);
+    if (e.placeholder)
+      found.push([name, ratio(getComputedStyle(e, "::placeholder").color, behind(e)), 4.5]);
     if (isField) found.push([name, ratio(style.borderTopColor, behind(e)), 3]);
   }
   return found;
@@ -346,7 +352,7 @@ def test_contrast_meets_wcag_aa_in_both_themes(open_desk, review):
 
     dispute(review, "s0")
     desk = open_desk(review)
-    desk.choose("[name=status]", "disputed")
+    desk.fill("[name=status]", "disputed")
     desk.fill("[name=cwe]", "idor")
     desk.fill("[name=find]", "long")
     desk.press("Escape", "Control+Enter", "v")
@@ -444,9 +450,8 @@ def test_random_keys_and_clicks_change_the_log_only_as_documented(open_desk, rev
     assert kinds == {"label", "undo", "settle"}
 
 
-def test_in_jupyterlab_the_code_fills_the_screen_and_the_review_outlasts_its_kernel(engines):
+def test_in_jupyterlab_the_code_fills_the_screen_and_the_review_outlasts_its_kernel(browser):
     release_file(Path(), ROWS, always(ROWS, "vuln"), right_on(ROWS, range(4)))
-    browser = engines("chromium")
     with served(Path.cwd(), "mine.jsonl", "--reviewer", "ada") as address:
         page = desk_at(browser, address)
         desk = page.locator(".sb-desk")
@@ -457,6 +462,8 @@ def test_in_jupyterlab_the_code_fills_the_screen_and_the_review_outlasts_its_ker
         page.keyboard.press("x")  # with no click first; in the notebook it would cut a cell
         expect(desk.locator(".status")).to_have_text("Saved row 1: Undecidable.", timeout=60_000)
         expect(desk.locator(".status")).to_be_in_viewport(ratio=0.99)
+        ratios = page.evaluate(_CONTRASTS)  # with JupyterLab's own styles
+        assert ratios and [each for each in ratios if each[1] < each[2]] == []
         page.keyboard.press("b")
         expect(page.locator(".jp-Notebook .sb-desk .code")).to_be_focused()
         page.keyboard.press("b")

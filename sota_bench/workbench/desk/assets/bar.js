@@ -6,7 +6,11 @@ class Bar {
     for (const name of ["title", "done", "position", "tip"]) this[name] = el(`span.${name}`);
     this.progress = el("progress", { "aria-label": "Rows decided" });
     this.status = el("span.status", { role: "status" });
-    this.labels = el(".labels", {}, LABELS.map(([key, label, title]) => control(label, title, key)));
+    this.labels = el(
+      ".labels",
+      {},
+      LABELS.map(([key, label, title]) => control(label, title, key)),
+    );
     this.undo = control("undo", "Undo", "u");
     this.adding = control("adding", "Add", "a");
     this.size = control("size", "Notebook", "b");
@@ -25,12 +29,25 @@ class Bar {
     );
     const moves = [control("previous", "‹", "p"), this.position, control("next", "›", "n")];
     [moves[0].ariaLabel, moves[2].ariaLabel] = ["Previous row", "Next row"];
-    const views = [this.adding, control("summary", "Summary", "m"), control("help", "Keys", "?"), this.size];
+    const views = [
+      this.adding,
+      control("summary", "Summary", "m"),
+      control("help", "Keys", "?"),
+      this.size,
+    ];
     this.node = el(
       "header",
       {},
       el(".top", {}, this.title, this.progress, this.done, this.filters, views),
-      el("nav", {}, moves, this.labels, this.undo, el(".said", {}, this.status, " ", this.tip), this.drafts),
+      el(
+        "nav",
+        {},
+        moves,
+        this.labels,
+        this.undo,
+        el(".said", {}, this.status, " ", this.tip),
+        this.drafts,
+      ),
       this.alarm,
       this.notices,
     );
@@ -67,7 +84,8 @@ class Bar {
       el(
         "select",
         { name, "aria-label": `Filter by ${name}` },
-        name !== "status" && option("", `any ${name}${telling.includes(name) ? " (else not blind)" : ""}`),
+        name !== "status" &&
+          option("", `any ${name}${telling.includes(name) ? " (else not blind)" : ""}`),
         values.map((value) => option(value, value)),
       );
     fill(this.selects, Object.entries({ status: STATUSES, ...choices }).map(chooser));

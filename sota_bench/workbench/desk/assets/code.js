@@ -2,18 +2,26 @@
 // Characters that hide or reorder code are spelled out.
 const HIDDEN = /[\0-\x08\x0b-\x1f\x7f\u200b-\u200f\u2028-\u202e\u2066-\u2069\ufeff]/g;
 const visible = (text) =>
-  text.replace(HIDDEN, (each) => `‹U+${each.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}›`);
+  text.replace(
+    HIDDEN,
+    (each) => `‹U+${each.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}›`,
+  );
 
 function lineNode(kinds, number, nodes, props = {}) {
   const text = el("span.text", {}, nodes);
   // What wraps goes on to the right of the line's own start.
-  text.style.setProperty("--hang", `${Math.min(text.textContent.match(/^[-+]? */)[0].length, 20) + 2}ch`);
+  text.style.setProperty(
+    "--hang",
+    `${Math.min(text.textContent.match(/^[-+]? */)[0].length, 20) + 2}ch`,
+  );
   return el(`.line${kinds}`, props, el("span.number", {}, `${number || ""}`), text);
 }
 
 function withMatches(text, wanted) {
   const pattern = new RegExp(`(${wanted.replace(/[^\w\s]/g, "\\$&")})`, "i");
-  return text.split(pattern).map((part, at) => (at % 2 ? el("mark", {}, visible(part)) : visible(part)));
+  return text
+    .split(pattern)
+    .map((part, at) => (at % 2 ? el("mark", {}, visible(part)) : visible(part)));
 }
 
 class CodeView {
@@ -42,13 +50,18 @@ class CodeView {
     this.card = card;
     this.place.textContent = this.place.title = card.place;
     const tab = (name) =>
-      el("button", { type: "button", title: name, onclick: () => this.open(name) }, name.split("/").pop());
+      el(
+        "button",
+        { type: "button", title: name, onclick: () => this.open(name) },
+        name.split("/").pop(),
+      );
     fill(this.tabs, card.tabs.map(tab)).hidden = card.tabs.length < 2;
     if (!isSameCode || JSON.stringify(earlier.fix) !== JSON.stringify(card.fix)) this.drawFix();
     if (isSameCode && `${earlier.tabs}` === `${card.tabs}` && this.part?.tab !== card.code?.tab) {
       return this.draw(this.part, ...spot);
     }
-    const wasReading = isSameCode && this.part?.start === card.code?.start && this.part?.total === card.code?.total;
+    const wasReading =
+      isSameCode && this.part?.start === card.code?.start && this.part?.total === card.code?.total;
     [this.hits, this.at, this.turn] = [[], -1, this.turn + 1];
     this.draw(card.code, ...(wasReading ? spot : []));
     this.find(false);
@@ -58,7 +71,9 @@ class CodeView {
   spot() {
     const { children, scrollTop, clientHeight } = this.pane;
     const share = (line) => (line.offsetTop - scrollTop) / clientHeight;
-    const inView = [...children].filter((line) => line.dataset.line && share(line) >= 0 && share(line) < 1);
+    const inView = [...children].filter(
+      (line) => line.dataset.line && share(line) >= 0 && share(line) < 1,
+    );
     const line = inView.find((each) => each.matches(".marked")) ?? inView[0];
     return line ? [Number(line.dataset.line), share(line)] : [];
   }
@@ -77,20 +92,34 @@ class CodeView {
       const nodes =
         wanted && text.toLowerCase().includes(wanted)
           ? withMatches(text, wanted)
-          : pieces.map(([kind, piece]) => (kind ? el(`span.${kind}`, {}, visible(piece)) : visible(piece)));
+          : pieces.map(([kind, piece]) =>
+              kind ? el(`span.${kind}`, {}, visible(piece)) : visible(piece),
+            );
       const isPointed = (hitTab === part.tab && hitLine === number) || this.pointed === number;
-      const kinds = (first <= number && number <= last ? ".marked" : "") + (isPointed ? ".pointed" : "");
+      const kinds =
+        (first <= number && number <= last ? ".marked" : "") + (isPointed ? ".pointed" : "");
       return lineNode(kinds, number, nodes, { "data-line": number });
     });
     const more = (count, around, words) =>
       count > 0 &&
-      el("button", { type: "button", onclick: () => this.open(part.tab, around) }, `${count} lines ${words}`);
+      el(
+        "button",
+        { type: "button", onclick: () => this.open(part.tab, around) },
+        `${count} lines ${words}`,
+      );
     const end = part.start + lines.length - 1;
-    fill(this.pane, more(part.start - 1, part.start, "above"), lines, more(part.total - end, end, "below"));
+    fill(
+      this.pane,
+      more(part.start - 1, part.start, "above"),
+      lines,
+      more(part.total - end, end, "below"),
+    );
     this.pointed = 0;
     const shown = lines[(line || first) - part.start];
     this.pane.scrollTo(0, (shown?.offsetTop ?? 0) - share * this.pane.clientHeight);
-    this.tabs.querySelector('[aria-pressed="true"]')?.scrollIntoView({ block: "nearest", inline: "nearest" });
+    this.tabs
+      .querySelector('[aria-pressed="true"]')
+      ?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 
   async open(tab, line = 0, isPointed = false) {
@@ -143,7 +172,9 @@ class CodeView {
     const { fix, tabs } = this.card;
     const lines = fix?.lines.map(([kind, text, path, number]) => {
       const isLink = fix.is_linked && number && tabs.includes(path);
-      const link = isLink ? { title: "Show this line in the code", onclick: () => this.open(path, number, true) } : {};
+      const link = isLink
+        ? { title: "Show this line in the code", onclick: () => this.open(path, number, true) }
+        : {};
       return lineNode(`.${kind}`, number, visible(text.replace(/\r$/, "")), link);
     });
     fill(this.fix, fix && el("h4", {}, fix.title), lines).hidden = !(fix && this.showsFix);

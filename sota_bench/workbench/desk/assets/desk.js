@@ -1,6 +1,8 @@
 // The desk's state and its actions. Users' text reaches the page as text nodes alone; the only
 // markup is that of the summary's tables, which the kernel has escaped.
 const SYNC_MS = 2000;
+// Or a held key would run on after it is let go.
+const MOST_TURNS = 2;
 const isLabel = (action) => LABELS.some(([, label]) => label === action);
 const WRITING = ["undo", "save", "settle", "dissent", "add", "remove"];
 
@@ -9,7 +11,9 @@ class Desk {
     Object.assign(this, { card: { row: null }, view: "row", proposed: null, turns: 0 });
     this.bar = new Bar(this);
     this.kernel = new Kernel(model, (isSilent) => (this.bar.alarm.hidden = !isSilent));
-    [this.keyboard, this.code, this.form] = [Keyboard, CodeView, DecisionForm].map((Part) => new Part(this));
+    [this.keyboard, this.code, this.form] = [Keyboard, CodeView, DecisionForm].map(
+      (Part) => new Part(this),
+    );
     this.dispute = el(".dispute", { role: "group", "aria-label": "The dispute", hidden: "" });
     this.key = el(".key");
     const side = el(".side", {}, this.form.node, this.key);
@@ -21,7 +25,12 @@ class Desk {
       help: helpView(),
     };
     const props = { tabindex: -1, "data-lm-suppress-shortcuts": "true", onsubmit: () => false };
-    this.root = el(".sb-desk.tex2jax_ignore.mathjax_ignore", props, this.bar.node, Object.values(this.views));
+    this.root = el(
+      ".sb-desk.tex2jax_ignore.mathjax_ignore",
+      props,
+      this.bar.node,
+      Object.values(this.views),
+    );
     this.root.addEventListener("keydown", (event) => this.keyboard.onKey(event));
     this.root.addEventListener("click", (event) => this.onClick(event));
     this.window = new DeskWindow(this, home);
@@ -55,7 +64,9 @@ class Desk {
 
   // Takes in what others have changed on disk.
   async sync() {
-    const { card, choices, error, isLost } = await this.kernel.ask("sync", { version: this.synced });
+    const { card, choices, error, isLost } = await this.kernel.ask("sync", {
+      version: this.synced,
+    });
     if (error && !isLost) [this.bar.notices.textContent, this.synced] = [sentence(error), null];
     if (!card) return;
     this.synced = card.version;
@@ -69,25 +80,33 @@ class Desk {
 
   // Goes to another row. Nothing is written until it is here, so that no row is decided unseen.
   async turn(action, given) {
-    if (this.turns && action === "move") return;
+    if (this.writing && !(await this.writing)) return; // a refusal stays beside its row
+    if (this.turns > MOST_TURNS) return;
     this.turns++;
     const { card, error } = await this.kernel.ask(action, given);
     this.turns--;
     if (error) return this.bar.tell(`Not done: ${error}.`, true);
-    const hints = { move: card.row === this.card.row && "There is no further row.", filter: "Esc leads back to the row." };
+    const hints = {
+      move: card.row === this.card.row && "There is no further row.",
+      filter: "Esc leads back to the row.",
+    };
     this.bar.hint(hints[action] || "");
     this.showCard(card);
     this.showView("row");
   }
 
   // Gives whether the kernel has written it.
-  async write(action, given, form = this.form.node) {
-    if (this.turns) return this.bar.hint("The kernel was still busy, so that did nothing.");
+  write(action, given, form = this.form.node) {
+    if (this.turns || this.writing)
+      return this.bar.hint("The kernel was still busy, so that did nothing.");
+    return (this.writing = this.send(action, given, form));
+  }
+
+  async send(action, given, form) {
     const from = this.card;
-    this.turns++;
     this.bar.tell("Saving…");
     const { card, receipt, error, problems = {}, isLost } = await this.kernel.ask(action, given);
-    this.turns--;
+    this.writing = null;
     if (error) {
       this.bar.tell(isLost ? sentence(error) : `Not saved: ${error}.`, true);
       showProblems(form, problems);
@@ -134,8 +153,13 @@ class Desk {
     const decide = (label) => () => (card.disputed ? this.propose(label) : this.decide(label));
     return {
       ...Object.fromEntries(LABELS.map(([, label]) => [label, decide(label)])),
-      save: () => (card.label ? this.decide(card.label) : this.bar.hint("Press a label to save this.")),
-      settle: () => this.decide(this.proposed, card.opinions.map(({ id }) => id)),
+      save: () =>
+        card.label ? this.decide(card.label) : this.bar.hint("Press a label to save this."),
+      settle: () =>
+        this.decide(
+          this.proposed,
+          card.opinions.map(({ id }) => id),
+        ),
       dissent: () => this.decide(this.proposed),
       undo: () => this.write("undo", { entry: card.last }),
       remove: () => this.write("remove", { row: card.row }),
@@ -150,7 +174,9 @@ class Desk {
       "previous-file": () => code.nextFile(-1),
       twin: () => {
         if (card.twin) return this.turn("go", { id: card.twin });
-        this.bar.hint(card.key ? "This row has no twin." : "Any twin is named once you have decided.");
+        this.bar.hint(
+          card.key ? "This row has no twin." : "Any twin is named once you have decided.",
+        );
       },
     };
   }
@@ -170,7 +196,8 @@ class Desk {
     };
     if (action in anywhere) return anywhere[action]();
     if (action in this.views) {
-      if (action === "adding" && !this.card.can_add) return this.bar.hint("No row can be added here.");
+      if (action === "adding" && !this.card.can_add)
+        return this.bar.hint("No row can be added here.");
       this.propose(null);
       this.showView(action);
       this.focus();
@@ -192,13 +219,15 @@ class Desk {
 
   showDispute() {
     const hadFocus = this.dispute.contains(document.activeElement);
-    fill(this.dispute, this.card.disputed && dispute(this.card, this.proposed)).hidden = !this.card.disputed;
+    fill(this.dispute, this.card.disputed && dispute(this.card, this.proposed)).hidden =
+      !this.card.disputed;
     if (hadFocus) this.focus();
   }
 
   showCard(card) {
     const before = this.card;
-    const isSame = (...names) => names.every((name) => JSON.stringify(before[name]) === JSON.stringify(card[name]));
+    const isSame = (...names) =>
+      names.every((name) => JSON.stringify(before[name]) === JSON.stringify(card[name]));
     this.card = card;
     this.bar.show(card);
     if (!isSame("row", "opinions")) {
@@ -219,7 +248,8 @@ class Desk {
 
 function render({ model, el: home }) {
   const desk = new Desk(model, home);
-  const onLeave = (event) => Object.keys(desk.form.drafts?.all ?? {}).length && event.preventDefault();
+  const onLeave = (event) =>
+    Object.keys(desk.form.drafts?.all ?? {}).length && event.preventDefault();
   window.addEventListener("beforeunload", onLeave);
   return () => {
     window.removeEventListener("beforeunload", onLeave);

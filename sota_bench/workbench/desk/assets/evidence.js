@@ -1,9 +1,24 @@
 // What a decision reveals: the row's own label with its grounds, and what other reviewers said.
 const tableOf = (rows) =>
-  el("table", {}, rows.map((cells) => el("tr", {}, cells.map((text) => el("td", {}, text)))));
+  el(
+    "table",
+    {},
+    rows.map((cells) =>
+      el(
+        "tr",
+        {},
+        cells.map((text) => el("td", {}, text)),
+      ),
+    ),
+  );
 
 function presentLabel({ key, label }) {
-  if (key.draft) return el("p.present", {}, "A draft. Vulnerable confirms the flaw; any other label rejects it.");
+  if (key.draft)
+    return el(
+      "p.present",
+      {},
+      "A draft. Vulnerable confirms the flaw; any other label rejects it.",
+    );
   const differs = label && label !== key.label;
   const words = `Present label: ${labelTitle(key.label)}.${differs ? " You differ: say why in the note." : ""}`;
   return el(differs ? "p.present.differs" : "p.present", {}, words);
@@ -12,14 +27,16 @@ function presentLabel({ key, label }) {
 function evidence(card) {
   if (!card.key) return el("p", {}, "Decide, and the label, evidence and answers appear.");
   const { facts, attempts } = card.key;
-  const said = (each) => [`${labelTitle(each.label)} (${each.how})`, each.parts, each.reason].filter(Boolean).join(". ");
+  const said = (each) =>
+    [`${labelTitle(each.label)} (${each.how})`, each.parts, each.reason].filter(Boolean).join(". ");
   const opinions = card.disputed ? [] : card.opinions.map((each) => [each.reviewer, said(each)]);
   return [
     presentLabel(card),
     card.twin && control("twin", "Go to the twin", "g"),
     card.can_remove && control("remove", "Remove this added row"),
     tableOf([...opinions, ...facts.filter(([, value]) => value)]),
-    attempts.length && el("details", {}, el("summary", {}, "Every attempt of the oracle"), tableOf(attempts)),
+    attempts.length &&
+      el("details", {}, el("summary", {}, "Every attempt of the oracle"), tableOf(attempts)),
   ];
 }
 
@@ -29,7 +46,13 @@ function dispute(card, proposed) {
     el(
       ".opinion",
       { tabindex: 0 },
-      el("div", {}, el("b", {}, `${each.reviewer}: ${labelTitle(each.label)}`), ` ${each.parts} `, el("small", {}, each.how)),
+      el(
+        "div",
+        {},
+        el("b", {}, `${each.reviewer}: ${labelTitle(each.label)}`),
+        ` ${each.parts} `,
+        el("small", {}, each.how),
+      ),
       el("p", {}, each.reason || "No reason given."),
     );
   const choice = proposed
@@ -39,5 +62,8 @@ function dispute(card, proposed) {
         control("row", "Cancel", "Esc"),
       ]
     : "To settle it, press a label and confirm.";
-  return [el(".opinions", {}, card.opinions.map(opinion)), el(".choice", {}, el("b", {}, "Disputed."), " ", choice)];
+  return [
+    el(".opinions", {}, card.opinions.map(opinion)),
+    el(".choice", {}, el("b", {}, "Disputed."), " ", choice),
+  ];
 }

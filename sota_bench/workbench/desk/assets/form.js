@@ -47,7 +47,15 @@ class DecisionForm {
     this.state = el("span.unsaved", { role: "status" });
     this.buttons = [control("save", "Save", "Ctrl+Enter"), control("discard", "Discard")];
     const metric = ([name, title, values]) =>
-      labelled(title, el("select", { name }, option("", "–"), values.map((each) => option(each[0], each))));
+      labelled(
+        title,
+        el(
+          "select",
+          { name },
+          option("", "–"),
+          values.map((each) => option(each[0], each)),
+        ),
+      );
     this.node = el(
       "form.decision",
       { oninput: (event) => this.onInput(event.target) },
@@ -101,7 +109,9 @@ class DecisionForm {
       this.fields.vector.value =
         changed.value && isCvss3(vector) && metricIn(changed.name).test(vector)
           ? vector.replace(metricIn(changed.name), `${changed.name}:${changed.value}`)
-          : parts.length ? ["CVSS:3.1", ...parts].join("/") : "";
+          : parts.length
+            ? ["CVSS:3.1", ...parts].join("/")
+            : "";
     }
     this.onEdit();
   }
@@ -111,11 +121,16 @@ class DecisionForm {
     const isDraft = !isAlike(typed, card.form);
     this.drafts.set(card, isDraft ? typed : null);
     this.desk.bar.showDrafts(Object.keys(this.drafts.all).filter((id) => id !== card.id));
-    this.state.textContent = !isDraft ? "" : card.label ? "Not saved." : "Not saved until you decide.";
+    this.state.textContent = !isDraft
+      ? ""
+      : card.label
+        ? "Not saved."
+        : "Not saved until you decide.";
     this.buttons[0].hidden = !(isDraft && card.label);
     this.buttons[1].hidden = !isDraft;
     for (const [name] of METRICS) {
-      this.fields[name].value = (isCvss3(vector) && vector.match(metricIn(name))?.[1].toUpperCase()) || "";
+      this.fields[name].value =
+        (isCvss3(vector) && vector.match(metricIn(name))?.[1].toUpperCase()) || "";
     }
     const given = { label: card.label, present: card.key?.vector ?? null, ...typed };
     const { rating } = vector || isDraft ? await this.desk.kernel.ask("rate", given) : {};

@@ -31,7 +31,10 @@ class Kernel {
       clearTimeout(timer);
       this.waiting.delete(id);
       if (id === reply.id) return resolve(reply);
-      resolve({ isLost: true, error: "the connection lost an answer; the row shows what is on disk" });
+      resolve({
+        isLost: true,
+        error: "the connection lost an answer; the row shows what is on disk",
+      });
     }
   }
 

@@ -57,7 +57,8 @@ class Keyboard {
     if (!this.held) return;
     const { action, row, movesOn } = this.held;
     this.drop();
-    if (row !== this.desk.card.row) return this.desk.bar.hint("The row changed, so that key did nothing.");
+    if (row !== this.desk.card.row)
+      return this.desk.bar.hint("The row changed, so that key did nothing.");
     if ((await this.desk.act(action)) && movesOn) this.desk.act("next");
   }
 
@@ -96,7 +97,8 @@ class Keyboard {
       this.typingUntil = this.quietAt = 0;
       return desk.act("row");
     }
-    if (key === "Enter" && (event.repeat || this.isTyping) && !isField) return event.preventDefault();
+    if (key === "Enter" && (event.repeat || this.isTyping) && !isField)
+      return event.preventDefault();
     if (key === "Enter" && (event.ctrlKey || event.metaKey)) {
       event.preventDefault();
       this.drop();
@@ -104,7 +106,8 @@ class Keyboard {
     }
     if (isField) return;
     // Many layouts type brackets with AltGr or Option.
-    const isSymbol = /^[^\p{L}\p{N}]$/u.test(key) && (event.altKey || event.getModifierState("AltGraph"));
+    const isSymbol =
+      /^[^\p{L}\p{N}]$/u.test(key) && (event.altKey || event.getModifierState("AltGraph"));
     if ((event.ctrlKey || event.metaKey || event.altKey) && !isSymbol) return;
     if ([...key].length === 1) {
       this.onCharacter(event);

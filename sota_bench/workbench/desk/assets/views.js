@@ -13,7 +13,13 @@ function addingForm() {
     labelled("Code", el("textarea", { name: "code", rows: 14, spellcheck: "false" }), true),
     labelled("Deciding check", textInput("fp_killer"), true),
     labelled("Note", textInput("reason"), true),
-    el(".wide", {}, control("add", "Add this row", "Ctrl+Enter"), " ", control("row", "Back", "Esc")),
+    el(
+      ".wide",
+      {},
+      control("add", "Add this row", "Ctrl+Enter"),
+      " ",
+      control("row", "Back", "Esc"),
+    ),
   );
 }
 
@@ -24,7 +30,11 @@ function helpView() {
     { tabindex: 0 },
     el("h4", {}, "Keys"),
     tableOf(KEYS.map(line)),
-    el("p", {}, "A label's key or u counts only on its own, with no other letter just before or after it. A label and then n saves and moves on."),
+    el(
+      "p",
+      {},
+      "A label's key or u counts only on its own, with no other letter just before or after it. A label and then n saves and moves on.",
+    ),
     control("row", "Back", "Esc"),
   );
 }

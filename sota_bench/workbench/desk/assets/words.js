@@ -37,7 +37,8 @@ function labelled(title, input, wide) {
   return el(wide ? "label.wide" : "label", {}, el("span", {}, title), input, problem);
 }
 
-const textInput = (name, placeholder = "") => el("input", { name, placeholder, autocomplete: "off" });
+const textInput = (name, placeholder = "") =>
+  el("input", { name, placeholder, autocomplete: "off" });
 const option = (value, title) => el("option", { value }, title);
 const valuesOf = (form) => Object.fromEntries(new FormData(form));
 
