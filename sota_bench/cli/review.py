@@ -47,7 +47,9 @@ def _applied(opened: Review, dry_run: bool) -> Output:
     version = ledger.version_of(opened.slice, stored.rows)
     if dry_run:
         lines += ledger.breaches(opened.slice, stored.rows)
-        lines.append(f"Would append {len(new)} rows to {opened._successor}. Nothing was written.")
+        lines.append(
+            f"Would append {len(new)} rows to {opened._disk.successor}. Nothing was written."
+        )
     else:
         ending = f", version {version}." if version else "."
         lines.append(f"Appended {len(new)} rows to {opened.slice.path}{ending}")

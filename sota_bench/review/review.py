@@ -1,12 +1,8 @@
 """One slice with all that reviewers have said of it."""
 
 import copy
-import os
 import secrets
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,20 +10,20 @@ from sota_bench.core.columns import Columns, columns_in_force, using_columns
 from sota_bench.core.digests import slug
 from sota_bench.core.rows import BenchEntry, validate_entry
 from sota_bench.corpus.ledger import append_rows
-from sota_bench.formats import read_slice
 from sota_bench.formats.labels import BLANK_ROW
 from sota_bench.release import Release
 from sota_bench.review import adjudication
 from sota_bench.review.blinding import Seen
 from sota_bench.review.code import Code, carried, content_of
-from sota_bench.review.log import Entry, Logs, Reviewer, Stamp, check_impact, checked_cwe, stamp
+from sota_bench.review.disk import Disk
+from sota_bench.review.log import Entry, Logs, Reviewer, check_impact, checked_cwe
 from sota_bench.review.own_table import write_corrected
 from sota_bench.review.plan import Plan, plan_for
 from sota_bench.review.queue import queue
 from sota_bench.review.state import State, Stored
 from sota_bench.storage.files import StrPath
 from sota_bench.storage.layout import system_folder
-from sota_bench.storage.registry import EMBEDDED, find_slice, is_installed, slice_file
+from sota_bench.storage.registry import SliceFile, find_slice
 from sota_bench.storage.repositories import Repositories
 
 
@@ -62,106 +58,68 @@ class Review:
         with using_columns(columns), using_columns(release.settings.columns if release else {}):
             self._columns = columns_in_force()
         self.workspace, self.release = Path(workspace), release
-        self.slice = self._named = find_slice(dataset, self.workspace)
-        self._root, self._path = self.workspace.resolve(), self._named.path.resolve()
+        self._named = find_slice(dataset, self.workspace)
+        self._open()
         named = dict(release.settings.repos) if release else {}
         given = {repo: str(Path(path).absolute()) for repo, path in (repos or {}).items()}
         self._clones = Repositories.of_workspace(self.workspace, named | given)
         self._code = Code(self._clones)
-        #: The file in which `apply` puts the slice's next version.
-        installed = is_installed(self._path, self._root)
-        folder = self._root / "datasets" if installed else self._path.parent
-        self._successor = folder / f"{self.slice.name}.jsonl"
-        result = release.slices.get(self.slice.name) if release else None
-        is_ours = result and result.selection.slice.path.resolve().parent in (
-            folder,
-            self._path.parent,
-        )
+        result = release.slices.get(self._named.name) if release else None
+        folders = self._disk.path.parent, self._disk.successor.parent
+        is_ours = result and result.selection.slice.path.resolve().parent in folders
         self._result = result if is_ours else None
-        home = self._successor if installed else self._path
-        self._key = Path(os.path.relpath(home, self._root)).as_posix()
         #: The corrected copy of the user's table that the last `apply` wrote.
         self._table: Path | None = None
-        self._stamps: list[Stamp] = []
-        self._state: State | None = None
-        self._logs = Logs(self._folder.absolute(), self._follows_renames)
-        self._logs.refresh()
+
+    def _open(self) -> None:
+        logs = Logs(self._folder.absolute(), self._follows_renames)
+        logs.refresh()
+        self._disk = Disk(self._named, self.workspace, logs)
 
     def __repr__(self) -> str:
         return f"<Review of {self._title}>"
 
     @property
     def _title(self) -> str:
-        is_registered = self._named.registration and self._key.startswith("datasets/")
-        return self.slice.name if is_registered else self._key
+        is_registered = self._named.registration and self._disk.key.startswith("datasets/")
+        return self.slice.name if is_registered else self._disk.key
 
     @property
     def _folder(self) -> Path:
-        return self.workspace / "reviews" / slug(self.slice.name)
+        return self.workspace / "reviews" / slug(self._named.name)
 
     @property
     def _notebook_folder(self) -> Path:
         return self.workspace / "runs"
 
     def _seen(self, reviewer: Reviewer) -> Seen:
-        folder = system_folder(self._root, self.slice.name, "(seen)")
+        folder = system_folder(self._disk.root, self.slice.name, "(seen)")
         return Seen(folder / f"{slug(reviewer.name)}.jsonl", reviewer.name)
 
     def _check_sheet(self, path: Path) -> None:
         """Raise if these rows may not be written there."""
 
     def _read(self) -> Stored:
-        """The named file, or the one in which `apply` has continued it."""
-        if not self._path.exists():
-            raise ValueError(f"{self._path} is gone; open the review again under its new name")
         with using_columns(self._columns):
-            rows = read_slice(self._path)
-            if self._successor != self._path and self._successor.exists():
-                with suppress(ValueError):  # some other file of that name
-                    later = read_slice(self._successor)
-                    bare = ([replace(r, extra=None) for r in x[: len(rows)]] for x in (rows, later))
-                    if next(bare) == next(bare):
-                        return Stored(slice_file(self._successor), later)
-        return Stored(self._named, rows)
-
-    def _is_gone(self, key: str) -> bool:
-        paths = (root / key for root in (self._root, EMBEDDED))
-        return not any(path.exists() or path.with_suffix(".jsonl").exists() for path in paths)
-
-    def _own_entries(self, stored: Stored) -> list[Entry]:
-        """Those on this file, on the table that it continues, or on it under an earlier name."""
-        entries, by_slice = self._logs.entries(), defaultdict(list)
-        for each in entries:
-            by_slice[each.slice].append(each)
-        grown = Path(self._key).with_suffix(stored.file.path.suffix)
-        own = {
-            key
-            for key, said in by_slice.items()
-            if key in (None, self._key)
-            or grown in (Path(key), Path(key).with_suffix(".jsonl"))
-            or (self._is_gone(key) and stored.is_subject_of(said))
-        }
-        return [each for each in entries if each.slice in own]
+            return self._disk.read()
 
     def _now(self) -> State:
-        stamps = [stamp(self._path), stamp(self._successor)]
-        stored = self._state.stored if self._state and stamps == self._stamps else self._read()
-        if self._logs.refresh() or not (self._state and self._state.stored is stored):
-            self._state = State(stored, self._own_entries(stored))
-        self._stamps, self.slice = stamps, stored.file
-        return self._state
+        return self._disk.now(self._read)
 
     def _apart(self) -> Self:
         """A copy for a widget, whose requests the kernel may answer beside a running cell."""
-        other = copy.copy(self)
-        other._logs = Logs(self._folder.absolute(), self._follows_renames)
-        other._state = self._state and State(self._state.stored, [])
+        (other := copy.copy(self))._open()
         return other
 
     def reload(self) -> None:
         """Read the slice and its decisions again, even if their files seem unchanged."""
-        self._state, self._logs = None, Logs(self._folder.absolute(), self._follows_renames)
+        self._open()
         self._now()
+
+    @property
+    def slice(self) -> SliceFile:
+        """The file that held the rows when they were last read."""
+        return self._disk.state.stored.file if self._disk.state else self._named
 
     @property
     def rows(self) -> dict[str, BenchEntry]:
@@ -170,34 +128,19 @@ class Review:
     @property
     def _log(self) -> list[Entry]:
         """With no log at all, the slice is not read."""
-        if self._state is None:
-            self._logs.refresh()
-        return self._now().log if self._state or self._logs.entries() else []
+        if not (disk := self._disk).state:
+            disk.logs.refresh()
+        return self._now().log if disk.state or disk.logs.entries() else []
 
-    def _notices(self) -> Iterator[str]:
-        """What keeps decisions from counting."""
-        state = self._now()
-        if count := len(state.changed_since()):
-            yield (
-                f"{count} rows were edited after they were decided, or are now read with other "
-                "columns. Those decisions do not count; decide the rows again."
-            )
-        if state.stored.file.path.resolve() != self._successor and self._successor.exists():
-            yield (
-                f"{self._successor} does not continue {self._path.name}, so nothing can be "
-                "applied. Review that file instead, or move it away."
-            )
-        own = {each.slice for each in state.log}
-        for key in {each.slice for each in self._logs.entries(in_folder=True)} - own:
-            if key and self._is_gone(key):
-                yield f"Decisions on {key}, which is gone, do not fit these rows, and do not count."
+    def _notices(self) -> list[str]:
+        return list(self._disk.notices(self._now()))
 
     def _entry(self, reviewer: Reviewer, state: State, name: str, **content: Any) -> Entry:
-        tie = {"slice": self._key, "slice_digest": state.stored.digest}
+        tie = {"slice": self._disk.key, "slice_digest": state.stored.digest}
         return reviewer._entry(name, state.log, **tie, **content)
 
     def _save(self, reviewer: Reviewer, state: State, entries: Sequence[Entry]) -> None:
-        self._logs.append(reviewer, entries)
+        self._disk.logs.append(reviewer, entries)
         state.take_in(entries)
 
     def _decision(
@@ -238,8 +181,8 @@ class Review:
 
         With `adjudicates` it overrules the decisions that this review had read before the call.
         """
-        known = {each.id for each in self._logs.entries()} if adjudicates else set()
-        earlier, state = self._state, self._now()
+        known = {each.id for each in self._disk.logs.entries()} if adjudicates else set()
+        earlier, state = self._disk.state, self._now()
         name = state.stored.latest.get(finding_id, finding_id)
         shown = earlier and earlier.rows.get(finding_id)
         if shown and name in state.rows and content_of(shown) != content_of(state.rows[name]):
@@ -328,6 +271,6 @@ class Review:
             with using_columns(self._columns):
                 append_rows(self.slice, new, self.workspace)
                 stored = self._now().stored
-                if self._path.suffix != ".jsonl":
-                    self._table = write_corrected(self._path, stored)
+                if self._disk.path.suffix != ".jsonl":
+                    self._table = write_corrected(self._disk.path, stored)
         return new

@@ -30,7 +30,7 @@ _TIE = re.compile(r"(r-[0-9a-f]{12})-([bo])([0-9a-f]{8})-([0-9a-f]{4})")
 
 
 def _slice_mark(review: Review) -> str:
-    return digest(Path(review._key).with_suffix("").as_posix())[:4]
+    return digest(Path(review._disk.key).with_suffix("").as_posix())[:4]
 
 
 def _listing(files: Mapping[str, str], first: str) -> str:
@@ -123,7 +123,7 @@ def _row_named(given: str, ids: Mapping[str, str], review: Review, state: State)
         return ids.get(given, given)
     if tie[4] != _slice_mark(review):
         raise ValueError(
-            f"this sheet was not exported from {review._key}; if that slice has only moved, "
+            f"this sheet was not exported from {review._disk.key}; if that slice has only moved, "
             f"replace -{tie[4]} with -{_slice_mark(review)} in the column `row`"
         )
     row = state.rows.get(name := ids.get(tie[1], given))

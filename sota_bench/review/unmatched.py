@@ -91,7 +91,7 @@ class UnmatchedReview(Review):
 
     @property
     def _folder(self) -> Path:
-        return system_folder(self.workspace, self.slice.name, "(unmatched)")
+        return system_folder(self.workspace, self._named.name, "(unmatched)")
 
     @property
     def _notebook_folder(self) -> Path:

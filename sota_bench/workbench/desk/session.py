@@ -178,7 +178,7 @@ class Session:
             "count": count,
             "filters": self.list.filters,
             "telling": sorted(self._mask.hidden.intersection(FIELDS)),
-            "notices": list(self.review._notices()),
+            "notices": self.review._notices(),
             "last": next((each.id for each in state.undoable(self.reviewer.name)), None),
             "can_add": not state.stored.lists_flaws,
             "row": None,
