@@ -44,9 +44,9 @@ class CodeView {
     this.setWrap(true);
   }
 
-  // `isSameCode` keeps the file and the line that the reviewer is reading.
-  show(card, isSameCode) {
-    const [earlier, spot] = [this.card, this.spot()];
+  // `isSameCode` keeps the file and the `spot` that the reviewer is reading.
+  show(card, isSameCode, spot) {
+    const earlier = this.card;
     this.card = card;
     this.place.textContent = this.place.title = card.place;
     const tab = (name) =>

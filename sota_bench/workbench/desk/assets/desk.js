@@ -225,7 +225,7 @@ class Desk {
   }
 
   showCard(card) {
-    const before = this.card;
+    const [before, spot] = [this.card, this.code.spot()]; // a dispute would take room from the code
     const isSame = (...names) =>
       names.every((name) => JSON.stringify(before[name]) === JSON.stringify(card[name]));
     this.card = card;
@@ -239,7 +239,7 @@ class Desk {
       fill(this.key, evidence(card));
       if (hadFocus) this.focus();
       this.form.show(card);
-      this.code.show(card, isSame("id", "content"));
+      this.code.show(card, isSame("id", "content"), spot);
     }
     this.views.none.textContent = "No row matches these filters. Press f to change them.";
     if (["row", "none"].includes(this.view)) this.showView("row");

@@ -7,6 +7,7 @@ class DeskWindow {
     const { signal } = this.stop;
     this.area = document.getElementById("jp-main-content-panel");
     this.area?.addEventListener("focusin", (event) => this.onFocus(event), { signal });
+    window.addEventListener("keydown", (event) => this.onKey(event), { signal, capture: true });
     window.addEventListener(SHRINK, () => this.isLarge && this.setLarge(false), { signal });
     desk.bar.size.hidden = !this.area;
     this.setLarge(Boolean(this.area));
@@ -30,6 +31,15 @@ class DeskWindow {
     if (!this.isLarge) return;
     if (target.closest(".jp-NotebookPanel")) this.desk.focus();
     else this.setLarge(false);
+  }
+
+  // JupyterLab's menus and notices drop the focus when they close.
+  onKey(event) {
+    const { key, target } = event;
+    const isStray = target === document.body || (key === "Escape" && target.closest(".lm-MenuBar"));
+    if (!(this.isLarge && isStray)) return;
+    this.desk.focus();
+    this.desk.keyboard.onKey(event);
   }
 
   close() {
