@@ -8,6 +8,7 @@ from typing import Any
 from sota_bench.cli.output import Output, columns
 from sota_bench.core.cells import cell_of
 from sota_bench.core.units import is_draft
+from sota_bench.core.wording import counted
 from sota_bench.corpus import ledger, vault
 from sota_bench.review import Review, Reviewer, export_sheet, import_sheet, launch
 from sota_bench.review.plan import differences, subject_of
@@ -26,9 +27,11 @@ def _planned(opened: Review) -> tuple[list[str], dict[str, Any]]:
     lines = [columns([["row", "field", "was", "now"], *table])] * bool(changes)
     lines += [f"Held back {name}: {why}" for name, why in plan.held.items()]
     if disputed:
-        lines.append(f"{len(disputed)} disputed rows wait for adjudication.")
+        lines.append(f"Left for adjudication: {counted(len(disputed), 'disputed row')}.")
     if untied := sum(any(not e.slice for e in state.standing(subject_of(r))) for r in plan.rows):
-        lines.append(f"{untied} rows were decided in version 1 logs, which name no file or code.")
+        lines.append(
+            f"Version 1 logs, which name no file or code, decide {counted(untied, 'row')}."
+        )
     value = {"changes": changes, "held": plan.held, "disputed": disputed}
     return [*lines, *opened._notices()], value | {"outdated": state.changed_since()}
 
@@ -44,15 +47,13 @@ def _embargoed(opened: Review, dry_run: bool) -> Output:
 def _applied(opened: Review, dry_run: bool) -> Output:
     lines, value = _planned(opened)
     new, stored = opened.pending() if dry_run else opened.apply(), opened._now().stored
-    version = ledger.version_of(opened.slice, stored.rows)
+    version, rows = ledger.version_of(opened.slice, stored.rows), counted(len(new), "row")
     if dry_run:
         lines += ledger.breaches(opened.slice, stored.rows)
-        lines.append(
-            f"Would append {len(new)} rows to {opened._disk.successor}. Nothing was written."
-        )
+        lines.append(f"Would append {rows} to {opened._disk.successor}. Nothing was written.")
     else:
         ending = f", version {version}." if version else "."
-        lines.append(f"Appended {len(new)} rows to {opened.slice.path}{ending}")
+        lines.append(f"Appended {rows} to {opened.slice.path}{ending}")
         if (named := opened._named.path).suffix != opened.slice.path.suffix:
             lines.append(f"{named.name} is unchanged; name the new file in your release.")
         if opened._table:

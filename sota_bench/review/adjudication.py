@@ -51,7 +51,7 @@ def decided(row: BenchEntry, decision: Decision) -> BenchEntry:
     if decision.label != row.ground_truth and decision.label == "secure":
         vector, band = None, "none"
     elif decision.label != row.ground_truth and band == "none":
-        band = None  # a new flaw's severity is unknown until somebody rates it
+        vector = band = None  # a new flaw's severity is unknown until somebody rates it
     if decision.vector not in (None, vector) and decision.label != "secure":
         vector, band = decision.vector, severity_band(vector_score(decision.vector))
     return replace(

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from sota_bench.core.wording import counted
 from sota_bench.formats import read_slice
 from sota_bench.review.log import Entry, Logs, Stamp, stamp
 from sota_bench.review.state import State, Stored
@@ -75,8 +76,8 @@ class Disk:
         """What keeps decisions from counting."""
         if count := len(state.changed_since()):
             yield (
-                f"{count} rows were edited after they were decided, or are now read with other "
-                "columns. Those decisions do not count; decide the rows again."
+                f"{counted(count, 'row')} changed after a decision, by an edit or by being read "
+                "with other columns. Those decisions do not count; decide again."
             )
         if state.stored.file.path.resolve() != self.successor and self.successor.exists():
             yield (

@@ -27,10 +27,15 @@ def as_classes(text: str) -> list[str]:
     return as_list(re.sub(r"(?i)\bCWE[ :_]+(?=\d)", "CWE-", text))
 
 
-def checked_cwe(text: str) -> str:
-    if not (number := re.fullmatch(r"(?:CWE-?)?0*(\d+)", text, re.IGNORECASE)):
+def checked_cwe(text: str, digits: str = "[1-9][0-9]{0,3}") -> str:
+    if not (number := re.fullmatch(f"(?:CWE-?)?0*({digits})", text, re.IGNORECASE)):
         raise ValueError(f"write a CWE as CWE-862, not {text!r:.40}")
     return f"CWE-{number[1]}"
+
+
+def _logged_cwe(text: str) -> str:
+    """Older logs hold any number."""
+    return checked_cwe(text, r"\d+")
 
 
 def _vector(text: str) -> str:
@@ -40,7 +45,7 @@ def _vector(text: str) -> str:
 
 def check_impact(label: str | None, vector: str | None) -> None:
     """Not a rule of `Decision`, since older logs hold such vectors."""
-    if vector and not vector_score(vector) and label == "vuln":
+    if vector and not vector_score(vector) and label in ("vuln", "wontfix"):
         raise ValueError(
             "a flaw with no impact scores 0.0; rate its confidentiality, integrity or availability"
         )
@@ -53,7 +58,7 @@ class Decision(Settings):
     """What a reviewer says of a row. None leaves that part of the row as it is."""
 
     label: Label
-    cwe: list[Annotated[str, AfterValidator(checked_cwe)]] | None = None
+    cwe: list[Annotated[str, AfterValidator(_logged_cwe)]] | None = None
     owasp: list[str] | None = None
     vector: Annotated[str, AfterValidator(_vector)] | None = None
     reason: str = Field("", max_length=20_000)

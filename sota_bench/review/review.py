@@ -155,7 +155,7 @@ class Review:
         if not (row := state.rows.get(name)):
             raise ValueError(f"{self.slice.name} has no row {name!r:.80} that is open to review")
         for each in decision.get("cwe") or ():
-            checked_cwe(each)  # for its message, which names no field of the log
+            checked_cwe(each)
         # Deciding shows the label, so only a first decision can be blind.
         is_open = settles or state.stored.lists_flaws or state.has_decided(reviewer.name, name)
         shown = {"content": content_of(row), "was": row.ground_truth}

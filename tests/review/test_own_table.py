@@ -39,7 +39,7 @@ def test_a_dry_run_shows_each_change_and_writes_nothing(cli):
         ["b", "ground_truth", "secure", "vuln"],
         ["b", "cwe", "-", "CWE-79"],
     ]
-    assert "Would append 1 rows" in shown and files() == before
+    assert "Would append 1 row to" in shown and files() == before
     assert "goes with --apply" in cli("review", "t.csv", "--dry-run").err
 
 

@@ -45,6 +45,8 @@ def test_a_decision_is_on_disk_with_who_when_and_why(review, tmp_path):
         ("v0", "perhaps", {}, "must be one of"),
         ("v0", "vuln", {"vector": "AV:N"}, "AC is missing"),
         ("v0", "vuln", {"cwe": ["access"]}, "CWE-862"),
+        ("v0", "vuln", {"cwe": ["CWE-0"]}, "CWE-862"),
+        ("v0", "vuln", {"cwe": ["CWE-862639"]}, "CWE-862"),
         ("nobody", "vuln", {}, "no row 'nobody'"),
     ],
 )

@@ -155,14 +155,24 @@ def test_a_later_decision_wins_over_one_from_a_clock_that_was_ahead(review):
 
 
 def test_a_flaw_with_no_impact_is_refused_and_one_in_an_old_log_is_held_back(review, cli):
-    with pytest.raises(ValueError, match="no impact"):
-        review.decide(ADA, "v0", "vuln", vector=NO_IMPACT)
+    for label in ("vuln", "wontfix"):
+        with pytest.raises(ValueError, match="no impact"):
+            review.decide(ADA, "v0", label, vector=NO_IMPACT)
     old = {"format_version": 1, "id": "1", "time": "2026-01-01T00:00:00Z", "reviewer": "ada"}
-    old |= {"by": "model", "row": "v0", "decision": {"label": "vuln", "vector": NO_IMPACT}}
+    old |= {"by": "model", "row": "v0"}
+    old["decision"] = {"label": "vuln", "vector": NO_IMPACT, "cwe": ["CWE-0"]}
     write_jsonl(Path("reviews/mine/ada-1.jsonl"), [old])
     review.decide(ADA, "v1", "oos")
     assert "Held back v0: a flaw with no impact" in cli("review", "mine.jsonl", "--apply").out
     assert list(reviews.corrections([review])["state"]) == ["applied", "held back"]
+
+
+def test_a_secure_row_that_becomes_a_flaw_loses_its_rating_of_none():
+    rated = replace(ROWS[1], expected_cvss_vector=NO_IMPACT, expected_cvss_band="none")
+    review = Review(write_jsonl(Path("mine.jsonl"), [rated]))
+    review.decide(ADA, "s0", "vuln")
+    [new] = review.apply()
+    assert (new.expected_cvss_vector, new.expected_cvss_band) == (None, None)
 
 
 def test_one_conflict_does_not_stop_the_other_corrections():

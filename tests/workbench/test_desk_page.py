@@ -195,8 +195,9 @@ def test_a_bad_class_gets_a_plain_message_beside_its_field(desk, review):
     assert desk.text(".status").startswith("Not saved") and desk.text(".unsaved") == "Not saved."
     assert 0 <= desk.box("[data-for=cwe]")["top"] - desk.box("[name=cwe]")["bottom"] < 10
     desk.fill("[name=cwe]", "cwe 639")
-    desk.fill("[name=owasp]", "broken access")
-    assert (desk.text("[data-for=cwe]"), "A01:2021" in desk.text("[data-for=owasp]")) == ("", True)
+    for wrong in ("broken access", "cwe639", "A99"):
+        desk.fill("[name=owasp]", wrong)
+        assert desk.text("[data-for=cwe]") == "" and "A01:2021" in desk.text("[data-for=owasp]")
     desk.fill("[name=owasp]", "")
     desk.press("Control+Enter")
     assert [each.decision.cwe for each in review._log] == [None, ["CWE-639"]]
@@ -223,6 +224,15 @@ def test_a_dispute_is_shown_at_the_top_and_settled_only_on_purpose(open_desk, re
     assert "bo and cy" in desk.text(".status") and review.disputed() == []
     desk.press("u")
     assert (review.disputed(), len(review._now().standing("v3"))) == (["v3"], 3)
+
+
+def test_the_marked_line_stays_in_view_when_a_dispute_takes_its_room(open_desk):
+    last = replace(ROWS[0], line=len(ROWS[0].source["app.py"].splitlines()))
+    desk = open_desk(review := Review(write_jsonl(Path("mine.jsonl"), [last])))
+    review.decide(Reviewer("bo"), "v0", "secure", reason="A long reason.\n" * 9)
+    desk.press("v")
+    assert "A long reason" in desk.text(".dispute")
+    assert desk.box(".marked")["bottom"] < desk.box(".code")["bottom"] - 50
 
 
 def test_the_desk_follows_what_others_do_on_disk(desk, review, cli):
@@ -464,6 +474,10 @@ def test_in_jupyterlab_the_code_fills_the_screen_and_the_review_outlasts_its_ker
         expect(desk.locator(".status")).to_be_in_viewport(ratio=0.99)
         ratios = page.evaluate(_CONTRASTS)  # with JupyterLab's own styles
         assert ratios and [each for each in ratios if each[1] < each[2]] == []
+        page.get_by_role("menuitem", name="Settings").click()
+        for _ in range(2):  # the menu drops the focus as it closes
+            page.keyboard.press("Escape")
+        expect(desk.locator(".code")).to_be_focused()
         page.keyboard.press("b")
         expect(page.locator(".jp-Notebook .sb-desk .code")).to_be_focused()
         page.keyboard.press("b")

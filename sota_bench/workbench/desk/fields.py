@@ -20,7 +20,7 @@ class FieldError(ValueError):
 
 
 def _owasp(text: str) -> str:
-    if not re.fullmatch(r"[A-Za-z]+\d+(?::\d{4})?", text):
+    if not re.fullmatch(r"[A-Za-z]+(0?[1-9]|10)(:20[0-9]{2})?", text):
         raise ValueError(f"write an OWASP class as A01:2021 or API1:2023, not {text!r:.40}")
     return text.upper()
 
