@@ -29,6 +29,7 @@ from sota_bench.storage.files import StrPath
 from sota_bench.storage.registry import EMBEDDED
 from sota_bench.workbench.layout import Executed
 
+_LABELING = EMBEDDED / "notebooks" / "05_labeling.ipynb"
 _START = (
     f"import gc, sys; gc.set_threshold({GC_THRESHOLD});"
     # Altair imports jsonschema, which spends over a second on this optional checker of URLs.
@@ -131,6 +132,8 @@ def _numbered(workspace: Path) -> list[Path]:
 
 def _slices_for(notebook: Path, release: Release) -> Sequence[str | None]:
     """Those that it is about, if it takes a `slice_name`. Else None, for one run."""
+    if notebook == _LABELING and not (release.workspace / "reviews").exists():
+        return []  # it would read every slice again, and show nothing
     is_general = all(notebook.name not in task.notebooks for task in all_tasks())
     names = [
         name

@@ -137,3 +137,14 @@ def test_a_decision_that_cannot_be_saved_says_so():
     with pytest.raises(OSError, match="reviews"):
         decide(session, "v0")
     assert session.card()["done"] == 0
+
+
+@pytest.mark.slow
+def test_the_report_shows_the_review_without_the_widget(cli):
+    rows = sourced(4)
+    file = release_file(Path(), rows, always(rows, "vuln"), right_on(rows, range(2)))
+    decide(Session(Review("mine.jsonl"), Reviewer("ada"), blind=True), "v0", "oos")
+    assert cli("review", "mine.jsonl", "--apply").status == 0
+    report = Path(cli("release", file, "--json").value["report"])
+    assert "before review" in report.read_text()
+    assert "widget-view" not in (report.parent / "notebooks" / "05_labeling.ipynb").read_text()

@@ -15,7 +15,7 @@ from made import always, release_file, right_on, shop, sourced, write_jsonl
 from playwright.sync_api import expect
 
 from sota_bench.formats.history import import_history
-from sota_bench.review import Review, Reviewer
+from sota_bench.review import Review, Reviewer, launch
 
 pytestmark = pytest.mark.slow
 
@@ -257,6 +257,14 @@ def test_the_desk_follows_what_others_do_on_disk(desk, review, cli):
     assert "under its new name" in desk.text(".notices")
 
 
+def test_the_open_summary_follows_another_reviewer(desk, review):
+    desk.press("v", "m")
+    assert "ada" in desk.text(".summary") and "kappa" not in desk.text(".summary")
+    review.decide(Reviewer("bo"), review.queue()[0], "secure")
+    desk.wait()
+    assert all(each in desk.text(".summary") for each in ("ada, bo", "Rows to adjudicate: 1"))
+
+
 def test_an_added_row_is_checked_and_can_be_removed(desk, review):
     for label in ("vuln", "secure"):
         desk.press("a")
@@ -458,6 +466,27 @@ def test_random_keys_and_clicks_change_the_log_only_as_documented(open_desk, rev
             words = {"undo": "Undone", "settle": "Settled", "label": "Saved"}[did]
             assert desk.text(".status").startswith(words)
     assert kinds == {"label", "undo", "settle"}
+
+
+def test_the_notebook_starts_only_once_it_has_a_kernel(browser):
+    starter = Path(launch.__file__).with_name("starter.html").read_text()
+    with browser.new_page() as page:
+        page.clock.install()
+        page.set_content(
+            '<div class="jp-NotebookPanel"><b class="jp-Toolbar-kernelName"></b>'
+            '<i class="jp-Notebook-ExecutionIndicator"></i>'
+            f'<div class="jp-Cell" onclick="document.title += \'run\'">{starter}</div></div>'
+        )
+        # As JupyterLab shows them when its server is slow.
+        for name, status, title in (
+            ("No Kernel", "idle", ""),
+            ("Python 3 (ipykernel)", "initializing", ""),
+            ("Python 3 (ipykernel)", "idle", "run"),
+        ):
+            page.locator("i").evaluate("(e, status) => e.dataset.status = status", status)
+            page.locator("b").evaluate("(e, name) => e.textContent = name", name)
+            page.clock.run_for(1000)
+            assert page.title() == title
 
 
 def test_in_jupyterlab_the_code_fills_the_screen_and_the_review_outlasts_its_kernel(browser):

@@ -75,6 +75,7 @@ class Desk {
       this.keyboard.pause();
       this.bar.hint("The row that you were reading has changed on disk.");
     }
+    if (this.view === "summary") this.summarize();
     this.showCard(card);
   }
 
@@ -140,7 +141,7 @@ class Desk {
   }
 
   async summarize() {
-    const pane = fill(this.views.summary, "Grading the stored runs again…");
+    const pane = this.views.summary;
     const { summary, error } = await this.kernel.ask("summary");
     if (error) pane.textContent = sentence(error);
     else pane.innerHTML = summary;
@@ -201,7 +202,9 @@ class Desk {
       this.propose(null);
       this.showView(action);
       this.focus();
-      return action === "summary" && this.summarize();
+      if (action !== "summary") return;
+      fill(this.views.summary, "Grading the stored runs again…");
+      return this.summarize();
     }
     if (this.view === "row") return this.rowActions()[action]();
     this.bar.hint(this.card.row ? "Press Esc to go back to the row first." : "There is no row.");
