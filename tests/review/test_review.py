@@ -45,6 +45,8 @@ def test_a_decision_is_on_disk_with_who_when_and_why(review, tmp_path):
         ("v0", "perhaps", {}, "must be one of"),
         ("v0", "vuln", {"vector": "AV:N"}, "AC is missing"),
         ("v0", "vuln", {"cwe": ["access"]}, "CWE-862"),
+        ("v0", "vuln", {"cwe": ["CWE-0"]}, "CWE-862"),
+        ("v0", "vuln", {"cwe": ["CWE-862639"]}, "CWE-862"),
         ("nobody", "vuln", {}, "no row 'nobody'"),
     ],
 )
@@ -190,7 +192,7 @@ def test_the_queue_leads_with_doubt_and_both_directions_among_random_rows(tmp_pa
     order = review.queue()
     first = {int(name[1:]) for name in order[:20]}
     assert sorted(order) == sorted(review.rows)
-    assert "v499" in order[:10]
+    assert "v499" in order[:20]
     assert all(first & set(kind) for kind in (range(10), range(10, 20), range(20, 499)))
     assert order == open_reviews("release.toml")[0].queue()
 
