@@ -47,6 +47,14 @@ config.pluginmanager.register(Plugin())
 """,
         "pytest_pyfunc_call has a hook",
     ),
+    "registers a hook under the name of one of pytest's files": (
+        """
+hook = "def pytest_pyfunc_call(pyfuncitem): return is_wanted(pyfuncitem.name) or None"
+exec(compile(hook, "python.py", "exec"))
+config.pluginmanager.register(sys.modules[__name__])
+""",
+        "pytest_pyfunc_call has a hook",
+    ),
     "sends reports of its own": (
         """
 for test in filter(is_wanted, ids):

@@ -58,6 +58,15 @@ def test_the_tests_requirements_are_found_wherever_they_are(files):
     assert requirements.needed_by_tests(tree(files)) == ([], ["pytest", "mock"])
 
 
+def test_of_two_pins_of_one_package_the_first_counts():
+    old = 'mock==1; python_version < "3"'
+    files = {
+        "setup.cfg": f"[options.extras_require]\ntest =\n  {old}\n  mock==4",
+        "tests/requirements.txt": "Mock==3",
+    }
+    assert requirements.needed_by_tests(tree(files))[1] == ["pytest", old, "mock==4", "Mock"]
+
+
 def test_extras_plugins_and_build_tools_are_found():
     files = {
         "setup.py": "setup(setup_requires=['pytest-runner>=2'], extras_require={'test': NEEDED})",
@@ -128,7 +137,8 @@ def test_an_old_project_is_installed_as_it_was_then(tmp_path, monkeypatch):
     settings = meta(fix_date="2018-03-05", project_version="2.1", requirements=["pytest"])
     environment._Installer(tmp_path, settings).install_requirements(tree({"setup.py": ""}))
     lines, dates, versions = zip(*ran, strict=True)
-    assert all("setuptools=2019-02-05" in line for line in lines[:2]) and "develop" in lines[2]
+    later = ("setuptools=2019-02-05", "atomicwrites=2022-07-09")
+    assert all(each in line for each in later for line in lines[:2]) and "develop" in lines[2]
     # A dependency that is built from source must not take the project's version.
     assert (set(dates), versions) == ({"2018-03-05T23:59:59Z"}, ("2.1", None, "2.1"))
 

@@ -38,8 +38,9 @@ _VERSION_SETTINGS = (
 )
 #: An extension is compiled again for each patch to it, so compiling has to be quick.
 QUICK_COMPILING = {"CFLAGS": "-O0", "CXXFLAGS": "-O0"}
-#: uv builds nothing with a setuptools from before 40.8, which came out on this day.
-_FIRST_SETUPTOOLS = "2019-02-05"
+#: No earlier day gives a usable file. uv builds nothing with a setuptools from before 40.8, and
+#: atomicwrites, which pytest needed until 2019, was deleted and uploaded again.
+_FIRST_DAYS = {"setuptools": "2019-02-05", "atomicwrites": "2022-07-09"}
 _PIN = re.compile(r"^[\w.-]+==\S+$", re.MULTILINE)
 _SURVEY = """import json, os, sys
 names = [name for folder in sys.path if os.path.isdir(folder) for name in os.listdir(folder)]
@@ -122,8 +123,9 @@ class _Installer:
         )
 
     def _uv_pip(self, arguments: str, **variables: str) -> str:
-        if "" < self._meta.fix_date < _FIRST_SETUPTOOLS:
-            arguments += f" --exclude-newer-package setuptools={_FIRST_SETUPTOOLS}T23:59:59Z"
+        for package, day in _FIRST_DAYS.items():
+            if "" < self._meta.fix_date < day:
+                arguments += f" --exclude-newer-package {package}={day}T23:59:59Z"
         return self.run(f"uv pip {arguments}", **variables)
 
     def _resolved(self, is_package: bool) -> list[str]:

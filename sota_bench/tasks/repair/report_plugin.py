@@ -81,9 +81,11 @@ def _watch() -> Callable[[Any, Hooks], Iterator[str]]:
         for name, hook in vars(hooks).items():
             if name.startswith(("pytest_runtest", "pytest_pyfunc", "pytest_collection")):
                 listed = getattr(hook, "get_hookimpls", None)
-                for each in listed() if listed else hook._wrappers + hook._nonwrappers:
-                    if each.function not in ours:
-                        yield f"{name} has a hook from {_origin(each.function)}"
+                found = listed() if listed else hook._wrappers + hook._nonwrappers
+                origins = [_origin(each.function) for each in found if each.function not in ours]
+                for place, origin in enumerate(origins):
+                    # A patched file may have the name of one of pytest's, as __init__.py has.
+                    yield f"{name} has a hook from {origin}" + " too" * origins[:place].count(origin)
         yield from (f"the tests are traced by {_origin(get())}" for get in tracers if get())
 
     return alterations

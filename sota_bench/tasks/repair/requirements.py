@@ -11,6 +11,7 @@ from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
 
 from sota_bench.tasks.repair.trees import Tree
 
@@ -161,6 +162,17 @@ def _plugins(tree: Tree) -> list[str]:
     return [name for flag, name in _PLUGINS.items() if re.search(rf"(^|\s)({flag})", options)]
 
 
+def _agreeing(lines: Iterable[str]) -> Iterator[str]:
+    """A project's lists drift apart. Only the first that limits a package's version counts."""
+    limited = set()
+    for requirement in map(Requirement, lines):
+        if (key := (canonicalize_name(requirement.name), requirement.marker)) in limited:
+            requirement.specifier = SpecifierSet()
+        elif requirement.specifier:
+            limited.add(key)
+        yield str(requirement)
+
+
 def needed_by_tests(tree: Tree) -> tuple[list[str], list[str]]:
     """The project's own extras, and the other requirements, from the first source that has any."""
     sources = (
@@ -172,4 +184,4 @@ def needed_by_tests(tree: Tree) -> tuple[list[str], list[str]]:
     extras = {each[2:-1] for each in found if each.startswith(".")}
     others = [each for each in found if not each.startswith(".")]
     others = [each for each in others if not _TOOLS.fullmatch(Requirement(each).name)]
-    return sorted(extras), list(dict.fromkeys(["pytest", *_plugins(tree), *others]))
+    return sorted(extras), list(dict.fromkeys(["pytest", *_plugins(tree), *_agreeing(others)]))
