@@ -70,6 +70,8 @@ class Task(Protocol):
     slow_to_grade: bool = False
     #: Whether replies may stand in a report.
     quotes_replies: bool = True
+    #: Those of its `floors` that take no skill, so that a winner is held against them.
+    chance_floors: Collection[str] = ()
     #: The errors with which a gate tests itself, by name.
     spoilers: Mapping[str, Spoiler] = {}
 
@@ -189,9 +191,17 @@ class Task(Protocol):
         """By name, runs that take no skill, or that bound what skill can earn."""
         return {}
 
+    def guesses(self, units: Sequence[Unit]) -> dict[str, list[Tally]]:
+        """By name, the mean tally that a way of guessing earns on each unit. Each is a floor."""
+        return {}
+
     def caveats(self, floors: Mapping[str, Metrics]) -> Iterable[str]:
         """What the floors' scores say against the slice."""
         return ()
+
+    def explain(self, rows: Sequence[BenchEntry], runs: Runs) -> list[str]:
+        """Why one system's answers earned less than they might. It must be fit for a report."""
+        return []
 
     def key(self, row: BenchEntry) -> Prediction:
         """The perfect answer."""

@@ -1,7 +1,9 @@
 """Making a release's calls without its report, or only saying what they would be."""
 
+import warnings
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
 from operator import attrgetter
@@ -9,6 +11,7 @@ from typing import Any
 
 from sota_bench.core.display import Tabular
 from sota_bench.core.grading import graded
+from sota_bench.core.halves import half_of
 from sota_bench.core.units import scored_rows
 from sota_bench.corpus import protocol
 from sota_bench.release.file import located, read_release, selections_of
@@ -17,8 +20,10 @@ from sota_bench.release.jobs import Run, Work
 from sota_bench.release.measure import marked
 from sota_bench.release.settings import ReleaseFile
 from sota_bench.runs.errors import StopError
+from sota_bench.runs.journal import Journal
 from sota_bench.runs.modules import importing_from
 from sota_bench.runs.spending import estimated_tokens, spending_in
+from sota_bench.runs.unanswered import Failures, cause_for, failure_sentences, leading_sentences
 from sota_bench.storage.files import StrPath
 
 
@@ -29,6 +34,8 @@ class RunTable(Tabular):
     runs: list[dict[str, Any]]
     notes: list[str]
     stopped: str | None = None
+    #: Each cause of which many targets failed, with its remedy.
+    leading_failures: list[str] = field(default_factory=list)
 
     def _records(self) -> list[dict[str, Any]]:
         return self.runs
@@ -55,28 +62,65 @@ def _estimate(run: Run, settings: ReleaseFile) -> dict[str, Any]:
     return found | dict(zip(keys, values, strict=True))
 
 
-def _standing(run: Run, settings: ReleaseFile) -> dict[str, Any]:
-    journal, names = run.job.read(), [each.target_id for each in run.job.distinct]
-    entries = [journal.entries[name] for name in names if name in journal.entries]
-    failed = sum("error" in entry for entry in entries)
+def _causes(run: Run, journal: Journal) -> list[str | None]:
+    """For each target that was asked about, the cause of its failure, or None if it is answered."""
+    rows = {row.finding_id: row for row in run.selection.eligible}
+    row_of = {target.target_id: rows[name] for name, target in run.job.targets.items()}
+    asked = [(row_of[name], entry) for name, entry in journal.entries.items() if name in row_of]
+    replies = (([row], entry["answer"]) for row, entry in asked if "answer" in entry)
+    with warnings.catch_warnings(action="ignore"):  # they were given as the run ended
+        answers = run.system.read(replies, run.setup)
+    task = run.setup.task
+    return [None if row.finding_id in answers else cause_for(entry, task) for row, entry in asked]
+
+
+def _standing(
+    run: Run, journal: Journal, causes: list[str | None], settings: ReleaseFile
+) -> dict[str, Any]:
+    names, answered = [each.target_id for each in run.job.distinct], causes.count(None)
     spent = spending_in([journal], names, run.setup.model, settings.price_list)
     return _named(run) | {
-        "answered": len(entries) - failed,
-        "failed": failed,
+        "answered": answered,
+        "failed": len(causes) - answered,
         "waiting": len(run.job.waiting(journal)),
         **{key: getattr(spent, key) for key in ("calls", "input_tokens", "output_tokens")},
         "seconds": spent.seconds,
         "cost": spent.cost,
+        **Failures.of(len(causes), causes).to_dict(),
         "journal": str(run.job.journal),
     }
 
 
-def _do(repeats: list[Run]) -> None:
+def _table(
+    runs: list[Run], settings: ReleaseFile, notes: list[str], stopped: str | None
+) -> RunTable:
+    records, causes = [], defaultdict[str, list[str | None]](list)
+    for run in runs:
+        own = _causes(run, journal := run.job.read())
+        records.append(_standing(run, journal, own, settings))
+        causes[run.job.title] += own
+    failures = {title: Failures.of(len(each), each) for title, each in causes.items()}
+    leading = list(leading_sentences(failures).values())
+    return RunTable(records, [*failure_sentences(failures), *notes], stopped, leading)
+
+
+def _do(repeats: list[Run], *, grade: bool) -> list[str]:
+    """Gives the notes on why the system earned less than it might."""
     answers = [run.answers(run.job.do()) for run in repeats]
     setup, rows = repeats[0].setup, scored_rows(repeats[0].selection.everything)
-    if not setup.task.slow_to_grade:
-        runs = [graded(setup.task, rows, each, setup).predictions for each in answers]
-        keep_latest(setup.workspace, setup.slice, repeats[0].system.name, runs)
+    if setup.task.slow_to_grade or not grade:
+        return []
+    runs = [graded(setup.task, rows, each, setup).predictions for each in answers]
+    keep_latest(setup.workspace, setup.slice, repeats[0].system.name, runs)
+    why = setup.task.explain(repeats[0].selection.eligible, runs)
+    return [f"{repeats[0].job.title}: {each}" for each in why]
+
+
+def _halved(run: Run, half: int) -> Run:
+    ids = {name: target.target_id for name, target in run.job.targets.items()}
+    chosen = half_of(run.selection.eligible, ids, half)
+    targets = {name: each for name, each in run.job.targets.items() if each.target_id in chosen}
+    return replace(run, job=replace(run.job, targets=targets))
 
 
 def _called_for(system: str, settings: ReleaseFile) -> list[str]:
@@ -91,6 +135,7 @@ def run_systems(
     dry_run: bool = False,
     systems: Iterable[str] = (),
     sample: int | None = None,
+    half: int | None = None,
     budget: Mapping[str, float] | None = None,
     repos: Mapping[str, StrPath] | None = None,
 ) -> RunTable:
@@ -103,6 +148,7 @@ def run_systems(
         dry_run: Only say what the calls would be.
         systems: The names of the systems to ask, if not all. One of `models` stands for its own.
         sample: Ask about only this many pairs or single rows of each slice.
+        half: Ask about only half 1 or 2 of each slice. Neither holds both twins of a pair.
         budget: Limits on `calls`, `tokens` or `cost`, in place of those in the file.
         repos: Your clones by OWNER/NAME, beside those in the file.
 
@@ -133,11 +179,12 @@ def run_systems(
             if not wanted or wanted.intersection(each)
         }
         runs = [run for each in ready for run in work.runs(each) if run.system.name in chosen]
+        runs = runs if half is None else [_halved(run, half) for run in runs]
         if dry_run:
             return RunTable([_estimate(run, settings) for run in runs], notes)
         try:
             for _, repeats in groupby(runs, attrgetter("job.title")):
-                _do(list(repeats))
+                notes += _do(list(repeats), grade=half is None)
         except StopError as error:
             stopped = str(error)
-    return RunTable([_standing(run, settings) for run in runs], notes, stopped)
+        return _table(runs, settings, notes, stopped)

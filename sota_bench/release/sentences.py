@@ -11,9 +11,10 @@ from sota_bench.core.wording import (
     unanswered_sentence,
     verdict_sentences,
 )
+from sota_bench.corpus.protocol import stored_pins
 from sota_bench.release.costs import cost_sentences
 from sota_bench.release.results import Movement, Release, SliceResult
-from sota_bench.storage.pins import facts
+from sota_bench.storage.pins import DeltaResult, facts, series
 from sota_bench.storage.registry import is_installed, registered_slices
 
 
@@ -76,9 +77,7 @@ def slice_caveats(result: SliceResult) -> Iterator[str]:
         yield "not registered, so its metric was not fixed before the run."
     elif selection.after_the_fact:
         yield "analysed after the fact: the answers existed before the metric was chosen."
-    repos = [row.repo for row in selection.rows if row.repo and not row.group and not row.pair_id]
-    if len(set(repos)) < len(repos):
-        yield "rows that share a repository have no `group`, so they are taken as independent."
+    yield from selection.slips
     missing = ", ".join(
         f"{name} {round(count, 1):g}"
         for name, each in result.systems.items()
@@ -88,6 +87,7 @@ def slice_caveats(result: SliceResult) -> Iterator[str]:
         rows = len(selection.rows)
         yield f"unanswered rows count as wrong. Of {rows}, in the mean run: {missing}."
     for name, each in result.systems.items():
+        yield from (f"{name}: {why}" for why in each.scores.explanation)
         if each.spending and (calls := each.spending.truncated):
             yield (
                 f"{name}: the server seems to have truncated {calls} prompts, as it counted fewer "
@@ -107,6 +107,24 @@ def _not_run(release: Release) -> dict[str, str]:
     if ours & {*release.slices, *release.settings.slices}:
         return release.not_run
     return {name: why for name, why in release.not_run.items() if name not in ours}
+
+
+def _is_only_regraded(pin: DeltaResult, release: Release) -> bool:
+    """Whether its label's earlier results are an older scorer's, on the same rows and answers."""
+
+    def measured(each: DeltaResult) -> list[object]:
+        return [each.dataset_hash, *map(facts(each).get, ("runs", "primary_metric"))]
+
+    earlier = [
+        each
+        for name, each in stored_pins(release.workspace).items()
+        if name not in release.pins
+        and (each.model_label, series(each)) == (pin.model_label, series(pin))
+    ]
+    return bool(earlier) and all(
+        each.scorer_version != pin.scorer_version and measured(each) == measured(pin)
+        for each in earlier
+    )
 
 
 def general_caveats(release: Release) -> list[str]:
@@ -131,7 +149,7 @@ def general_caveats(release: Release) -> list[str]:
                 f"{system.name} also uses {other}, so part of any gain may be that model's."
             )
     for pin in release.pins.values():
-        if (revision := facts(pin)["revision"]) > 1:
+        if (revision := facts(pin)["revision"]) > 1 and not _is_only_regraded(pin, release):
             found.append(
                 f"{pin.dataset_fingerprint}: this is result {revision} of {facts(pin)['method']} "
                 "under this label. The earlier ones stay pinned, and are listed in the history."

@@ -17,7 +17,7 @@ from sota_bench.core.units import scored_rows
 from sota_bench.runs import sandbox
 from sota_bench.storage.registry import app_folder
 from sota_bench.tasks.repair import pytest_run
-from sota_bench.tasks.repair.case import GRADER_VERSION, Hidden, Location, RepairCase
+from sota_bench.tasks.repair.case import DIGEST_VERSION, Hidden, Location, RepairCase
 from sota_bench.tasks.repair.pytest_run import Tested
 from sota_bench.tasks.repair.trees import Changes, File, difference, fingerprint, write
 
@@ -25,9 +25,19 @@ _JUDGE = "sota_bench.corpus.app_judge"
 _KEEPS_OUT, _LETS_IN = "::test_keeps_others_out[", "::test_lets_the_entitled_in["
 _SETTINGS = {
     "pytest.ini": File(b"[pytest]\n"),
-    "conftest.py": File(f"from {_JUDGE} import anyio_backend, users\n".encode()),
+    "conftest.py": File(
+        f"from {_JUDGE} import anyio_backend, pytest_unconfigure, users\n".encode()
+    ),
     "test_oracle.py": File(f"from {_JUDGE} import TestOracle\n".encode()),
 }
+
+
+@cache
+def _judge_digest() -> str:
+    here, corpus = Path(__file__), Path(__file__).parents[2] / "corpus"
+    modules = ("app_judge", "attempts", "caller", "connection", "leaks")
+    files = [here, here.with_name("app_server.py"), *(corpus / f"{name}.py" for name in modules)]
+    return digest([file.read_text(encoding="utf-8") for file in files])
 
 
 @cache
@@ -53,7 +63,8 @@ class AppCase(RepairCase):
         self._tests = {n: File((app / n).read_bytes()) for n in ("test_app.py", "probes.py")}
         self._tree_digest = fingerprint(self._tree)
         parts = self._tree_digest, fingerprint(self._fix), fingerprint(self._tests)
-        self.digest = digest([GRADER_VERSION, *parts])
+        self.digest = digest([DIGEST_VERSION, *parts])
+        self._judge_digest, self._runtime = _judge_digest(), self.group
 
     def _shown(self, view: Mapping[str, str]) -> Collection[str]:
         return view  # most fixes lie outside the handler's file
@@ -83,6 +94,7 @@ class AppCase(RepairCase):
             path = f"{variables['PYTHONPATH']}:{_site_of('sota_bench')}:{site}"
             judge = ["env", f"PYTHONPATH={path}", f"TMPDIR={scratch}/judge", sys.executable]
             judge += ["-m", "pytest", "-q", "--tb=short", "-p", "anyio.pytest_plugin"]
+            judge += ["-p", "no:cacheprovider", "-p", "no:unraisableexception"]
             judging = f"cd judge; exec {shlex.join([*judge, *pytest_run.OPTIONS, *files])}"
             line = (
                 f"mkfifo requests replies; exec {app} <requests 3>replies >app.log 2>start.log &\n"
