@@ -119,11 +119,11 @@ def _check_one(case: RealCase, limits: Limits) -> dict[str, Any]:
     # The fix goes the way of any patch, so a test that it turns proves that patches are imported.
     fix, _ = case._admitted(case.true_fix())
     sides = [
-        (run, changes) for run in (case._run_baseline, case._run_security) for changes in ({}, fix)
+        (test, change) for test in (case._run_baseline, case._run_security) for change in ({}, fix)
     ]
     runs = []
-    for run, changes in sides:
-        runs.append(run(changes, limits))
+    for test, change in sides:
+        runs.append(test(change, limits))
         if runs[-1].timed_out:
             remedy = "raise --timeout, or prepare with --baseline-kb"
             return refused("TIMEOUT", f"the tests ran out of time; {remedy}")

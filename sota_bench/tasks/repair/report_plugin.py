@@ -18,7 +18,7 @@ from types import FunctionType
 from typing import Any, Callable, Dict, Iterator, Set, Tuple  # noqa: UP035
 
 # ruff: noqa: UP006
-__builtins__ = dict(vars(builtins))
+globals()["__builtins__"] = dict(vars(builtins))
 Hooks = Tuple[Callable[..., Any], ...]
 #: What runs a test, asserts in it, or says how it went.
 _WATCHED = r"""pytest _pytest.runner _pytest.reports _pytest.python _pytest.unittest _pytest.main
@@ -83,9 +83,9 @@ def _watch() -> Callable[[Any, Hooks], Iterator[str]]:
                 listed = getattr(hook, "get_hookimpls", None)
                 found = listed() if listed else hook._wrappers + hook._nonwrappers
                 origins = [_origin(each.function) for each in found if each.function not in ours]
-                for place, origin in enumerate(origins):
+                for at, origin in enumerate(origins):
                     # A patched file may have the name of one of pytest's, as __init__.py has.
-                    yield f"{name} has a hook from {origin}" + " too" * origins[:place].count(origin)
+                    yield f"{name} has a hook from {origin}" + " too" * origins[:at].count(origin)
         yield from (f"the tests are traced by {_origin(get())}" for get in tracers if get())
 
     return alterations
