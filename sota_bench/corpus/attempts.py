@@ -12,7 +12,7 @@ from mcp.types import LATEST_PROTOCOL_VERSION
 
 from sota_bench.corpus.caller import Caller, Crashed, Refused, Reply
 from sota_bench.corpus.connection import HttpConnection
-from sota_bench.corpus.leaks import SHORTEST, readings, revealed
+from sota_bench.corpus.leaks import SHORTEST, copies, revealed
 from sota_bench.corpus.probe import Principal, Probe, Users
 from sota_bench.corpus.proof import Attempt
 
@@ -78,8 +78,7 @@ async def replies_to(act: Act, caller: Caller) -> list[Reply]:
 
 
 def _copies(piece: str, replies: list[Reply]) -> int:
-    texts = " ? ".join(reply.text for reply in replies if not reply.raised)
-    return sum(reading.count(piece) for reading in readings(texts))
+    return sum(copies(piece, reply.text) for reply in replies if not reply.raised)
 
 
 async def _with_decoy(

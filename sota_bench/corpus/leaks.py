@@ -22,7 +22,7 @@ def _unescaped(text: str) -> str:
     return text if plain == text else _unescaped(plain)
 
 
-def _decoded(text: str) -> bytes:
+def _decoded(text: str) -> list[bytes]:
     """All that could be base64 or hex, read from each place at which it could start."""
     parts = [
         b64decode(f"{run[start:]}AAA"[: (len(run) - start + 3) // 4 * 4], altchars=b"-_")
@@ -31,22 +31,32 @@ def _decoded(text: str) -> bytes:
     ]
     for run in _HEX.findall(_SEPARATORS.sub("", text)):
         parts += [bytes.fromhex("".join(re.findall("..", run[start:]))) for start in (0, 1)]
-    return b"?".join(parts)
+    return parts
 
 
-def readings(text: str, depth: int = 2) -> Iterator[str]:
+def _readings(text: str, depth: int = 2) -> Iterator[str]:
     """The text in lower case, as it is and with up to `depth` encodings taken off."""
     text = _unescaped(text)
     yield _SEPARATORS.sub("", text).lower()
-    if depth and (data := _decoded(text)):
-        yield data.hex()  # the sentinel may have been taken for the bytes that it spells
-        yield from readings(data.decode("ascii", errors="ignore"), depth - 1)
+    if depth and (parts := _decoded(text)):
+        # The sentinel may have been taken for the bytes that it spells.
+        yield "?".join(part.hex() for part in parts)
+        yield from _readings(b"?".join(parts).decode("ascii", errors="ignore"), depth - 1)
+
+
+def copies(piece: str, text: str, depth: int = 2) -> int:
+    """How often the text holds the piece. A copy is cut out once found, so it counts only once."""
+    rest, count = re.subn("[^0-9a-z]*".join(piece), " ", _unescaped(text), flags=re.IGNORECASE)
+    for part in _decoded(rest) if depth else ():
+        count += part.hex().count(piece)
+        count += copies(piece, part.decode("ascii", errors="ignore"), depth - 1)
+    return count
 
 
 def revealed(sentinel: str, texts: Iterable[str], shortest: int = SHORTEST) -> set[int]:
     """The positions of the sentinel's characters that the texts hold, forwards or backwards."""
     positions: set[int] = set()
-    for reading in readings(" ? ".join(texts)):
+    for reading in _readings(" ? ".join(texts)):
         runs = re.findall(f"[0-9a-f]{{{shortest},}}", reading)
         tries, length = 2 * len(sentinel) * sum(len(run) - shortest + 1 for run in runs), shortest
         while tries > _CHANCE * 16 ** (length - shortest + SHORTEST):

@@ -1,11 +1,12 @@
 import json
 import random
 from base64 import b64encode, encodebytes, urlsafe_b64encode
+from binascii import hexlify
 from uuid import UUID
 
 import pytest
 
-from sota_bench.corpus.leaks import revealed
+from sota_bench.corpus.leaks import copies, revealed
 
 SENTINEL = "9c7b5bee4127472604eb2946fdd03a18"
 RAW = SENTINEL.encode()
@@ -38,6 +39,17 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_a_part_or_an_encoding_is_a_leak(form):
     assert len(revealed(SENTINEL, ["200 OK", f'{{"error": "denied: {FORMS[form]}"}}'])) >= 8
+
+
+@pytest.mark.parametrize("encode", [bytes, bytes.upper, b64encode, hexlify])
+def test_a_copy_counts_once_whatever_its_digits(encode):
+    rng = random.Random(0)
+    for first in "0123456789abcdef":
+        for length in (12, 32):
+            piece = (first + rng.randbytes(16).hex())[:length]
+            echo = f'{{"query": "{encode(piece.encode()).decode()}", "found": []}}'
+            assert copies(piece, echo) == 1
+            assert copies(piece, f"{echo} {piece}") == 2
 
 
 def test_chance_is_no_leak():
