@@ -16,6 +16,8 @@ from sota_bench.release import open_release
 from sota_bench.review import Review, Reviewer, import_sheet
 from sota_bench.storage.repositories import Repositories, cache_folder
 from sota_bench.storage.settings import read_json
+from sota_bench.tasks.repair import load_cases
+from sota_bench.tasks.repair.records import read_records
 from sota_bench.workbench import frames
 from sota_bench.workbench.desk.cards import Keys
 from sota_bench.workbench.index import write_index
@@ -105,6 +107,13 @@ def test_prepared_cases_and_their_evaluations(second, cli):
     assert found["agents"]["agent"]["outcomes"] == {"first": "fixed"}
     assert cli("score", "workspaces", "results/agent.jsonl", "--json").value["fix_rate"] == 1
     assert not any(cache_folder().iterdir())  # so nothing was run again
+
+
+def test_records_and_a_case_that_was_made_from_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(FROZEN / "records-1", tmp_path / "records"))
+    [record], [case] = read_records(Path("datasets/files.jsonl")), load_cases("files")
+    assert (validate("files").problems, case.digest[:16]) == ([], "b20bb7a3aeb951d6")
+    assert record.meta().recorded_tests == case._meta.recorded_tests
 
 
 def test_remembered_clones(tmp_path):

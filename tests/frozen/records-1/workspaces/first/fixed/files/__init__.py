@@ -1,0 +1,4 @@
+def resolve(name):
+    if not name or ".." in name:
+        raise ValueError("no name")
+    return "/srv/" + name
