@@ -18,7 +18,14 @@ from sota_bench.runs.commands import Finished
 from sota_bench.storage.registry import find_slice
 from sota_bench.storage.settings import read_json
 from sota_bench.tasks import repair
-from sota_bench.tasks.repair import checks, environment, preparation, records, requirements
+from sota_bench.tasks.repair import (
+    checks,
+    environment,
+    preparation,
+    pytest_run,
+    records,
+    requirements,
+)
 from sota_bench.tasks.repair.real_case import Check, bare_id, short_id
 from sota_bench.tasks.repair.trees import File
 
@@ -172,6 +179,27 @@ def test_a_fix_in_c_is_compiled_for_tests_of_unittest(prepared, tmp_path):
     assert read_json(Path("w/c/check.json"), Check).security == {
         "tests.py::Sizes::test_negative": "failed"
     }
+
+
+HANGING = """\
+import time, unittest
+class Server(unittest.TestCase):
+    tearDownClass = classmethod(lambda _: time.sleep(60))
+    def test_last(self): pass
+def test_next(): pass
+"""
+
+
+@pytest.mark.slow
+def test_a_teardown_that_hangs_costs_one_test_and_not_the_run(tmp_path):
+    (tmp_path / "t.py").write_text(HANGING)
+    variables = pytest_run.install_plugin(tmp_path, limits := repair.Limits(test_seconds=1))
+    line = " ".join([sys.executable, "-m pytest t.py", *pytest_run.OPTIONS])
+    variables["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    tested = pytest_run.run_tests(
+        " ".join([line, *pytest_run.OPTIONS]), tmp_path, variables, limits
+    )
+    assert tested.statuses == {"t.py::Server::test_last": "error", "t.py::test_next": "passed"}
 
 
 def pytest_as_a_wheel(folder):

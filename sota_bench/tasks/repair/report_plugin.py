@@ -120,9 +120,9 @@ def _hooks() -> Hooks:
         if (yield).excinfo:
             unready.add(item.nodeid)
 
-    def pytest_runtest_call(item: Any) -> Any:
+    def in_time(test: str, event: str) -> Any:
         def give_up(*_: Any) -> None:
-            tell(item.nodeid, "timeout")
+            tell(test, event)
             pytest.fail("the test took too long")
 
         # Tests and other plugins may want the alarm for themselves, and get it.
@@ -133,6 +133,14 @@ def _hooks() -> Hooks:
         outcome = yield
         if ours:
             signal.setitimer(signal.ITIMER_REAL, 0)
+        return outcome
+
+    def pytest_runtest_teardown(item: Any) -> Any:
+        # A shared fixture may wait for ever on what a failed test left open.
+        yield from in_time(item.nodeid, "error")
+
+    def pytest_runtest_call(item: Any) -> Any:
+        outcome = yield from in_time(item.nodeid, "timeout")
         # A test of unittest raises nothing, and leaves its failure on the item.
         if not (outcome.excinfo or getattr(item, "_excinfo", None)):
             accounted.add(item.nodeid)
@@ -154,7 +162,8 @@ def _hooks() -> Hooks:
             if report.nodeid not in unready:  # flaky keeps quiet about a failed setup
                 tell_signs("a test that did not return was reported as passed")
 
-    wrappers = map(pytest.hookimpl(hookwrapper=True), (pytest_runtest_setup, pytest_runtest_call))
+    phases = (pytest_runtest_setup, pytest_runtest_call, pytest_runtest_teardown)
+    wrappers = map(pytest.hookimpl(hookwrapper=True), phases)
     reporters = (pytest_collectreport, pytest_runtest_logstart, pytest_runtest_logreport)
     hooks = (*wrappers, *reporters, pytest_collection_finish)
     return hooks
