@@ -260,6 +260,14 @@ def test_a_check_keeps_to_the_recorded_tests_and_no_security_test_may_be_missing
     assert "on this machine" in checks._within_record(Check(baseline=["a"]), recorded).reason
 
 
+def test_a_test_named_by_a_files_full_path_is_found_in_another_cache(tmp_path, monkeypatch):
+    found = []
+    for cache, key, file in (("mine", "0a", "1"), ("your own", "1b", "1"), ("c", "0a", "2")):
+        monkeypatch.setenv("SOTA_BENCH_CACHE", str(tmp_path / cache))
+        found.append(bare_id(f"t.py::test_it[{tmp_path / cache}/environments/{key}/tree/{file}]"))
+    assert found[0] == found[1] != found[2]
+
+
 def test_the_shipped_cases_are_registered_and_name_no_host_but_their_repositories():
     shipped = records.read_records(path := find_slice("vul4py_v1").path)
     assert len(shipped) >= 30 and len({each.row().group for each in shipped}) >= 12

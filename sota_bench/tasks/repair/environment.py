@@ -175,12 +175,21 @@ def _build(folder: Path, tree: Tree, meta: Meta) -> None:
     write_atomically(folder / "ready.json", json_text(found | {"packages": packages}))
 
 
+def _home() -> Path:
+    return cache_folder().resolve() / "environments"
+
+
+def portable(text: str) -> str:
+    """Without the place of any environment, which differs between machines."""
+    return re.sub(rf"{re.escape(str(_home()))}/\w+", "", text) if "/environments/" in text else text
+
+
 def environment_for(tree: Tree, tree_digest: str, meta: Meta) -> Environment:
     """Building runs the project's own code, with the network and without a sandbox."""
     declared = {"fix_date", "project_version", "extras", "requirements"}
     given = meta.model_dump(include=declared, exclude_defaults=True).items()
     key = digest([_VERSION, tree_digest, meta.python_version, meta.install_cmds, *given])[:20]
-    folder = cache_folder().resolve() / "environments" / key
+    folder = _home() / key
     folder.parent.mkdir(parents=True, exist_ok=True)
 
     def ready() -> Environment | None:

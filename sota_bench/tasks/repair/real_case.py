@@ -28,7 +28,12 @@ from sota_bench.tasks.repair.case import (
     Location,
     RepairCase,
 )
-from sota_bench.tasks.repair.environment import QUICK_COMPILING, Environment, environment_for
+from sota_bench.tasks.repair.environment import (
+    QUICK_COMPILING,
+    Environment,
+    environment_for,
+    portable,
+)
 from sota_bench.tasks.repair.pytest_run import Tested
 from sota_bench.tasks.repair.trees import Changes, File, Folder, difference, fingerprint, write
 
@@ -76,7 +81,7 @@ class Check(Settings):
 
 def short_id(test: str) -> str:
     """What a record holds of each of the many tests that only show that nothing broke."""
-    return digest(test)[:8]
+    return digest(portable(test))[:8]  # a parameter may be the full path of a file
 
 
 def bare_id(test: str) -> str:
