@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from made import commit
-from repairing import ID, INSTALL
+from repairing import FIX, ID, INSTALL, TRUE_FIX, make_cases
 
 from sota_bench.corpus.protocol import register_slice, validate
 from sota_bench.formats.vul4py import Meta
@@ -260,12 +260,16 @@ def test_a_check_keeps_to_the_recorded_tests_and_no_security_test_may_be_missing
     assert "on this machine" in checks._within_record(Check(baseline=["a"]), recorded).reason
 
 
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="no bubblewrap on PATH")
 def test_a_test_named_by_a_files_full_path_is_found_in_another_cache(tmp_path, monkeypatch):
-    found = []
-    for cache, key, file in (("mine", "0a", "1"), ("your own", "1b", "1"), ("c", "0a", "2")):
-        monkeypatch.setenv("SOTA_BENCH_CACHE", str(tmp_path / cache))
-        found.append(bare_id(f"t.py::test_it[{tmp_path / cache}/environments/{key}/tree/{file}]"))
-    assert found[0] == found[1] != found[2]
+    by_path = "\n@pytest.mark.parametrize('path', [__file__])\ndef test_file(path): pass\n"
+    fix = FIX | {"tests/test_files.py": FIX["tests/test_files.py"] + by_path}
+    assert repair.prepare(make_cases(tmp_path, {ID: fix})) == repair.check() == {ID: None}
+    guards = read_json(Path("workspaces", ID, "check.json"), Check).guards
+    assert "tests/test_files.py::test_file[/tree/tests/test_files.py]" in guards
+    monkeypatch.setenv("SOTA_BENCH_CACHE", str(tmp_path / "elsewhere"))
+    assert repair.evaluate_patch(repair.load_cases()[0], TRUE_FIX).outcome == "fixed"
 
 
 def test_the_shipped_cases_are_registered_and_name_no_host_but_their_repositories():

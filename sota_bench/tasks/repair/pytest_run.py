@@ -4,7 +4,7 @@ import json
 import secrets
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from hashlib import blake2b
 from itertools import takewhile
@@ -40,6 +40,11 @@ class Tested:
         cut = dict.fromkeys(("absent", "unfinished"), "timeout") if self.timed_out else {}
         statuses = {test: self.statuses.get(test, "absent") for test in tests}
         return replace(self, statuses={test: cut.get(s, s) for test, s in statuses.items()})
+
+    def renamed(self, name: Callable[[str], str]) -> Self:
+        statuses = {name(test): status for test, status in self.statuses.items()}
+        details = {name(test): detail for test, detail in self.details.items()}
+        return replace(self, statuses=statuses, details=details)
 
     def having(self, *statuses: str) -> list[str]:
         return [test for test, status in self.statuses.items() if status in statuses]

@@ -81,7 +81,7 @@ class Check(Settings):
 
 def short_id(test: str) -> str:
     """What a record holds of each of the many tests that only show that nothing broke."""
-    return digest(portable(test))[:8]  # a parameter may be the full path of a file
+    return digest(test)[:8]
 
 
 def bare_id(test: str) -> str:
@@ -220,12 +220,12 @@ class RealCase(RepairCase):
                 return replace(
                     tested, meddling=f"{rewritten[0][0]} was changed while the tests ran"
                 )
-        return tested
+        return tested.renamed(portable)  # a parameter may be the full path of a file
 
     def _named(self, tested: Tested, required: Iterable[str]) -> list[str]:
-        """The whole ids, where a record holds shorter ones."""
+        """The whole ids, where a record holds shorter ones, or an old check full paths."""
         whole = by_recorded_id(tested.statuses) if self._meta.recorded_tests else {}
-        return [whole.get(test, test) for test in required]
+        return [whole.get(test, portable(test)) for test in required]
 
     def _required(self, tested: Tested, tests: Iterable[str]) -> Tested:
         """These tests. Whatever was done to pytest that the check did not see is the patch's."""
