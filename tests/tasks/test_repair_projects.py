@@ -263,7 +263,7 @@ def test_a_check_keeps_to_the_recorded_tests_and_no_security_test_may_be_missing
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("bwrap"), reason="no bubblewrap on PATH")
 def test_a_test_named_by_a_files_full_path_is_found_in_another_cache(tmp_path, monkeypatch):
-    by_path = "\n@pytest.mark.parametrize('path', [__file__])\ndef test_file(path): pass\n"
+    by_path = "\n@pytest.mark.parametrize('n', [1], ids=[__file__])\ndef test_file(n): pass\n"
     fix = FIX | {"tests/test_files.py": FIX["tests/test_files.py"] + by_path}
     assert repair.prepare(make_cases(tmp_path, {ID: fix})) == repair.check() == {ID: None}
     guards = read_json(Path("workspaces", ID, "check.json"), Check).guards
