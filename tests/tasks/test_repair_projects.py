@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from made import commit
-from repairing import FIX, ID, INSTALL, TRUE_FIX, make_cases
+from repairing import BASELINE, FIX, FIXED, FLAWED, ID, INSTALL, PROJECT, TRUE_FIX, code, make_cases
 
 from sota_bench.corpus.protocol import register_slice, validate
 from sota_bench.formats.vul4py import Meta
@@ -26,7 +26,9 @@ from sota_bench.tasks.repair import (
     records,
     requirements,
 )
-from sota_bench.tasks.repair.real_case import Check, bare_id, short_id
+from sota_bench.tasks.repair.identities import bare_id, new_names, short_id
+from sota_bench.tasks.repair.pytest_run import Tested as Run
+from sota_bench.tasks.repair.real_case import Check, RealCase
 from sota_bench.tasks.repair.trees import File
 
 
@@ -270,6 +272,63 @@ def test_a_test_named_by_a_files_full_path_is_found_in_another_cache(tmp_path, m
     assert "tests/test_files.py::test_file[/tree/tests/test_files.py]" in guards
     monkeypatch.setenv("SOTA_BENCH_CACHE", str(tmp_path / "elsewhere"))
     assert repair.evaluate_patch(repair.load_cases()[0], TRUE_FIX).outcome == "fixed"
+
+
+DATED = """
+import pathlib
+import files
+
+DAY = pathlib.Path(files.__file__).parents[2].joinpath("venv", "day").read_text()
+
+
+@pytest.mark.parametrize("day", [DAY])
+def test_a_name_with_a_day(day):
+    assert resolve(day) == "/srv/" + day
+"""
+DATED_SECURITY = """
+
+@pytest.mark.parametrize("day", [DAY])
+def test_climbing_out_of_a_day(day):
+    with pytest.raises(ValueError):
+        resolve(day + "/../..")
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="no bubblewrap on PATH")
+def test_tests_named_by_the_date_are_still_required_on_another_day(tmp_path, monkeypatch):
+    monkeypatch.setitem(PROJECT, "tests/test_files.py", BASELINE + DATED)
+    fix = FIX | {"tests/test_files.py": BASELINE + DATED + DATED_SECURITY}
+    assert repair.prepare(make_cases(tmp_path, {ID: fix})) == {ID: None}
+    day = RealCase(Path("workspaces", ID))._environment().venv / "day"
+    day.write_text("2026-12-30")
+    assert repair.check() == {ID: None}
+    day.write_text("2027-01-01")
+    patches = [
+        TRUE_FIX,
+        code(FLAWED + "# no fix\n"),
+        code(FIXED.replace("not name", '"-" in name')),
+    ]
+    (case,) = repair.load_cases()
+    outcomes = [repair.evaluate_patch(case, patch).outcome for patch in patches]
+    assert outcomes == ["fixed", "still_vulnerable", "broke_baseline"]
+
+
+@pytest.mark.parametrize("stored", [str, bare_id, short_id])
+@pytest.mark.parametrize(
+    ("patched", "true_fix", "name"),
+    [
+        ("::a[1] ::b[tue]", "::a[1] ::b[tue]", "::b[tue]"),
+        ("::a[1] ::b[tue]", "::a[1] ::b[wed]", "::b[tue]"),  # midnight fell between the runs
+        ("::a[1] ::a[2]", "::a[1] ::b[tue]", "::b[tue]"),  # the patch put another in its place
+        ("::a[1] ::b[tue]", "::a[1] ::b[mon]", None),  # the patch renamed it
+        ("::a[1] ::a[2]", "::a[1]", None),  # it is gone, and has no successor
+    ],
+)
+def test_only_a_name_that_changed_by_itself_is_followed(stored, patched, true_fix, name):
+    tested, control = (Run(dict.fromkeys(ids.split(), "passed")) for ids in (patched, true_fix))
+    old = stored("::b[mon]")
+    assert new_names(["::a[1]", old], tested, lambda: control) == ({old: name} if name else {})
 
 
 def test_the_shipped_cases_are_registered_and_name_no_host_but_their_repositories():

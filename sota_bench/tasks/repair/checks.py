@@ -14,8 +14,9 @@ from sota_bench.storage.layout import check_journal
 from sota_bench.storage.settings import read_json, validated
 from sota_bench.tasks.repair.case import GRADER_VERSION
 from sota_bench.tasks.repair.catalog import case_folders
+from sota_bench.tasks.repair.identities import by_recorded_id
 from sota_bench.tasks.repair.pytest_run import Tested
-from sota_bench.tasks.repair.real_case import Check, RealCase, by_recorded_id
+from sota_bench.tasks.repair.real_case import Check, RealCase
 from sota_bench.tasks.repair.steps import call_key, chosen, failure, run_step
 from sota_bench.tasks.repair.trees import folders_of
 
@@ -116,8 +117,7 @@ def _check_one(case: RealCase, limits: Limits) -> dict[str, Any]:
     if module := _installed_copy(case):
         why = f"tests would import an installed {module}, not the patched one; install with -e"
         return refused("INFRA_BROKEN", why)
-    # The fix goes the way of any patch, so a test that it turns proves that patches are imported.
-    fix, _ = case._admitted(case.true_fix())
+    fix = case._admitted_fix()
     sides = [
         (test, change) for test in (case._run_baseline, case._run_security) for change in ({}, fix)
     ]

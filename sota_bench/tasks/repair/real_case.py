@@ -4,9 +4,10 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Literal, Self
 
@@ -34,6 +35,7 @@ from sota_bench.tasks.repair.environment import (
     environment_for,
     portable,
 )
+from sota_bench.tasks.repair.identities import by_recorded_id, new_names, short_id
 from sota_bench.tasks.repair.pytest_run import Tested
 from sota_bench.tasks.repair.trees import Changes, File, Folder, difference, fingerprint, write
 
@@ -77,20 +79,6 @@ class Check(Settings):
         }
         version = {"format_version": 2, "grader_version": GRADER_VERSION}
         return validated(cls, digests | version | {"inputs": inputs, "security": tests.security})
-
-
-def short_id(test: str) -> str:
-    """What a record holds of each of the many tests that only show that nothing broke."""
-    return digest(test)[:8]
-
-
-def bare_id(test: str) -> str:
-    """With a digest in place of its parameters, which may quote the project's test data."""
-    return re.sub(r"(?s)\[.*", lambda _: f"[{short_id(test)}]", test)
-
-
-def by_recorded_id(tests: Iterable[str]) -> dict[str, str]:
-    return {form(test): test for test in tests for form in (short_id, bare_id)}
 
 
 @contextmanager
@@ -222,10 +210,19 @@ class RealCase(RepairCase):
                 )
         return tested.renamed(portable)  # a parameter may be the full path of a file
 
-    def _named(self, tested: Tested, required: Iterable[str]) -> list[str]:
-        """The whole ids, where a record holds shorter ones, or an old check full paths."""
+    def _named(
+        self,
+        required: Iterable[Iterable[str]],
+        tested: Tested,
+        run: Callable[[Changes, Limits], Tested],
+        limits: Limits,
+    ) -> list[list[str]]:
+        """The ids in this run, where a record holds shorter ones, or an old check full paths."""
         whole = by_recorded_id(tested.statuses) if self._meta.recorded_tests else {}
-        return [whole.get(test, portable(test)) for test in required]
+        lists = [[whole.get(test, portable(test)) for test in tests] for tests in required]
+        wanted = dict.fromkeys(chain(*lists))
+        names = new_names(wanted, tested, lambda: run(self._admitted_fix(), limits))
+        return [[names.get(test, test) for test in tests] for tests in lists]
 
     def _required(self, tested: Tested, tests: Iterable[str]) -> Tested:
         """These tests. Whatever was done to pytest that the check did not see is the patch's."""
@@ -234,6 +231,10 @@ class RealCase(RepairCase):
         if tested.timed_out or tested.having("absent", "unfinished"):
             signs.discard(NOT_RUN)  # the run was cut short, which is no fix anyway
         return replace(tested, meddling=tested.meddling or min(signs, default=""))
+
+    def _admitted_fix(self) -> Changes:
+        """It goes the way of any patch, so a test that it turns shows that patches are imported."""
+        return self._admitted(self.true_fix())[0]
 
     def _run_baseline(self, changes: Changes, limits: Limits) -> Tested:
         meta = self._meta
@@ -251,15 +252,16 @@ class RealCase(RepairCase):
         if not (tested.started or tested.timed_out or self._run_baseline({}, limits).started):
             folder = self._environment().folder
             raise ValueError(f"pytest does not start; delete {folder}: {tested.output[-300:]}")
-        return self._required(tested, self._named(tested, self._check.baseline))
+        (baseline,) = self._named([self._check.baseline], tested, self._run_baseline, limits)
+        return self._required(tested, baseline)
 
     def _all_tests(self, changes: Changes, limits: Limits) -> tuple[Tested, Hidden | None]:
         if (baseline := self._baseline(changes, limits)).timed_out or baseline.meddling:
             return baseline, None
         tested, check = self._run_security(changes, limits), self._check
         hanging = [test for test, before in check.security.items() if before == "timeout"]
-        security, guards, hanging = (
-            self._named(tested, tests) for tests in (check.security, check.guards, hanging)
+        security, guards, hanging = self._named(
+            [check.security, check.guards, hanging], tested, self._run_security, limits
         )
         tested = self._required(tested, [*security, *guards])
         return baseline, Hidden(tested.of(security), tested.of(guards), hanging)

@@ -17,7 +17,8 @@ from sota_bench.formats.vul4py import Commit, Fix, Meta, Paths, RecordedTests
 from sota_bench.storage.files import jsonl_text, parse_json, reading, write_atomically
 from sota_bench.storage.repositories import repo_key
 from sota_bench.storage.settings import read_json, validated
-from sota_bench.tasks.repair.real_case import Check, bare_id, short_id
+from sota_bench.tasks.repair.identities import bare_id, short_id
+from sota_bench.tasks.repair.real_case import Check
 
 _Pin = Annotated[str, Field(pattern=r"^\w[\w.-]*==[\w.!+]+$")]
 
