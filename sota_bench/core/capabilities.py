@@ -82,7 +82,7 @@ class ListsFlaws(Protocol):
         """The rows that nobody could get right from the files that `Task.show` gives."""
 
     def unmatched(
-        self, rows: Sequence[BenchEntry], answers: Mapping[str, Any]
+        self, rows: Sequence[BenchEntry], answers: Mapping[str, Any], context: Context
     ) -> Iterable[tuple[BenchEntry, Finding]]:
         """The findings that match no row, each with the first row of its tree."""
 

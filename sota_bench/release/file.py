@@ -8,7 +8,7 @@ from typing import Any
 from sota_bench.corpus import ledger, protocol, vault
 from sota_bench.formats import read_slice
 from sota_bench.formats.slices import open_slice
-from sota_bench.release.selection import Selection, select
+from sota_bench.release.selection import Selection, select, with_drafts
 from sota_bench.release.settings import ReleaseFile
 from sota_bench.slices.columns import checked_columns, using_columns
 from sota_bench.storage.files import StrPath
@@ -54,9 +54,9 @@ def refuse_leaks(workspace: Path, selections: Iterable[Selection], *reports: Pat
 
 
 def selections_of(
-    settings: ReleaseFile, workspace: Path, pins: Mapping[str, DeltaResult]
+    settings: ReleaseFile, workspace: Path, pins: Mapping[str, DeltaResult], *, drafts: bool = False
 ) -> dict[str, Selection]:
-    """By each slice as the file writes it."""
+    """By each slice as the file writes it. With `drafts`, a slice may have only those."""
     found = {given: open_slice(given, workspace, settings.columns) for given in settings.slices}
     if len({each.name for each in found.values()}) < len(settings.slices):
         raise ValueError("two slices of the release file have the same name")
@@ -68,7 +68,9 @@ def selections_of(
             for breach in ledger.breaches(find_slice(path), stored):
                 raise ValueError(breach)
         after_the_fact = protocol.scored_unregistered(each.file, pins)
-        selection = select(each, settings, settings.systems_on(given))
+        selection = select(
+            with_drafts(each) if drafts else each, settings, settings.systems_on(given)
+        )
         selections[given] = replace(selection, given=given, after_the_fact=after_the_fact)
     refuse_leaks(workspace, selections.values())
     return selections

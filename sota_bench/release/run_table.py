@@ -118,7 +118,8 @@ def _do(repeats: list[Run], *, grade: bool) -> list[str]:
     """Gives the notes on why the system earned less than it might."""
     answers = [run.answers(run.job.do()) for run in repeats]
     setup, selection = repeats[0].setup, repeats[0].selection
-    if isinstance(setup.task, RunsCode) or not grade:
+    # Hearing how a system does on the drafts could sway the reviewer who confirms them.
+    if isinstance(setup.task, RunsCode) or selection.is_drafted or not grade:
         return []
     runs = [selection.graded(each, selection.eligible, setup).predictions for each in answers]
     keep_latest(setup.workspace, setup.slice, repeats[0].system.name, runs)
@@ -186,7 +187,7 @@ def run_systems(
         if unknown := wanted.difference([CONTROL], *names):
             known = dict.fromkeys(name for each in names for name in each[1:])
             raise ValueError(f"no system is named {min(unknown)!r}; choose from {', '.join(known)}")
-        found = selections_of(settings, workspace, protocol.stored_pins(workspace))
+        found = selections_of(settings, workspace, protocol.stored_pins(workspace), drafts=True)
         work = Work(settings, workspace, call=True)
         ready = [each for each in found.values() if work.has_source(each, required=len(found) == 1)]
         chosen = {
@@ -209,6 +210,9 @@ def run_systems(
                 notes.append(f"{error}.")
                 continue
             found_notes = [*selection.notes, *filter(None, [too_few_flaws(selection, work)])]
+            if selection.is_drafted:
+                name = selection.slice.name
+                found_notes = [f"its drafts are not scored yet. Next: sota-bench review {name}"]
             notes += [f"{selection.slice.name}: {note}" for note in found_notes]
             runs += [run for run in work.runs(selection) if run.system.name in chosen]
         runs = runs if half is None else [_halved(run, half) for run in runs]

@@ -1,7 +1,7 @@
 """Which rows of a slice count for a release's model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,14 @@ from sota_bench.core.digests import digest
 from sota_bench.core.rows import BenchEntry
 from sota_bench.core.targets import Target
 from sota_bench.core.task import Graded, Task
-from sota_bench.core.units import is_draft, live_rows, refuse_only_drafts, scored_rows, units_of
+from sota_bench.core.units import (
+    DRAFT,
+    is_draft,
+    live_rows,
+    refuse_only_drafts,
+    scored_rows,
+    units_of,
+)
 from sota_bench.corpus.ledger import version_of
 from sota_bench.formats.slices import Slice
 from sota_bench.provenance import filter_by_evidence_cutoff
@@ -71,6 +78,11 @@ class Selection:
     @property
     def asked(self) -> list[BenchEntry]:
         return [*self.eligible, *self.recalled]
+
+    @property
+    def is_drafted(self) -> bool:
+        """Whether its rows are drafts that `with_drafts` has taken for flaws."""
+        return all(row.verified_state == DRAFT for row in self.rows)
 
     @property
     def task(self) -> Task:
@@ -180,6 +192,17 @@ def _shown_to_all(
 def _without(rows: list[BenchEntry], others: list[BenchEntry]) -> list[BenchEntry]:
     names = {row.finding_id for row in others}
     return [row for row in rows if row.finding_id not in names]
+
+
+def with_drafts(everything: Slice) -> Slice:
+    """A slice that has only drafts, as if all were confirmed. Any other is given as it is.
+
+    Systems can then run on the drafts' trees, so that one review holds their findings too.
+    """
+    if scored_rows(everything) or not any(map(is_draft, everything)):
+        return everything
+    rows = (replace(row, ground_truth="vuln") if is_draft(row) else row for row in everything)
+    return Slice(rows, everything.file, everything.task)
 
 
 def select(

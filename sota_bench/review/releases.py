@@ -4,8 +4,10 @@ from collections.abc import Mapping
 
 from sota_bench.core.capabilities import ListsFlaws
 from sota_bench.release import open_release
+from sota_bench.release.file import located, read_release
 from sota_bench.review.review import Review
 from sota_bench.review.unmatched import UnmatchedReview
+from sota_bench.runs.modules import importing_from
 from sota_bench.slices.columns import Columns, using_columns
 from sota_bench.storage.files import StrPath
 
@@ -39,12 +41,15 @@ def open_reviews(
             raise ValueError("unmatched findings come from a release's runs; name its file")
         return [Review(dataset or "", workspace or ".", repos=repos, columns=columns)]
     with using_columns(columns):
+        if unmatched and dataset and not call:  # a slice of drafts has runs, but no release yet
+            path, folder = located(release_file, workspace)
+            with importing_from(folder):
+                return [UnmatchedReview(dataset, folder, read_release(path, repos=repos))]
         release = open_release(release_file, call=call, workspace=workspace, repos=repos)
-    selections = (each.selection for each in release.slices.values())
-    labelled = (each for each in selections if not each.everything.is_derived)
-    chosen = (each for each in labelled if isinstance(each.task, ListsFlaws) or not unmatched)
-    paths = (each.slice.path.resolve() for each in chosen)
-    wanted = [dataset] if dataset else paths
-    kind = UnmatchedReview if unmatched else Review
-    with using_columns(columns):
-        return [kind(each, release.workspace, release) for each in wanted]
+        selections = (each.selection for each in release.slices.values())
+        labelled = (each for each in selections if not each.everything.is_derived)
+        chosen = (each for each in labelled if isinstance(each.task, ListsFlaws) or not unmatched)
+        wanted = [dataset] if dataset else [each.slice.path.resolve() for each in chosen]
+        if unmatched:
+            return [UnmatchedReview(each, release.workspace, release.settings) for each in wanted]
+        return [Review(each, release.workspace, release) for each in wanted]

@@ -105,7 +105,6 @@ def test_corrections_of_audit_rows_keep_their_lineage_and_their_answers(drafted)
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:1 unmatched findings name no line")
 def test_unmatched_findings_go_to_the_vault_and_nowhere_else(cli, vault, monkeypatch):
     monkeypatch.setenv("JUPYTER_DATA_DIR", str(vault.with_name(f"{vault.name}-jupyter")))
     commit(Path(), {})
@@ -113,10 +112,9 @@ def test_unmatched_findings_go_to_the_vault_and_nowhere_else(cli, vault, monkeyp
     assert "has not been asked" in cli("review", "mine", "--unmatched", "--summary").err
     open_release("release.toml")
     slice_before = Path("datasets/imported/mine.jsonl").read_text()
-    with pytest.warns(UserWarning, match="1 unmatched findings name no line"):
-        review, parameters = launch.opened("mine", None, {}, unmatched=True)
+    review, parameters = launch.opened("mine", None, {}, unmatched=True)
     # The finding on the draft is not offered.
-    cart, note = review.rows.values()
+    cart, note = sorted(review.rows.values(), key=lambda row: row.line)
     assert (cart.places, note.places) == (["views.py:11-13"], ["views.py:16-18"])
     session = Session(review, Reviewer("ada"), blind=True)
     session.list.go_to(cart.finding_id)

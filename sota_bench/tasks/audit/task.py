@@ -182,9 +182,9 @@ class AuditTask(
         return (TreeAudit(t, answers, listed.get(t[0].finding_id), self.cap) for t in trees)
 
     def unmatched(
-        self, rows: Sequence[BenchEntry], answers: Mapping[str, Any]
+        self, rows: Sequence[BenchEntry], answers: Mapping[str, Any], context: Context
     ) -> Iterator[tuple[BenchEntry, Finding]]:
-        for audit in self._audits(rows, answers, Context()):
+        for audit in self._audits(rows, answers, context):
             yield from ((audit.rows[0], finding) for finding in audit.matches.unmatched)
 
     def _predictions(self, audits: Iterable[TreeAudit]) -> list[Prediction]:
