@@ -8,6 +8,7 @@ The functions take the table of answers, and a pool with a line for each unmatch
 - `reviewed`: whether somebody has decided the place.
 - `real`: 1 for a real flaw and 0 for a false alarm. It is NaN where that is not known.
 - `in_key`: a review has since made the place part of a known flaw, so the finding is now matched.
+- `by_model`: only models have decided the place. The estimate does not use this.
 """
 
 from bisect import bisect_left
@@ -22,13 +23,15 @@ from sota_bench.measure.inference import DEFAULT_ALPHA
 
 POOL_COLUMNS = {
     **{"system": object, "repeat": int, "place": object},
-    **{"reviewed": bool, "real": float, "in_key": bool},
+    **{"reviewed": bool, "real": float, "in_key": bool, "by_model": bool},
 }
 #: How many of each system's findings one round of review draws.
 ROUND = 20
 #: In a sample of about 20, a draw with no label widens the interval as much as this many labels
 #: narrow it.
 _COST_OF_A_GAP = 3
+#: A shorter run of labels is no sample. It may be made of places that other systems drew.
+_FEWEST_LABELS = 5
 
 
 def draws(pool: pd.DataFrame) -> pd.DataFrame:
@@ -37,12 +40,14 @@ def draws(pool: pd.DataFrame) -> pd.DataFrame:
     The order is that of a hash of the place, so any first part of it is a simple random sample,
     systems that share a place tend to draw it together, and adding a system changes no other's
     order. A place stands once for each run that named it, which weighs it as the mean run does.
+    The systems take turns to draw, and `turn` is the first in which any of them drew the place.
     """
     named = pool.dropna(subset="place").drop_duplicates(["system", "repeat", "place"])
-    turns = named.groupby(["system", "place"]).cumcount()
-    hashes = [digest(each) for each in zip(named["place"], turns.tolist(), strict=True)]
+    copies = named.groupby(["system", "place"]).cumcount()
+    hashes = [digest(each) for each in zip(named["place"], copies.tolist(), strict=True)]
     ordered = named.iloc[np.argsort(hashes)]
-    return ordered.assign(draw=ordered.groupby("system").cumcount() + 1)
+    draw = ordered.groupby("system").cumcount() + 1
+    return ordered.assign(draw=draw, turn=draw.groupby(ordered["place"]).transform("min"))
 
 
 def sample(pool: pd.DataFrame) -> list[str]:
@@ -50,11 +55,11 @@ def sample(pool: pd.DataFrame) -> list[str]:
 
     The systems take turns, so a review that stops early has a random sample of each.
     """
-    first = draws(pool).query("not in_key").groupby("place").agg({"draw": "min", "reviewed": "any"})
-    last = np.ceil(first["draw"][~first["reviewed"]].min() / ROUND) * ROUND
-    chosen = first[first["reviewed"] | (first["draw"] <= last)]
+    places = draws(pool).query("not in_key").drop_duplicates("place").set_index("place")
+    last = np.ceil(places["turn"][~places["reviewed"]].min() / ROUND) * ROUND
+    turns = places["turn"][places["reviewed"] | (places["turn"] <= last)]
     # Within a turn, the order of the draws' own hashes would put the noisiest system first.
-    return sorted(chosen.index, key=lambda place: (chosen["draw"][place], digest(place)))
+    return sorted(turns.index, key=lambda place: (turns[place], digest(place)))
 
 
 @cache
@@ -68,23 +73,24 @@ def _fewest(total: int, drawn: int, seen: int) -> int:
     return bisect_left(range(total + 1), True, key=is_plausible)
 
 
-def _real_among(labels: np.ndarray) -> tuple[float, float, float]:
-    """From one system's labels in the order of its draws: the real share, and bounds on the count.
+def _real_among(drawn: pd.DataFrame, system: str) -> tuple[float, float, float]:
+    """The real share of a system's sample, and bounds on how many of all its draws are real.
 
-    The sample is the first part of the order, up to where the labels thin out. A gap in it counts
-    as false for the lower bound, and as real for the upper one. Later labels may have been picked,
-    so they only rule out counts that have become impossible.
+    The sample is the first part of its draws, up to where the review got or the labels thin out.
+    A gap in it counts as false for the lower bound, and as real for the upper one. Later labels
+    are no random choice, so they only rule out counts that have become impossible.
     """
-    total, worth = len(labels), np.where(np.isnan(labels), -_COST_OF_A_GAP, 1)
-    size = int(np.argmax(np.cumsum([0, *worth])))
+    labels = drawn["real"][drawn["system"] == system].to_numpy(float)
+    reached = max(drawn["turn"][drawn["reviewed"] & ~drawn["in_key"]], default=0)
+    worth = np.where(np.isnan(labels[:reached]), -_COST_OF_A_GAP, 1)
+    total, size = len(labels), int(np.argmax(np.cumsum([0, *worth])))
     possible = np.nansum(labels), total - np.nansum(1 - labels)
-    if size == 0:
-        return nan, *possible
     real, false = (round(np.nansum(each[:size])) for each in (labels, 1 - labels))
-    low, high = np.clip(
-        [_fewest(total, size, real), total - _fewest(total, size, false)], *possible
-    )
-    return float(np.nanmean(labels[:size])), low, high
+    if not size or real + false < min(_FEWEST_LABELS, total // 2):
+        return nan, *possible
+    bounds = _fewest(total, size, real), total - _fewest(total, size, false)
+    low, high = np.clip(bounds, *possible)
+    return real / (real + false), low, high
 
 
 def _totals(answers: pd.DataFrame) -> pd.DataFrame:
@@ -98,7 +104,7 @@ def _estimates(totals: pd.DataFrame, pool: pd.DataFrame, drawn: pd.DataFrame) ->
     lines = {}
     for system, counts in totals.iterrows():
         own = drawn[drawn["system"] == system]
-        share, low, high = _real_among(own["real"].to_numpy(float))
+        share, low, high = _real_among(drawn, str(system))
         # Such as those of answers that came graded, with no text that could be reviewed.
         pooled = (~pool["in_key"] & (pool["system"] == system)).sum()
         unseen = max(counts["n_unmatched"] - counts["n_stray"] - pooled, 0)
@@ -146,12 +152,16 @@ def labels_to_settle(
     already, and None if there is no sample yet or no number of labels would separate them.
     """
     totals, drawn = _totals(answers).loc[[first, second]], draws(pool)
-    shares = drawn.groupby("system")["real"].agg(lambda own: _real_among(own.to_numpy(float))[0])
-    enters = drawn.groupby("place")["draw"].transform("min").where(~drawn["reviewed"])
+    shares = drawn["system"].map({each: _real_among(drawn, each)[0] for each in (first, second)})
+    enters = drawn["turn"].where(~drawn["reviewed"])
 
     def is_settled(last: int) -> bool:
-        expected = drawn["real"].mask(enters <= last, drawn["system"].map(shares))
-        found = _estimates(totals, pool, drawn.assign(real=expected))
+        is_new = enters <= last
+        expected = {
+            "real": drawn["real"].mask(is_new, shares),
+            "reviewed": drawn["reviewed"] | is_new,
+        }
+        found = _estimates(totals, pool, drawn.assign(**expected))
         return bool(found["low"].max() > found["high"].min())
 
     if is_settled(0):

@@ -1,5 +1,6 @@
-"""What a method's gain cost."""
+"""What a method's gain cost, and what each flaw cost to find."""
 
+from sota_bench.core.capabilities import ListsFlaws
 from sota_bench.release.results import SliceResult
 from sota_bench.runs.spending import Spending
 
@@ -21,7 +22,23 @@ def price_of_gain(result: SliceResult, method: str) -> tuple[float | None, float
     return None, None
 
 
+def cost_per_flaw(result: SliceResult, system: str) -> float | None:
+    """On an audit, the cost of a run over the known flaws that it found, if it found any."""
+    if not isinstance(result.selection.task, ListsFlaws) or system not in result.costs:
+        return None
+    found = result.systems[system].scores.mean["n_tp"]
+    return result.costs[system] / found if found else None
+
+
 def cost_sentences(result: SliceResult, method: str) -> list[str]:
+    sentences = _run_sentences(result, method)
+    ours, naive = (cost_per_flaw(result, name) for name in (method, result.naive_of(method)))
+    if ours is not None and naive is not None and (ours or naive):
+        sentences.append(f"Each known flaw that is found costs {ours:,.4g} against {naive:,.4g}.")
+    return sentences
+
+
+def _run_sentences(result: SliceResult, method: str) -> list[str]:
     if not (both := _spent(result, method)):
         return []
     sentences = _compared(*both)

@@ -54,6 +54,12 @@ _COLUMNS = {
     "n_units": ("Rows or pairs", ""),
     "calibration_n": ("Rated flaws", "Found flaws with a true and a predicted severity"),
     "cost_per_point": ("Cost of a point", "The extra cost for each point of gain"),
+    "cost_per_flaw": ("Cost per flaw found", "The cost of a run, over the known flaws it found"),
+    "findings_per_flaw": ("Findings per real flaw", "How many findings to read for each real flaw"),
+    "not_counted": (
+        "Not counted",
+        "Its other findings: past the cap, of another class, or repeats",
+    ),
     "answered_only": ("On answered rows", "The gain on the rows that both systems answered"),
     "basis": ("Basis", "Results with one basis have the same rows and the same scorer"),
     "admission": ("Room to gain", "Headroom under 50% for naive, saturated from 80%, else narrow"),

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from nbformat import NotebookNode, from_dict
@@ -14,10 +15,22 @@ _KNOWN_TAGS = {"skip", "folded", "appendix", *_PARAMETERS}
 
 
 class Executed(NamedTuple):
-    """A notebook that has run. `slice` is set if the notebook runs once for each slice."""
+    """A notebook that has run. `slice` is set if the notebook runs once for each slice.
+
+    One that `opens` the report is its first section, whatever its number and its slice.
+    """
 
     notebook: NotebookNode
     slice: str | None = None
+    opens: bool = False
+
+
+def appendix_of(executed: Executed) -> Executed:
+    """The notebook with only the cells that are tagged `appendix`."""
+    cells = [
+        cell for cell in executed.notebook.cells if "appendix" in cell.metadata.get("tags", ())
+    ]
+    return executed._replace(notebook=NotebookNode(executed.notebook, cells=cells))
 
 
 @dataclass
@@ -47,10 +60,10 @@ class Section:
 def join_notebooks(executed: Iterable[Executed]) -> NotebookNode:
     """One notebook with the cells of all. A cell's metadata says where it came from."""
     cells: list[dict[str, Any]] = []
-    for number, (notebook, name) in enumerate(executed):
+    for number, (notebook, name, opens) in enumerate(sorted(executed, key=lambda e: not e.opens)):
         for cell in notebook.cells:
             tags = sorted(_KNOWN_TAGS.intersection(cell.metadata.get("tags", ())))
-            metadata = {"tags": tags, "notebook": number, "slice": name}
+            metadata = {"tags": tags, "notebook": number, "slice": name, "opens": opens}
             cells.append({**cell, "id": f"cell-{len(cells)}", "metadata": metadata})
     joined = {"nbformat": 4, "nbformat_minor": 5, "metadata": {}, "cells": cells}
     return from_dict(joined)  # type: ignore[no-any-return]
@@ -76,9 +89,11 @@ def sections_of(joined: NotebookNode) -> list[Section]:
     """The sections in the notebooks' order, with one for each slice, and the appendix last."""
     sections, by_slice = list[Section](), dict[str, Section]()
     cells = (cell for cell in joined.cells if cell.cell_type != "raw")
-    for (_, name), own in groupby(
-        cells, lambda cell: (cell.metadata.notebook, cell.metadata.slice)
-    ):
+    origin = attrgetter("metadata.notebook", "metadata.slice", "metadata.opens")
+    for (_, name, opens), own in groupby(cells, origin):
+        if opens:
+            sections.append(Section(subsections=list(_split_at_headings(own))))
+            continue
         if name is not None and name not in by_slice:
             sections.append(by_slice.setdefault(name, Section(slice=name)))
         parent = by_slice.get(name)

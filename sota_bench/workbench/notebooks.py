@@ -29,9 +29,12 @@ from sota_bench.tasks.audit.task import AuditTask
 from sota_bench.tasks.drift.task import DriftTask
 from sota_bench.tasks.repair.task import RepairTask
 from sota_bench.tasks.verdict.task import VerdictTask
-from sota_bench.workbench.layout import Executed
+from sota_bench.workbench.decision import is_own_audit
+from sota_bench.workbench.layout import Executed, appendix_of
 
 _LABELING = EMBEDDED / "notebooks" / "05_labeling.ipynb"
+_SUMMARY = EMBEDDED / "notebooks" / "00_summary.ipynb"
+_DECISION = "08_repositories.ipynb"
 #: The notebooks that run only for some tasks. All others run for every task.
 _TASKS_OF: dict[str, tuple[type, ...]] = {
     "02_calibration.ipynb": (VerdictTask, AuditTask),
@@ -39,7 +42,7 @@ _TASKS_OF: dict[str, tuple[type, ...]] = {
     "05_labeling.ipynb": (VerdictTask, AuditTask),
     "06_repair.ipynb": (RepairTask,),
     "07_drift.ipynb": (DriftTask,),
-    "08_repositories.ipynb": (AuditTask,),
+    _DECISION: (AuditTask,),
 }
 _START = (
     "import gc; gc.set_threshold(100_000);"  # as in our commands
@@ -152,6 +155,20 @@ def _slices_for(notebook: Path, release: Release) -> Sequence[str | None]:
     return names if re.search(r"(?m)^slice_name\b", "\n".join(given)) else [None] * bool(names)
 
 
+def _placed(executed: Executed, notebook: Path, release: Release) -> Executed:
+    """The report on a user's own audit opens with the page for choosing a system.
+
+    That page has all that our summary would say of one slice, apart from the methods.
+    """
+    if not is_own_audit(release):
+        return executed
+    if notebook == _SUMMARY and len(release.slices) == 1:
+        return appendix_of(executed)
+    return executed._replace(
+        opens=(notebook.name, executed.slice) == (_DECISION, release.primary[0])
+    )
+
+
 class Kernels:
     """Our notebooks share a kernel, which starts at once. Each of the user's gets its own."""
 
@@ -176,6 +193,10 @@ class Kernels:
     def start_all(self, release: Release, rendering: Rendering) -> list[Future[Executed]]:
         rendering.folder.mkdir(parents=True)
         running = []
+
+        def run(notebook: Path, kernel: _Kernel, name: str | None, copy: str) -> Executed:
+            return _placed(rendering.run(notebook, kernel, name, copy), notebook, release)
+
         for number, notebook in enumerate(_numbered(release.workspace)):
             if not (names := _slices_for(notebook, release)):
                 continue
@@ -184,7 +205,7 @@ class Kernels:
             for name in names:
                 suffix = f"--{slug(name)}" if name and name != names[0] else ""
                 copy = f"{notebook.stem}{suffix}.ipynb"
-                running.append(in_turn.submit(rendering.run, notebook, kernel, name, copy))
+                running.append(in_turn.submit(run, notebook, kernel, name, copy))
         return running
 
 

@@ -22,6 +22,13 @@ VERDICTS = {
     "no detectable difference": GREY,
     "UNDERPOWERED": _ORANGE,
 }
+#: Who found a flaw, as seen from one system.
+FINDERS = {
+    "Found by it alone": _PINE,
+    "Found by others too": _GREEN,
+    "Found only by others": _ORANGE,
+    "Missed by all": FLOOR,
+}
 
 
 class OutcomeStyle(NamedTuple):

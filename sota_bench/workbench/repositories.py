@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from sota_bench.core.units import scored_rows
 from sota_bench.release.results import Release, SliceResult
+from sota_bench.slices.lineage import first_ids
 from sota_bench.tasks.audit.task import AuditTask, trees_of
 from sota_bench.workbench.frames import Records, framed
 
@@ -18,19 +19,25 @@ def _audits(release: Release) -> Iterator[tuple[str, SliceResult, AuditTask]]:
 def flaws(release: Release) -> Records:
     """Whether each run of each system found each flaw of the headline trees.
 
-    Unlike the table of answers, this has the flaws that do not count, such as older ones.
+    Unlike the table of answers, this has the flaws that do not count, such as older ones. A flaw
+    has the id that it had before any review. A tool that several models share stands once.
     """
     for name, result, task in _audits(release):
         counted = {row.finding_id for row in result.selection.rows}
         trees = trees_of(scored_rows(result.selection.everything))
         rows = [row for tree in trees if any(r.finding_id in counted for r in tree) for row in tree]
-        for (system, repeat), run in result.answers.groupby(["system", "repeat"], sort=False):
+        first = first_ids(result.selection.everything)
+        shared = (each.name for each in result.selection.systems if each.per_model is False)
+        names = result.answers["system"].replace({k: result.own_name(k) for k in shared})
+        for (system, repeat), run in result.answers.groupby([names, "repeat"], sort=False):
             found = set(run["finding_id"][run["predicted_label"] == "vuln"])
             found.update(*(each.get("left_out_found", ()) for each in run["value"].dropna()))
             for row in (row for row in rows if row.ground_truth == "vuln"):
                 yield {
                     **{"slice": name, "system": system, "repeat": repeat, "cap": task.cap},
-                    **{"flaw": row.finding_id, "public": row.evidence_date},
+                    "flaw": first.get(row.finding_id, row.finding_id),
+                    **{"repo": row.repo, "file": row.file, "cwe": ", ".join(row.cwe)},
+                    "public": row.evidence_date,
                     "counts": row.finding_id in counted,
                     "found": row.finding_id in found,
                 }
