@@ -3,9 +3,10 @@
 import datetime
 import inspect
 import shlex
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -124,10 +125,15 @@ def _history(
         name=name,
     )
     no_cwe = [row.finding_id for row in found.rows if not row.cwe]
+    suggested = sum(not row.cwe and "suggested_cwe" in (row.extra or {}) for row in found.rows)
+    by_reason = defaultdict(list)
+    for advisory, why in found.skipped.items():
+        by_reason[why].append(advisory)
     lines = [
-        *(f"Skipped {advisory}: {why}." for advisory, why in found.skipped.items()),
+        *(f"Skipped {', '.join(ids)}: {why}." for why, ids in by_reason.items()),
         f"Drafted {len(found.rows)} flaws of {repo[0]} at {found.commit:.12}, in {found.slice}.",
         no_cwe and f"{len(no_cwe)} have no known CWE, so they may be of another class.",
+        suggested and f"For {suggested} of them, the review shows a suggested CWE.",
         f"Drafts are not scored until you confirm them. Next: sota-bench review {found.slice}",
     ]
     value = {"slice": found.slice, "commit": found.commit, "flaws": len(found.rows)}
@@ -183,8 +189,12 @@ def import_data(
         Option(metavar="NAME", help="history: the one that has the fixes. By default HEAD."),
     ] = None,
     vertical: Annotated[
-        Literal["authz", "decode", "other"] | None,
-        Option(help="history: the class of flaws, by default authz. With other, any class."),
+        str | None,
+        Option(
+            metavar="CLASS",
+            help="history: the class of flaw to audit: authz (the default), injection, xss, ssrf, "
+            "traversal, decode, a CWE such as CWE-89, or other for any.",
+        ),
     ] = None,
     since: Annotated[
         datetime.date | None,

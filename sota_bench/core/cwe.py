@@ -7,26 +7,24 @@ from pathlib import Path
 
 from sota_bench.findings import cwe_ids
 
-#: The categories of access control, which group weaknesses outside CWE's tree.
-_ACCESS_CATEGORIES = {
-    f"CWE-{number}" for number in (264, 265, 275, 932, 935, 1011, 1031, 1212, 1345, 1396)
-}
-#: The roots in CWE's tree of each vertical's flaws. Authorization has access control, and the
-#: exposures and wrong spheres under which advisories file it.
-ROOTS = {
-    "authz": {"CWE-284", "CWE-200", "CWE-668", *_ACCESS_CATEGORIES},
-    "decode": {"CWE-20", "CWE-172", "CWE-436"},
-}
+
+def _lines(file: str) -> list[str]:
+    lines = Path(__file__).with_name(file).read_text("ascii").splitlines()
+    return [line for line in lines if not line.startswith("#")]
+
+
+@cache
+def weakness_names() -> dict[str, str]:
+    return dict(f"CWE-{line}".split(" ", 1) for line in _lines("cwe_names.txt"))
 
 
 @cache
 def _parents() -> dict[str, set[str]]:
     parents = defaultdict(set)
-    for line in Path(__file__).with_name("cwe_tree.txt").read_text("ascii").splitlines():
-        if not line.startswith("#"):
-            parent, *children = (f"CWE-{number}" for number in line.split())
-            for child in children:
-                parents[child].add(parent)
+    for line in _lines("cwe_tree.txt"):
+        parent, *children = (f"CWE-{number}" for number in line.split())
+        for child in children:
+            parents[child].add(parent)
     return dict(parents)
 
 
@@ -34,9 +32,9 @@ def ancestors(cwe: str) -> set[str]:
     return {each for parent in _parents().get(cwe, ()) for each in (parent, *ancestors(parent))}
 
 
-@cache
-def is_of_vertical(cwe: str, vertical: str) -> bool:
-    return vertical not in ROOTS or not ROOTS[vertical].isdisjoint({cwe, *ancestors(cwe)})
+def is_pillar(cwe: str) -> bool:
+    """Whether it is one of the few CWEs at the top of the tree, or lies outside the tree."""
+    return cwe not in _parents()
 
 
 @cache
@@ -44,9 +42,9 @@ def related(found: str, known: str) -> bool:
     """The same, a descendant, an ancestor or a sibling. A pillar is too vague to stand in."""
     if found == known or known in ancestors(found):
         return True
-    parents = _parents()  # a pillar has none
+    parents = _parents()
     shared = parents.get(found, set()) & parents.get(known, set())
-    return any(each in parents for each in shared | ({found} & ancestors(known)))
+    return not all(map(is_pillar, shared | ({found} & ancestors(known))))
 
 
 def any_related(found: Iterable[str], known: list[str]) -> bool:

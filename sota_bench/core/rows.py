@@ -11,10 +11,11 @@ from types import NoneType
 from typing import Any, Literal, NoReturn, TypeVar, get_args, get_origin
 
 from sota_bench.core.cells import column_name
+from sota_bench.core.flaw_classes import CLASSES, checked_class
 from sota_bench.core.registry import TASKS
 from sota_bench.findings import Finding
 
-VERTICALS = frozenset({"authz", "decode", "other"})
+VERTICALS = frozenset(CLASSES)
 GROUND_TRUTH_VALUES = frozenset({"vuln", "secure", "oos", "wontfix", "undecidable"})
 CVSS_BANDS = frozenset({"none", "low", "medium", "high", "critical"})
 PREDICTED_LABELS = frozenset({"vuln", "secure"})
@@ -187,7 +188,7 @@ def _iso_date(name: str, value: str) -> str:
 
 
 _CLEANERS: dict[str, Callable[[str, str], str]] = {
-    "vertical": lambda name, value: checked_word(name, value, VERTICALS),
+    "vertical": checked_class,
     "ground_truth": lambda name, value: checked_word(name, value, GROUND_TRUTH_VALUES),
     "expected_cvss_band": lambda name, value: checked_word(name, value, CVSS_BANDS),
     "task": lambda name, value: checked_word(name, value, TASKS),

@@ -9,6 +9,7 @@ from itertools import filterfalse
 from typing import Any, Self
 
 from sota_bench.core.digests import digest
+from sota_bench.core.flaw_classes import flaw_class
 from sota_bench.core.forms import PLAIN_AUDIT, PLAIN_VERDICT, with_form
 from sota_bench.core.rows import BenchEntry
 
@@ -40,12 +41,6 @@ _PART = """\
 This is part {number} of {parts} of the source. You see no other part, and have no tools."""
 #: A longer line is cut in an audit's prompt, since it is minified code or data.
 LONGEST_LINE = 500
-#: By a row's `vertical`.
-_FLAWS = {
-    "authz": "authorization flaws (missing, wrong or bypassable checks of who may do or see what)",
-    "decode": "parsing flaws (an input is checked in one reading, and used in another)",
-    "other": "security flaws",
-}
 
 RECORD_FILE = "change.json"
 
@@ -162,7 +157,7 @@ class AuditTarget(Target):
 
     @property
     def task(self) -> str:
-        return _AUDIT.format(flaws=_FLAWS[self.input["vertical"]], most=self.most)
+        return _AUDIT.format(flaws=flaw_class(self.input["vertical"]).flaws, most=self.most)
 
     def _listed(self, files: Mapping[str, str]) -> str:
         return "".join(line for each in files.items() for line in audit_lines(*each))

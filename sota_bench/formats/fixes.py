@@ -11,10 +11,11 @@ from typing import Any
 from tqdm.auto import tqdm
 
 from sota_bench.core.cells import NOT_GIVEN, as_list
-from sota_bench.core.rows import CVSS_BANDS, VERTICALS, BenchEntry, checked_word, sparse_row
+from sota_bench.core.flaw_classes import checked_class
+from sota_bench.core.rows import CVSS_BANDS, BenchEntry, checked_word, sparse_row
 from sota_bench.cvss import vector_score
 from sota_bench.findings import field_cwes
-from sota_bench.formats.history.advisories import as_date
+from sota_bench.formats.history.advisories import as_date, read_each_row
 from sota_bench.formats.imports import store_import
 from sota_bench.formats.slices import read_slice
 from sota_bench.formats.tables import refuse_repeats, rows_of_table
@@ -37,7 +38,6 @@ _COLUMNS = {
     **{name: (name,) for name in ("group", "family", "split", "vertical", "notes")},
 }
 _OF_THE_FLAW = ("expected_cvss_vector", "expected_cvss_band")
-_WORDS = {"expected_cvss_band": CVSS_BANDS, "vertical": VERTICALS}
 _NOT_CODE = re.compile(
     r"(^|/)(tests?|docs?)/|(^|/)test_|[._](test|spec)\.|\.(md|rst|txt|gitmodules)$", re.IGNORECASE
 )
@@ -123,7 +123,9 @@ def _checked(field: str, column: str, cell: str) -> str | None:
     try:
         if field == "expected_cvss_vector":
             vector_score(cell)
-        return checked_word(column, cell, _WORDS[field]) if field in _WORDS else cell
+        if field == "expected_cvss_band":
+            return checked_word(column, cell, CVSS_BANDS)
+        return checked_class(column, cell) if field == "vertical" else cell
     except ValueError as error:
         if column in ("severity", "vertical") or (column in ("cvss", "vector") and ":" not in cell):
             return None
@@ -208,18 +210,14 @@ def import_fixes(
     """
     if len(repositories.mapped) != 1:
         raise ValueError("name the one clone that has the fixes, as --repo OWNER/NAME=PATH")
-    [(repo, clone)], rows, names = repositories.mapped.items(), list[BenchEntry](), []
+    [(repo, clone)] = repositories.mapped.items()
     with reading(path) as file:
         table = list(rows_of_table(path, file, ["fix_commit"]))
-        for number, cells in tqdm(table, "Reading fixes", unit="fix", disable=None, leave=False):
-            try:
-                rows += _twins(cells, repo, clone)
-            except ValueError as error:
-                raise ValueError(f"line {number}: {error}") from None
-            names.append((number, str(rows[-1].pair_id)))
-        refuse_repeats(names)
-        if not rows:
-            raise ValueError("the table has no row under its header")
+        progress = tqdm(table, "Reading fixes", unit="fix", disable=None, leave=False)
+        pairs = read_each_row(progress, lambda cells: list(_twins(cells, repo, clone)))
+        names = (str(flawed.pair_id) for flawed, _ in pairs)
+        refuse_repeats(zip((number for number, _ in table), names, strict=True))
+    rows = [row for pair in pairs for row in pair]
     name = Path(path).stem
     rows = _as_stored(rows, imported_file(Path(workspace), name))
     registration = Registration.today("pair_correct", description=f"Past fixes of {repo}.")

@@ -1,4 +1,4 @@
-"""Which files of a tree are its own code, as far as their names tell, and words to look for."""
+"""Which files of a tree are its own code, as far as their names tell."""
 
 import re
 from collections.abc import Mapping
@@ -37,9 +37,3 @@ def own_code(tree: Mapping[str, str]) -> dict[str, str]:
     texts = tree.read_all(paths) if hasattr(tree, "read_all") else map(tree.__getitem__, paths)
     files = zip(paths, texts, strict=True)
     return {path: text for path, text in files if len(text) <= 500 * (text.count("\n") + 1)}
-
-
-AUTHORIZATION_WORDS = re.compile(
-    r"auth|permi|allow|den[iy]|forbid|owner|role|scope|admin|access|check|require|verif|user"
-    r"|caller|principal|tenant|token|policy|grant|member"
-)

@@ -3,13 +3,19 @@
 import glob
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from sota_bench.storage.git import GitError, git
 
 _HUNK = rb"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@"
+#: It starts the subject, or in the merge of a pull request the title under it.
+_REVERT = re.compile(r"(Merge .*\n\s*)?(\w+(\(.*\))?: )?(revert|reapply)\b", re.IGNORECASE)
+_REVERTED = re.compile(r"^This reverts commit ([0-9a-f]{7,64})\b", re.MULTILINE)
+#: GitHub's squashed revert may name nothing but the subject, which ends in a unique number.
+_REVERTED_SUBJECT = re.compile(r'Revert "(.*\(#\d+\))"')
 
 
 class Commit(NamedTuple):
@@ -98,14 +104,49 @@ class History:
         for each in reversed(self.commits.values()):
             self.base.setdefault(each.sha, max(map(self.base.__getitem__, each.parents), default=0))
 
-    def ancestors(self, sha: str, known: dict[str, int] | None = None) -> set[str]:
+    def ancestors(self, sha: str, known: Container[str] = ()) -> set[str]:
         """With the commit itself, and without the `known` ones."""
         found, waiting = set[str](), [sha]
         while waiting:
-            if (each := waiting.pop()) not in found and each not in (known or ()):
+            if (each := waiting.pop()) not in found and each not in known:
                 found.add(each)
                 waiting += self.commits[each].parents
         return found
+
+    def _brought(self, sha: str) -> set[str]:
+        """The commit, and if it is a merge, the commits that it brought in."""
+        parents = self.commits[sha].parents
+        return self.ancestors(sha, self.ancestors(parents[0])) if parents[1:] else {sha}
+
+    @cached_property
+    def reverts(self) -> dict[str, list[str]]:
+        """Each commit that reverts others, newest first, with those of them that it names."""
+        reverts = [each for each in self.commits.values() if _REVERT.match(each.message)]
+        known = self.resolve(name for each in reverts for name in _REVERTED.findall(each.message))
+        by_subject = {self.commits[sha].subject: sha for sha in self.main} if reverts else {}
+        found = {}
+        for each in reverts:
+            named = [known.get(name) for name in _REVERTED.findall(each.message)]
+            named += map(by_subject.get, _REVERTED_SUBJECT.findall(each.subject))
+            if named or 'Revert "' in each.message:
+                found[each.sha] = list(filter(None, named))
+        return found
+
+    @cached_property
+    def reverted(self) -> set[str]:
+        """The commits that the branch took back for good.
+
+        Reverting a merge reverts all that it brought, and the other way round.
+        """
+        undone = set[str]()
+        for sha, named in self.reverts.items():
+            if sha in self.landed and sha not in undone:
+                undone.update(*map(self._brought, named))
+        merges = {self.landed[sha] for sha in undone & self.landed.keys()}
+        for sha, position in self.landed.items():
+            if sha not in undone and len(self.commits[sha].parents) == 1:
+                merges.discard(position)
+        return undone | {self.main[position] for position in merges}
 
     def resolve(self, names: Iterable[str]) -> dict[str, str]:
         """The full hash of each hash, tag or branch that names a commit of this history."""
@@ -150,11 +191,12 @@ class History:
         return found
 
     def first_with(self, line: str, path: str, branch_commit: str) -> int | None:
-        """The first position that adds a line to a file, since `branch_commit` branched off."""
+        """The first position since `branch_commit` branched off that adds a line for good."""
         later = f"{self.main[self.base[branch_commit]]}..{self.main[-1]}"
         search = ("--first-parent", "--format=%H", "-s", "--no-textconv")
         found = git(self.clone, "log", *search, f"-S{line}", later, "--", f":(top,literal){path}")
-        return min((self.landed[sha] for sha in found.decode().split()), default=None)
+        lasting = set(found.decode().split()) - self.reverted - self.reverts.keys()
+        return min((self.landed[sha] for sha in lasting), default=None)
 
 
 class Renames:

@@ -3,8 +3,9 @@
 import datetime
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
+from typing import NamedTuple, TypeVar
 
 from sota_bench.core.cells import as_list
 from sota_bench.findings import cwe_ids, field_cwes
@@ -12,11 +13,24 @@ from sota_bench.formats.tables import rows_of_table
 from sota_bench.storage.commits import Commit, History
 from sota_bench.storage.files import StrPath, reading
 
+_T = TypeVar("_T")
 _ID = re.compile(r"(?<![a-z0-9])(GHSA(?:-[a-z0-9]{4}){3}|CVE-\d{4}-\d{4,})(?![a-z0-9])", re.I)
-_SIDE_BY_SIDE = re.compile(rf"{_ID.pattern}[\s(/\[,:=-]{{1,4}}{_ID.pattern}", re.I)
+_SIDE_BY_SIDE = re.compile(rf"{_ID.pattern}[\s(/\[\],:=`-]{{1,4}}{_ID.pattern}", re.I)
+_ANOTHER_FLAW = re.compile(rf"\b(for|of|to|in|like|after)\W+{_ID.pattern}", re.I)
 _URL = re.compile(r"https://[\w./?=-]+\w")
-_REVERT = re.compile(r"^This reverts commit ([0-9a-f]{40,64})", re.MULTILINE)
+_RAISES_DEPENDENCY = re.compile(
+    r"""^\W*(\w+(\(.*\))?:\W*)?(bump|upgrade)(e?d|s)?\b | \(deps(-dev)?\):
+    | \b(bump|upgrad|updat|pinn)\w*\b.{0,80}?(\bdependenc|(\bto|\bversion|>=)\W{1,4}v?\d+\.\d)""",
+    re.VERBOSE | re.IGNORECASE,
+)
 _COLUMNS = {"fix_commit", "id", "aliases", "cwe", "file", "evidence_date", "url", "summary"}
+
+
+class Words(NamedTuple):
+    """A text about a flaw, and its source as a reviewer is told it."""
+
+    source: str
+    text: str
 
 
 @dataclass
@@ -30,10 +44,14 @@ class Advisory:
     summaries: list[str] = field(default_factory=list)
     urls: list[str] = field(default_factory=list)
     vectors: list[str] = field(default_factory=list)
+    #: The texts from which a CWE may be suggested.
+    words: list[Words] = field(default_factory=list)
     #: The flawed files, where the user has named them.
     files: list[str] = field(default_factory=list)
     #: The commits that a record names and the clone lacks.
     missing: list[str] = field(default_factory=list)
+    #: The commits and changelogs that name it as the reason to raise a dependency.
+    dependency: list[str] = field(default_factory=list)
     reverted: list[str] = field(default_factory=list)
     withdrawn: list[str] = field(default_factory=list)
 
@@ -48,17 +66,35 @@ def standard_id(name: str) -> str:
     return f"{prefix.upper()}-{rest.lower()}" if _ID.fullmatch(name) else name
 
 
-def _reverted(history: History) -> set[str]:
-    """The reverts, and what they took back for good."""
-    reverts, undone = set[str](), set[str]()
-    for commit in history.commits.values():
-        if commit.message.startswith(("Revert", "Reapply")) and (
-            old := _REVERT.findall(commit.message)
-        ):
-            reverts.add(commit.sha)
-            if commit.sha not in undone and commit.sha in history.landed:
-                undone.update(old)
-    return reverts | undone
+def raises_dependency(line: str) -> bool:
+    return bool(_RAISES_DEPENDENCY.search(line))
+
+
+class Mentions:
+    """Finds the GHSAs and CVEs in a text, and the `others`, such as a team's own tickets."""
+
+    def __init__(self, others: Iterable[str] = ()) -> None:
+        own = "|".join(re.escape(name) for name in others if not _ID.fullmatch(name))
+        self._own = re.compile(rf"(?<![\w-])(?:{own})(?![\w-])") if own else None
+
+    def ids_in(self, text: str) -> list[str]:
+        own = self._own.findall(text) if self._own else ()
+        return list(dict.fromkeys([*map(standard_id, _ID.findall(text)), *own]))
+
+    def advisories_in(self, text: str, *, is_entry: bool = False) -> Iterator[Advisory]:
+        """A CWE counts only in a text about one advisory.
+
+        A GHSA and a CVE are one advisory if they stand side by side. In a changelog's entry they
+        also are if they stand apart, unless it refers to one, as in "a bypass of CVE-…".
+        """
+        ids = self.ids_in(text)
+        are_aliases = (len(ids) == 2 and ids[0][:3] != ids[1][:3]) and (
+            _SIDE_BY_SIDE.search(text) or (is_entry and not _ANOTHER_FLAW.search(text))
+        )
+        for names in [ids] if are_aliases else [[name] for name in ids]:
+            endings = tuple(map(str.lower, names))
+            urls = [url for url in _URL.findall(text) if url.lower().endswith(endings)]
+            yield Advisory(names, cwes=list(cwe_ids(text)) if names == ids else [], urls=urls)
 
 
 def _telling(commit: Commit) -> str:
@@ -68,24 +104,39 @@ def _telling(commit: Commit) -> str:
     return commit.message
 
 
-def in_messages(history: History, others: Iterable[str] = ()) -> Iterator[Advisory]:
-    """One for each GHSA, CVE or one of the `others` that a commit names."""
-    own = "|".join(re.escape(name) for name in others if not _ID.fullmatch(name))
-    named = re.compile(rf"(?<![\w-])(?:{own})(?![\w-])") if own else None
-    reverted = _reverted(history)
-    for commit in history.commits.values():
+def in_messages(history: History, mentions: Mentions) -> Iterator[Advisory]:
+    """One for each advisory that each commit names."""
+    for sha, commit in history.commits.items():
         text = _telling(commit)
-        found = [*map(standard_id, _ID.findall(text)), *(named.findall(text) if named else ())]
-        ids = list(dict.fromkeys(found))
-        are_aliases = len(ids) == 2 and ids[0][:3] != ids[1][:3] and _SIDE_BY_SIDE.search(text)
-        for names in [ids] if are_aliases else [[name] for name in ids]:
-            cwes = list(cwe_ids(text)) if names == ids else []
-            urls = [
-                u for u in _URL.findall(text) if u.lower().endswith(tuple(map(str.lower, names)))
-            ]
-            advisory = Advisory(names, cwes=cwes, urls=urls)
-            (advisory.reverted if commit.sha in reverted else advisory.commits).append(commit.sha)
+        for advisory in mentions.advisories_in(text):
+            lines = [x for x in text.splitlines() if set(mentions.ids_in(x)) & set(advisory.ids)]
+            if sha in history.reverts:
+                advisory.reverted.append(sha)
+            elif raises_dependency(commit.subject) or all(map(raises_dependency, lines)):
+                advisory.dependency.append(sha)
+            else:
+                advisory.commits.append(sha)
+                if advisory.ids != mentions.ids_in(text):  # the other lines may be another's
+                    advisory.words.append(Words(f"commit {sha:.10}", " ".join(lines)))
             yield advisory
+
+
+def read_each_row(
+    rows: Iterable[tuple[int, Mapping[str, str]]], read: Callable[[Mapping[str, str]], _T]
+) -> list[_T]:
+    """What `read` gives for each numbered row. All rows that it refuses are named in one error."""
+    found, problems = [], []
+    for number, cells in rows:
+        try:
+            found.append(read(cells))
+        except ValueError as error:
+            problems.append(f"line {number}: {error}")
+    if problems:
+        heading = [f"{len(problems)} rows cannot be used:"] if problems[1:] else []
+        raise ValueError("\n  ".join([*heading, *problems]))
+    if not found:
+        raise ValueError("the table has no row under its header")
+    return found
 
 
 def as_date(column: str, cell: str) -> str:
@@ -111,22 +162,17 @@ def _of_row(cells: Mapping[str, str], history: History, known: Mapping[str, str]
         list(field_cwes(as_list(cells.get("cwe", "")))),
         dates=[as_date(key, cells[key]) for key in cells.keys() & {"evidence_date"}],
         summaries=[cells[key] for key in cells.keys() & {"summary"}],
+        words=[Words("the table", cells[key]) for key in cells.keys() & {"summary"}],
         urls=[cells[key] for key in cells.keys() & {"url"}],
         files=[each.removeprefix("./") for each in files if each],
     )
 
 
 def in_table(path: StrPath, history: History) -> list[Advisory]:
-    found = []
     with reading(path) as file:
-        if not (rows := list(rows_of_table(path, file, ["fix_commit", "cwe"]))):
-            raise ValueError("the table has no row under its header")
+        rows = list(rows_of_table(path, file, ["fix_commit", "cwe"]))
         known = history.resolve(c for _, row in rows for c in as_list(row.get("fix_commit", "")))
-        for number, cells in rows:
-            try:
-                found.append(_of_row(cells, history, known))
-            except ValueError as error:
-                raise ValueError(f"line {number}: {error}") from None
+        found = read_each_row(rows, lambda cells: _of_row(cells, history, known))
     if ignored := {name for _, cells in rows for name in cells} - _COLUMNS:
         warnings.warn(f"{path}: ignored the columns {', '.join(sorted(ignored))}", stacklevel=2)
     return found

@@ -3,17 +3,18 @@
 import datetime
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
 from pathlib import Path
 
-from sota_bench.core.cwe import is_of_vertical
 from sota_bench.core.digests import slug
-from sota_bench.core.rows import VERTICALS, BenchEntry, checked_word, sparse_row
+from sota_bench.core.flaw_classes import checked_class, flaw_class
+from sota_bench.core.rows import BenchEntry, sparse_row
 from sota_bench.core.units import DRAFT
 from sota_bench.cvss import severity_band, vector_score
-from sota_bench.formats.history.advisories import Advisory, in_messages, in_table, joined
+from sota_bench.formats.history.advisories import Advisory, Mentions, in_messages, in_table, joined
+from sota_bench.formats.history.changelogs import in_changelogs
 from sota_bench.formats.history.flaws import Flaw, flaws_of
 from sota_bench.formats.history.osv import in_osv
 from sota_bench.formats.history.placing import (
@@ -24,6 +25,7 @@ from sota_bench.formats.history.placing import (
     tree_with_most_flaws,
 )
 from sota_bench.formats.history.storing import rows_so_far, store_drafts
+from sota_bench.formats.history.suggestions import may_be_of, suggestion
 from sota_bench.source.places import Place
 from sota_bench.storage.commits import History, Renames
 from sota_bench.storage.files import StrPath
@@ -45,12 +47,15 @@ def _advisories(
     history: History, repo: str, osv: StrPath | None, table: StrPath | None
 ) -> list[Advisory]:
     listed = in_table(table, history) if table else []
-    named = list(in_messages(history, (n for each in listed if not each.commits for n in each.ids)))
+    mentions = Mentions(name for each in listed if not each.commits for name in each.ids)
+    named = [*in_changelogs(history, repo, mentions), *in_messages(history, mentions)]
     ids = {name for each in (*listed, *named) for name in each.ids}
     found = joined([*listed, *(in_osv(Path(osv), history, repo, ids) if osv else ()), *named])
     stated = {name: each.cwes for each in listed for name in each.ids if each.cwes}
     for each in found:
         each.dates += [history.commits[sha].date for sha in each.commits + each.reverted]
+        each.reverted += [sha for sha in each.commits if sha in history.reverted]
+        each.commits = [sha for sha in each.commits if sha not in history.reverted]
         each.cwes = next((stated[name] for name in each.ids if name in stated), each.cwes)
     return found
 
@@ -58,7 +63,9 @@ def _advisories(
 def _why_unwanted(advisory: Advisory, vertical: str, since: datetime.date | None) -> str | None:
     if advisory.withdrawn:
         return "it was withdrawn"
-    if advisory.cwes and not any(is_of_vertical(cwe, vertical) for cwe in advisory.cwes):
+    if advisory.dependency and not advisory.commits:
+        return "it is named only where a dependency is upgraded"
+    if advisory.cwes and not any(map(flaw_class(vertical).holds, advisory.cwes)):
         return f"it is {', '.join(advisory.cwes)}, which is not of the class {vertical}"
     if since and min(advisory.dates, default="9") < str(since):
         return f"it was public before {since}"
@@ -102,13 +109,21 @@ def _start(own: Sequence[Place], taken: set[tuple[str, int]]) -> tuple[str, int]
     return start
 
 
+def _id_suffix(repo: str) -> str:
+    """For an advisory's id that another repository of the slice has already."""
+    return f"@{repo.replace('/', '-')}"
+
+
 def _rows(
     history: History,
     renames: Renames,
     present: dict[Flaw, list[Found]],
     taken: set[tuple[str, int]],
+    ids: Collection[str],
     **shared: str,
 ) -> Iterator[BenchEntry]:
+    """`taken` has the lines at which the tree's rows start, and `ids` the slice's ids."""
+    suffix = _id_suffix(shared["repo"])
     last = max(flaw.fixes[-1].landed for flaw in present)
     fixed = Tree(history, renames, history.main[last])
     fixed.preload(present)
@@ -116,7 +131,7 @@ def _rows(
         advisory, own = flaw.advisory, places(present[flaw])
         (file, line), vector = _start(own, taken), next(iter(advisory.vectors), None)
         yield sparse_row(
-            finding_id=advisory.id,
+            finding_id=advisory.id + suffix if advisory.id in ids else advisory.id,
             task="audit",
             ground_truth="undecidable",
             verified_state=DRAFT,
@@ -137,6 +152,7 @@ def _rows(
             public_url=next(iter(advisory.urls), None),
             evidence_date=min(advisory.dates),
             notes=" ".join(_notes(flaw, list(present))),
+            extra=suggestion(history, advisory) or None,
             **shared,
         )
 
@@ -158,7 +174,7 @@ def _audited(history: History, commit: str | None, earlier: Sequence[BenchEntry]
 def _nothing_found(clone: Path, skipped: dict[str, str]) -> ValueError:
     if not skipped:
         hint = "give your fixes with --table or --osv"
-        return ValueError(f"no commit message in {clone} names a GHSA or a CVE; {hint}")
+        return ValueError(f"no commit or changelog in {clone} names a GHSA or a CVE; {hint}")
     lines = (f"  {name}: {why}" for name, why in sorted(skipped.items()))
     return ValueError("\n".join(["no flaw is left to draft, so nothing was stored:", *lines]))
 
@@ -185,11 +201,12 @@ def import_history(
         clone: A git repository with its whole history.
         repo: Its name, as OWNER/NAME.
         workspace: Where the slice is stored, under datasets/imported/.
-        osv: A JSON file or a folder of OSV records, beside the ids in commit messages.
-        table: A CSV or xlsx file with `fix_commit`, `id` and `cwe`, beside those too.
+        osv: A JSON file or a folder of OSV records, besides the ids in commits and changelogs.
+        table: A CSV or xlsx file with `fix_commit`, `id` and `cwe`, besides those too.
         commit: The commit to audit. By default, the one at which most flaws are present.
         branch: The one that the fixes have reached.
-        vertical: The class to keep where a CWE is known: "authz", "decode", or "other" for any.
+        vertical: The class of flaw to audit: "authz", "injection", "xss", "ssrf", "traversal",
+            "decode", a CWE such as "CWE-89" with its descendants, or "other" for any.
         since: Leave out the flaws that were public before this date.
         name: The slice, which may hold several repositories. By default history-OWNER-NAME.
 
@@ -201,14 +218,14 @@ def import_history(
     if name is not None and (not name or slug(name) != name):
         raise ValueError(f"a slice's name has letters, digits, - and _, unlike {name!r:.80}")
     name = name or slug(f"history-{repo.replace('/', '-')}")
-    vertical = checked_word("vertical", vertical, VERTICALS)
+    vertical = checked_class("vertical", vertical)
     clone, workspace = Path(clone).expanduser(), Path(workspace)
     history, stored = History(clone, branch), rows_so_far(workspace, name, vertical)
     if is_shallow(clone):
         warnings.warn(f"{clone} is shallow; run git fetch --unshallow for all fixes", stacklevel=2)
     earlier = [row for row in stored if repo_key(row.repo) == repo_key(repo)]
     sha, wanted, skipped = _audited(history, commit, earlier), [], dict[str, str]()
-    known = {row.finding_id for row in stored}
+    known = {row.finding_id.removesuffix(_id_suffix(row.repo)) for row in earlier}
     for each in _advisories(history, repo, osv, table):
         why = "the slice has it already" if known.intersection(each.ids) else None
         if why := why or _why_unwanted(each, vertical, since):
@@ -220,12 +237,14 @@ def import_history(
     rows = []
     if flaws:
         renames = renames_for(history, flaws, sha)
-        tree = Tree(history, renames, sha) if sha else tree_with_most_flaws(history, renames, flaws)
+        own = [each for each in flaws if may_be_of(vertical, history, each.advisory)] or flaws
+        tree = Tree(history, renames, sha) if sha else tree_with_most_flaws(history, renames, own)
         if present := _present(history, tree, flaws, skipped):
             sha, repo = tree.sha, earlier[0].repo if earlier else repo
             taken = {(row.file, row.line) for row in earlier}
             shared = {"repo": repo, "group": repo, "commit_sha": sha, "vertical": vertical}
-            rows = list(_rows(history, renames, present, taken, **shared))
+            ids = {row.finding_id for row in stored}
+            rows = list(_rows(history, renames, present, taken, ids, **shared))
     if not (sha and (rows or earlier)):
         raise _nothing_found(clone, skipped)
     store_drafts(workspace, name, rows)

@@ -13,23 +13,27 @@ from sota_bench.tasks.audit.matching import most_findings
 from sota_bench.tasks.trees import Files, from_commits, journalled
 
 #: Raise it when the floors would name other lines, so that nothing stored is reused.
-_VERSION = "2"
-#: It has fewer floors. They serve a stored release whose source is gone.
-_EARLIER = "1"
+_VERSION = "3"
+#: These serve a stored release whose source is gone. The oldest has fewer floors.
+_EARLIER = ("2", "1")
+#: What the floor `authorization-words` is called in an audit of another class.
+CLASS_WORDS = "class-words"
 
 
 def _guessed(files: Files, target: Target) -> Any:
     seen = target.input
     tree = seen.get("files") or files(seen["repo"], seen["commit"])
-    return guessed_places(own_code(tree), most_findings(seen["cap"]), target.target_id)
+    most = most_findings(seen["cap"])
+    return guessed_places(own_code(tree), most, target.target_id, seen["vertical"])
 
 
 def _of_commits(commits: Mapping[str, Target], cap: int, context: Context) -> dict[str, Any]:
     found = from_commits("floors", f"{_VERSION}-{cap}", commits.values(), _guessed, context)
-    if found.keys() >= commits.keys():
-        return found
     stored_only = replace(context, call=False)
-    return journalled("floors", f"{_EARLIER}-{cap}", commits, _guessed, stored_only)
+    for version in _EARLIER:
+        if commits.keys() - found.keys():
+            found = journalled("floors", f"{version}-{cap}", commits, _guessed, stored_only)
+    return found
 
 
 def floor_findings(
@@ -41,8 +45,10 @@ def floor_findings(
     found |= _of_commits({k: t for k, t in trees.items() if k not in found}, cap, context)
     if not trees or trees.keys() - found.keys():
         return {}
+    is_authz = all(each.input["vertical"] == "authz" for each in trees.values())
+    names = {} if is_authz else {"authorization-words": CLASS_WORDS}
     return {
-        floor: [
+        names.get(floor, floor): [
             {tree: [Finding(*each) for each in found[tree][floor][run]] for tree in trees}
             for run in range(len(runs))
         ]

@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator, Mapping
 from posixpath import dirname
 from typing import Any, NamedTuple
 
+from sota_bench.core.flaw_classes import flaw_class
 from sota_bench.core.targets import Target
-from sota_bench.source.files import AUTHORIZATION_WORDS, is_own_code
+from sota_bench.source.files import is_own_code
 from sota_bench.source.mcp_handlers import mcp_handlers
 from sota_bench.source.outline import Outline, Span
 from sota_bench.source.program import Program
@@ -38,7 +39,7 @@ class _Function(NamedTuple):
 
     path: str
     span: Span
-    #: How many of its words are about authorization.
+    #: How many of its words are typical of the class of flaw.
     words: int
     is_tool: bool
     #: It is a tool, takes a request, or has a route's decorator.
@@ -81,12 +82,12 @@ def _header(code: Outline, span: Span) -> tuple[int, str]:
     return line, "\n".join(code.lines[span.first : last + 1])
 
 
-def _functions(files: Mapping[str, str]) -> Iterator[_Function]:
+def _functions(files: Mapping[str, str], typical: re.Pattern[str]) -> Iterator[_Function]:
     """A file without any, such as a script, counts as one."""
     tools = _tools(files)
     for path, text in files.items():
         code, is_served = Outline(text), bool(_SERVING_PATH.search(path))
-        words = [len(AUTHORIZATION_WORDS.findall(line.lower())) for line in code.lines]
+        words = [len(typical.findall(line.lower())) for line in code.lines]
         for span in code.functions or [code.whole]:
             line, header = _header(code, span)
             is_tool = (path, line) in tools
@@ -118,14 +119,15 @@ FLOORS = (*_DRAWN, *_SORTED)
 
 
 def guessed_places(
-    files: Mapping[str, str], most: int, seed: str
+    files: Mapping[str, str], most: int, seed: str, vertical: str = "authz"
 ) -> dict[str, list[list[tuple[str, int]]]]:
     """By floor, the path and line of the `most` findings of each run.
 
     Give each tree its own `seed`. Twins that drew alike would get no pair right, though guessing
     gets some.
     """
-    functions = list(_functions({k: code for k, code in files.items() if is_own_code(k)}))
+    own = {path: code for path, code in files.items() if is_own_code(path)}
+    functions = list(_functions(own, flaw_class(vertical).code_words))
 
     def first(among: list[_Function], key: Callable[[_Function], Any]) -> list[tuple[str, int]]:
         chosen = heapq.nlargest(most, among, key=key)

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sota_bench.core.cwe import ROOTS, any_related, is_of_vertical
+from sota_bench.core.cwe import any_related
+from sota_bench.core.flaw_classes import flaw_class
 from sota_bench.core.rows import BenchEntry
 from sota_bench.core.targets import AuditTarget
 from sota_bench.findings import Finding
@@ -32,10 +33,10 @@ def most_findings(cap: int) -> int:
 
 def _is_of_kind(finding: Finding, row: BenchEntry) -> bool:
     """The first two CWEs count. A finding without one is of the kind that was asked for."""
-    named, has_roots = finding.cwes[:2], row.vertical in ROOTS
-    if not named or (has_roots and any(is_of_vertical(cwe, row.vertical) for cwe in named)):
+    named, kind = finding.cwes[:2], flaw_class(row.vertical)
+    if not named or (kind.roots and any(map(kind.overlaps, named))):
         return True
-    return any_related(named, row.cwe) if row.cwe else not has_roots
+    return any_related(named, row.cwe) if row.cwe else not kind.roots
 
 
 def _augment(options: list[str], held: dict[str, list[str]], tried: set[str]) -> str | None:

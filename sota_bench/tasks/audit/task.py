@@ -20,7 +20,7 @@ from sota_bench.core.capabilities import (
     TakesSettings,
 )
 from sota_bench.core.context import Context
-from sota_bench.core.cwe import is_of_vertical
+from sota_bench.core.flaw_classes import flaw_class
 from sota_bench.core.metrics import Metrics, total
 from sota_bench.core.rows import BenchEntry, Prediction
 from sota_bench.core.severity import BAND_SCORES, reference_severity
@@ -35,7 +35,7 @@ from sota_bench.source.files import is_own_code, own_code
 from sota_bench.source.places import parse_place, places_of
 from sota_bench.source.remarks import Reported, miss_reasons
 from sota_bench.strategies.audits import memory_control, plain_audit, read_only_audit
-from sota_bench.tasks.audit.floors import floor_findings
+from sota_bench.tasks.audit.floors import CLASS_WORDS, floor_findings
 from sota_bench.tasks.audit.guesses import FLOORS
 from sota_bench.tasks.audit.matching import TreeAudit
 from sota_bench.tasks.audit.reading import read_finding
@@ -89,7 +89,7 @@ class AuditTask(
         "read-only-agent": read_only_audit,
         "memory": memory_control,
     }
-    chance_floors = FLOORS
+    chance_floors = (*FLOORS, CLASS_WORDS)
     injected_errors = {name: partial(_with_error, each) for name, each in INJECTED_ERRORS.items()}
 
     def __post_init__(self) -> None:
@@ -161,7 +161,7 @@ class AuditTask(
         """A scanner is not told the kind of flaw, so only its findings of that kind take a rank."""
         own, others = [], []
         for each in findings:
-            if cwes := tuple(cwe for cwe in each.cwes if is_of_vertical(cwe, row.vertical)):
+            if cwes := tuple(filter(flaw_class(row.vertical).overlaps, each.cwes)):
                 own.append(replace(each, cwes=cwes))
             else:
                 others.append(each)
@@ -261,7 +261,7 @@ class AuditTask(
             return
         best = max(reversed(list(floors)), key=lambda name: floors[name]["recall"] or 0)
         yield f"with no skill, {best} has a recall of {floors[best]['recall'] or 0:.1%}."
-        if floors.keys() < set(FLOORS):
+        if len(floors) < len(FLOORS):
             yield (
                 "its floors are those that an earlier version stored, and may be too low. "
                 "The present ones need the source of every tree."
