@@ -146,11 +146,14 @@ def explained_card(
     workspace: Path = Path(),
     columns: Columns | None = None,
     repos: Repos | None = None,
+    cwe_map: StrPath | None = None,
 ) -> tuple[Metrics, list[str]]:
     """The scorecard, and the task's sentences on why the answers earned less than they might."""
     everything = open_slice(dataset, workspace, columns)
     rows = of_split(everything, split)
-    runs = [read_predictions(predictions, everything, workspace=workspace, repos=repos)]
+    runs = [
+        read_predictions(predictions, everything, workspace=workspace, repos=repos, cwe_map=cwe_map)
+    ]
     grader, metric = Grader(rows, everything.task), everything.file.primary_metric(rows)
     scores = grader.score(about(rows, runs) if split else runs)
     card = _values(scores, grader.task, scores.mean, [*_WITH_INTERVAL, *scores.interval])

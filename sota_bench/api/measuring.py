@@ -84,12 +84,14 @@ class Study:
         workspace: StrPath,
         columns: Columns | None,
         repos: Repos | None = None,
+        cwe_map: StrPath | None = None,
     ) -> None:
         self.everything = load_slice(dataset, workspace=workspace, columns=columns)
         refuse_only_drafts(self.everything)
         #: Those of the split.
         self.rows = self.everything.of_split(split)
         self.grader, self.context = Grader(self.rows), context_at(workspace, repos)
+        self._cwe_map = cwe_map
 
     @property
     def primary_metric(self) -> str:
@@ -113,7 +115,7 @@ class Study:
         return [{name: each for name, each in run.items() if name in ids} for run in runs]
 
     def _read(self, source: Table) -> list[Answers]:
-        runs = graded_runs(source, self.everything, self.context)
+        runs = graded_runs(source, self.everything, self.context, self._cwe_map)
         if not any(row.finding_id in run for run in runs for row in self.rows):
             ids = ", ".join(repr(row.finding_id) for row in self.rows[:2])
             raise ValueError(
@@ -131,17 +133,20 @@ def score(
     workspace: StrPath = ".",
     columns: Columns | None = None,
     repos: Repos | None = None,
+    cwe_map: StrPath | None = None,
 ) -> ScoreResult:
     """Score one run of one system. A row without an answer counts as wrong.
 
     Args:
         dataset: The labelled rows, in any form that `load_slice` takes.
         predictions: A file or DataFrame with an id and a prediction in each line, a Series of
-            predictions by id, or a list of `Prediction`.
+            predictions by id, or a list of `Prediction`. For an audit, also a scanner's output,
+            or a folder with a file of it for each tree.
         split: Score only this split.
         workspace: The folder with the slice, and with the key of ids from `emit`.
         columns: Our name for each of your columns, in the rows and in the predictions.
         repos: Your clones by OWNER/NAME, beside those that the workspace remembers.
+        cwe_map: A table of CWEs by rule, for a scanner's files that name none.
 
     Returns:
         Every metric as an attribute, with None where it is undefined.
@@ -154,7 +159,7 @@ def score(
         >>> result.recall, result.precision
         (0.5, 1.0)
     """
-    study = Study(dataset, split, workspace, columns, repos)
+    study = Study(dataset, split, workspace, columns, repos, cwe_map)
     if len(runs := study.runs(predictions)) != 1:
         raise ValueError(f"these are {len(runs)} runs; score one, or give them all to `compare`")
     return study.grader.score_answers(runs).results[0]
@@ -170,6 +175,7 @@ def compare(
     workspace: StrPath = ".",
     columns: Columns | None = None,
     repos: Repos | None = None,
+    cwe_map: StrPath | None = None,
 ) -> Comparison:
     """Method minus naive on the same rows, with its interval and verdict.
 
@@ -183,6 +189,7 @@ def compare(
         workspace: The folder with the slice, and with the key of ids from `emit`.
         columns: Our name for each of your columns, in the rows and in the predictions.
         repos: Your clones by OWNER/NAME, beside those that the workspace remembers.
+        cwe_map: A table of CWEs by rule, for a scanner's files that name none.
 
     Returns:
         The comparison, with `verdict`, `delta`, `interval` and `to_frame()`.
@@ -194,6 +201,6 @@ def compare(
         >>> result.verdict, result.delta["pair_correct"]
         ('better', 1.0)
     """
-    study = Study(dataset, split, workspace, columns, repos)
+    study = Study(dataset, split, workspace, columns, repos, cwe_map)
     metric = primary_metric or study.primary_metric
     return study.grader.compare(study.score(naive), study.score(method), metric, study.context)

@@ -3,6 +3,7 @@
 import warnings
 
 from sota_bench.api.measuring import Predictions, Rows, Study
+from sota_bench.formats.predictions import Repos
 from sota_bench.measure.plan import DEFAULT_DELTA, DEFAULT_POWER, Plan, plan
 from sota_bench.measure.power import SMALLEST_PILOT
 from sota_bench.slices.columns import Columns
@@ -23,6 +24,8 @@ def power(
     split: str | None = None,
     workspace: StrPath = ".",
     columns: Columns | None = None,
+    repos: Repos | None = None,
+    cwe_map: StrPath | None = None,
 ) -> Plan:
     """Which delta `compare` can detect on a slice, and what a given delta needs.
 
@@ -39,6 +42,8 @@ def power(
         split: Plan for this split alone.
         workspace: The folder with the slice, and with the key of ids from `emit`.
         columns: Our name for each of your columns, in the rows and in the predictions.
+        repos: Your clones by OWNER/NAME, beside those that the workspace remembers.
+        cwe_map: A table of CWEs by rule, for a scanner's files that name none.
 
     Returns:
         The plan, with `detectable_delta`, `groups_needed`, `rows_needed` and `repeats_needed`.
@@ -53,7 +58,7 @@ def power(
         raise ValueError(
             "a pilot is the answers of both naive and the method; give both or neither"
         )
-    study = Study(dataset, split, workspace, columns)
+    study = Study(dataset, split, workspace, columns, repos, cwe_map)
     metric = study.grader.primary_metric(primary_metric or study.primary_metric)
     pilot = [study.score(each) for each in (naive, method) if each is not None]
     found = plan(

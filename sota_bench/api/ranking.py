@@ -35,6 +35,7 @@ def leaderboard(
     workspace: StrPath = ".",
     columns: Columns | None = None,
     repos: Repos | None = None,
+    cwe_map: StrPath | None = None,
 ) -> Leaderboard:
     """Rank systems on the same rows, and say how sure each score and each rank is.
 
@@ -48,6 +49,7 @@ def leaderboard(
         workspace: The folder with the slice, and with the key of ids from `emit`.
         columns: Our name for each of your columns, in the rows and in the predictions.
         repos: Your clones by OWNER/NAME, beside those that the workspace remembers.
+        cwe_map: A table of CWEs by rule, for a scanner's files that name none.
 
     Returns:
         The leaderboard, with `systems` best first, their `pairs`, and `to_frame()`.
@@ -60,7 +62,7 @@ def leaderboard(
         >>> [(each.name, each.rank_interval) for each in leaderboard("authz_v1", systems).systems]
         [('right', (1, 2)), ('too', (1, 2)), ('all', (3, 3))]
     """
-    study, scores = Study(dataset, split, workspace, columns, repos), {}
+    study, scores = Study(dataset, split, workspace, columns, repos, cwe_map), {}
     for name, given in _by_name(systems).items():
         try:
             scores[name] = study.score(given)

@@ -41,7 +41,7 @@ def findings(
     from sota_bench.formats.cwe_map import read_cwe_map
     from sota_bench.formats.scanner_output import read_findings
 
-    found = read_findings(file, root, format, cwe_map=read_cwe_map(cwe_map) if cwe_map else None)
+    found = read_findings(file, root, format, cwe_map=read_cwe_map(cwe_map))
     header = ["path", "line", "rule", "cwes", "severity", "message"]
     table = text_table([header, *map(_row, found)]) + "\n" if found else ""
     return Output(f"{table}Active findings: {len(found)}", [each.to_dict() for each in found])

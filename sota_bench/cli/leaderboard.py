@@ -70,6 +70,7 @@ def leaderboard(
         Option(metavar="NAME=X", help="What one run of a system costs. May be repeated."),
     ] = (),
     repo: options.Clones = (),
+    cwe_map: options.CweMap = None,
 ) -> Output:
     """Rank many systems, with an interval for each score and each rank."""
     from sota_bench.api import ranking
@@ -79,7 +80,7 @@ def leaderboard(
     costs = dict(map(_cost, cost))
     rows, repos = load_slice(dataset), Repositories.from_flags(repo).mapped
     board = ranking.leaderboard(
-        rows, predictions, metric=metric, costs=costs, split=split, repos=repos
+        rows, predictions, metric=metric, costs=costs, split=split, repos=repos, cwe_map=cwe_map
     )
     lines = [_line(each, board) for each in board.systems]
     table = text_table([list(lines[0]), *(list(line.values()) for line in lines)])

@@ -22,7 +22,9 @@ def count(text: str | int) -> int:
 
 
 Dataset = Annotated[str, Argument(help=f"{_TABLE} of labelled rows, or a registered slice's name.")]
-Predictions = Annotated[str, Argument(help=f"{_TABLE} of answers.")]
+Predictions = Annotated[
+    str, Argument(help=f"{_TABLE} of answers, or for an audit a scanner's output.")
+]
 Runs = Annotated[
     str, Argument(help="A file of predictions, or a folder with a file for each repeat.")
 ]
@@ -43,7 +45,8 @@ ScannerFormat = Annotated[
     Option(help="The format of the scanner's output. With auto, it is told from the content."),
 ]
 CweMap = Annotated[
-    str | None, Option(metavar="FILE", help="A table with the columns rule and cwe.")
+    str | None,
+    Option(metavar="FILE", help="A table of rule and cwe, for a scanner that names no CWEs."),
 ]
 Only = Annotated[tuple[str, ...], Option(metavar="ID...", help="Only these cases.")]
 Jobs = Annotated[int, Option(metavar="N", parser=count, help="Cases at a time.")]

@@ -27,9 +27,12 @@ def power(
     correlation: Annotated[
         float | None, Option(help="Of their differences within a group: as in the pilot, or 0.1.")
     ] = None,
+    repo: options.Clones = (),
+    cwe_map: options.CweMap = None,
 ) -> Output:
     """Say which delta a slice can detect, and how many groups, rows or repeats a delta needs."""
     from sota_bench.api import planning
+    from sota_bench.storage.repositories import Repositories
 
     plan = planning.power(
         dataset,
@@ -42,5 +45,7 @@ def power(
         target_power=power,
         discordance=discordance,
         correlation=correlation,
+        repos=Repositories.from_flags(repo).mapped,
+        cwe_map=cwe_map,
     )
     return Output(str(plan), plan.to_dict())

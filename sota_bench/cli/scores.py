@@ -31,6 +31,7 @@ def compare(
     ] = None,
     split: options.Split = None,
     repo: options.Clones = (),
+    cwe_map: options.CweMap = None,
 ) -> Output:
     """Take the delta of two systems' predictions, with its interval and verdict."""
     from sota_bench.api import measuring
@@ -38,7 +39,7 @@ def compare(
 
     everything, repos = measuring.load_slice(dataset), Repositories.from_flags(repo).mapped
     found = measuring.compare(
-        everything, naive, method, primary_metric=metric, split=split, repos=repos
+        everything, naive, method, primary_metric=metric, split=split, repos=repos, cwe_map=cwe_map
     )
     rows = everything.of_split(split)
     sides = {"naive": found.naive, "method": found.method}
@@ -100,6 +101,7 @@ def score(
     ] = "family",
     split: options.Split = None,
     repo: options.Clones = (),
+    cwe_map: options.CweMap = None,
 ) -> Output:
     """Score one file of predictions."""
     from sota_bench.api.measuring import load_slice
@@ -109,7 +111,7 @@ def score(
     from sota_bench.text.display import cell_text
 
     repos = Repositories.from_flags(repo).mapped
-    card, why = explained_card(dataset, predictions, split, by, repos=repos)
+    card, why = explained_card(dataset, predictions, split, by, repos=repos, cwe_map=cwe_map)
     rows = load_slice(dataset, split=split)
     lines = [
         f"{name}: {f'{value:.4g}' if isinstance(value, float) else cell_text(value)}"

@@ -11,6 +11,9 @@ from sota_bench.findings import Finding, field_cwes
 from sota_bench.formats.tables import Records, rows_of_table
 from sota_bench.storage.files import StrPath, reading
 
+#: CWEs by rule, or by a pattern of rules.
+CweMap = Mapping[str, Sequence[str]]
+
 _RULE_COLUMNS = ("rule", "rule_id", "ruleid", "check_id")
 _CWE_COLUMNS = ("cwe", "cwes", "cwe_id", "cwe_ids", "cweids")
 
@@ -37,9 +40,11 @@ def _mapping(record: dict[str, str]) -> tuple[str, tuple[str, ...]]:
     return rule, cwes
 
 
-def read_cwe_map(path: StrPath) -> dict[str, tuple[str, ...]]:
+def read_cwe_map(path: StrPath | None) -> dict[str, tuple[str, ...]]:
     """From a table with the columns `rule` and `cwe`. A rule may be a pattern, such as `B6*`."""
     cwe_map: dict[str, tuple[str, ...]] = {}
+    if not path:
+        return cwe_map
     with reading(path) as file:
         for number, record in _records(path, file):
             try:
@@ -52,7 +57,7 @@ def read_cwe_map(path: StrPath) -> dict[str, tuple[str, ...]]:
     return cwe_map
 
 
-def with_cwes(findings: Iterable[Finding], cwe_map: Mapping[str, Sequence[str]]) -> list[Finding]:
+def with_cwes(findings: Iterable[Finding], cwe_map: CweMap) -> list[Finding]:
     """The findings, each with the CWEs of every entry that matches its rule added to its own."""
 
     @cache

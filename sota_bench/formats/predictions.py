@@ -1,4 +1,4 @@
-"""Answers as predictions: from JSONL, a JSON list, a table or a journal."""
+"""Answers as predictions: from JSONL, a JSON list, a table, a journal or a scanner's file."""
 
 import os
 import warnings
@@ -16,7 +16,7 @@ import pyarrow as pa  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 from pyarrow.compute import index_in  # type: ignore[import-untyped]
 
-from sota_bench.core.capabilities import Classifies, ListsFlaws
+from sota_bench.core.capabilities import Classifies, ListsFlaws, TakesScanners
 from sota_bench.core.cells import as_whole
 from sota_bench.core.context import Context
 from sota_bench.core.rows import BenchEntry, Prediction, with_row_ids
@@ -25,10 +25,13 @@ from sota_bench.core.targets import Target
 from sota_bench.core.task import Task, task_for
 from sota_bench.core.units import Answers, by_id, refuse_only_drafts, scored_rows
 from sota_bench.formats.code_columns import SIDES
+from sota_bench.formats.cwe_map import CweMap, read_cwe_map
 from sota_bench.formats.exchange_key import KEY_FILE, KEYED_ID, stored_key
 from sota_bench.formats.inspect_log import MANIFESTS, is_inspect_log, read_logs
 from sota_bench.formats.positions import matched
 from sota_bench.formats.run_folder import SUFFIXES, in_order, repeats_in, run_files
+from sota_bench.formats.scanner_files import scanner_runs
+from sota_bench.formats.scanner_output import is_scanner_output
 from sota_bench.formats.slices import Slice
 from sota_bench.formats.tables import Table, is_parquet, name_of, open_table, refuse_repeats
 from sota_bench.replies.parsing import UnreadableError
@@ -283,8 +286,12 @@ def _repeats(layout: Layout) -> list[Layout]:
     return [replace(layout, cells=runs[name]) for name in sorted(runs, key=in_order)]
 
 
+def _columns(dataset: Sequence[BenchEntry]) -> dict[str, str]:
+    return {**(dataset.file.columns if isinstance(dataset, Slice) else {}), **columns_in_force()}
+
+
 def _listed(source: Table, dataset: Sequence[BenchEntry], workspace: Path) -> list[RecordedRun]:
-    columns = {**(dataset.file.columns if isinstance(dataset, Slice) else {}), **columns_in_force()}
+    columns = _columns(dataset)
     with open_table(source, _IDS, "prediction", columns) as found:
         layout = laid_out(found, columns, PREDICTION_COLUMNS)
         return [_run(each, dataset, workspace) for each in _repeats(layout)]
@@ -310,13 +317,19 @@ def _is_table_file(path: Path) -> bool:
 
 
 def read_answers(
-    source: Table, dataset: Sequence[BenchEntry], workspace: Path
+    source: Table, dataset: Sequence[BenchEntry], context: Context, cwe_map: CweMap | None = None
 ) -> list[RecordedRun]:
-    """For each repeat, what the task reads of each row's reply."""
+    """For each repeat, what the task reads of each row's reply, or of a scanner's findings."""
     refuse_only_drafts(dataset)
+    workspace = context.workspace
     if not isinstance(source, str | os.PathLike) or _is_table_file(Path(source)):
         return _listed(source, dataset, workspace)
     files, task, targets = run_files(Path(source)), task_for(dataset), cache(lambda: blind(dataset))
+    if isinstance(task, ListsFlaws) and isinstance(task, TakesScanners):
+        ids = [*_IDS, *(theirs for theirs, ours in _columns(dataset).items() if ours == "id")]
+        if any(is_scanner_output(file, ids) for file in files):
+            rows = scored_rows(dataset)
+            return scanner_runs(Path(source), files, rows, task, context, cwe_map or {})
     logs = [file for file in files if not is_parquet(file) and is_inspect_log(file)]
     known = {*targets(), *(each.target_id for each in targets().values())} if logs else set()
     epochs, found = read_logs(logs, known), {}
@@ -352,9 +365,11 @@ def context_at(workspace: StrPath, repos: Repos | None) -> Context:
     return Context(workspace=Path(workspace), sources=clones)
 
 
-def graded_runs(source: Table, dataset: Sequence[BenchEntry], context: Context) -> list[Answers]:
+def graded_runs(
+    source: Table, dataset: Sequence[BenchEntry], context: Context, cwe_map: StrPath | None = None
+) -> list[Answers]:
     """For each repeat, the prediction of each row that it answers."""
-    runs = read_answers(source, dataset, context.workspace)
+    runs = read_answers(source, dataset, context, read_cwe_map(cwe_map))
     if any(run.failures for run in runs):
         _warn_of_failures(source, runs)
     return [_predictions(run, dataset, context) for run in runs]
@@ -373,13 +388,15 @@ def read_runs(
     *,
     workspace: StrPath = ".",
     repos: Repos | None = None,
+    cwe_map: StrPath | None = None,
 ) -> list[list[Prediction]]:
     """The repeats of one system.
 
     They come from one file, a folder with a file for each, a log's epochs, or a DataFrame. A table
     may number them in a column `repeat`.
     """
-    return list(map(with_row_ids, graded_runs(path, dataset, context_at(workspace, repos))))
+    runs = graded_runs(path, dataset, context_at(workspace, repos), cwe_map)
+    return list(map(with_row_ids, runs))
 
 
 def read_predictions(
@@ -388,12 +405,14 @@ def read_predictions(
     *,
     workspace: StrPath = ".",
     repos: Repos | None = None,
+    cwe_map: StrPath | None = None,
 ) -> list[Prediction]:
     """One run's predictions. A record with an `error` and no label is an unanswered row.
 
     Ids from `emit` are read with the key of the workspace in which it ran.
     """
-    if len(runs := read_runs(path, dataset, workspace=workspace, repos=repos)) != 1:
+    runs = read_runs(path, dataset, workspace=workspace, repos=repos, cwe_map=cwe_map)
+    if len(runs) != 1:
         counted = f"{name_of(path)} has {len(runs)} epochs or runs"
         raise ValueError(f"{counted}; `compare` takes them as repeats")
     return runs[0]

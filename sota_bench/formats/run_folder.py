@@ -12,7 +12,7 @@ from sota_bench.replies.predictions import RecordedRun
 from sota_bench.runs.failures import cause_of
 from sota_bench.runs.journal import Entry
 
-SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".xlsx", ".parquet", ".pq", ".eval")
+SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".xlsx", ".parquet", ".pq", ".eval", ".sarif")
 #: Of the rows that the fullest run reached: the share for a repeat, and that for no warning.
 _REPEAT, _WHOLE = 0.5, 0.9
 

@@ -138,6 +138,11 @@ class _Run:
             path = self._file(physical.get("artifactLocation") or get("analysisTarget"))
             line = line_of((physical.get("region") or _EMPTY).get("startLine"))
             scan.findings.append(Finding(path, line, name or rule.id, cwes, band, message))
+            # The context comes first, since Bandit may quote the wrong line for the region itself.
+            match path and (physical.get("contextRegion") or physical.get("region")):
+                case {"snippet": {"text": str(text)}, "startLine": int(first)} as region:
+                    last = region["endLine"] if type(region.get("endLine")) is int else first
+                    scan.snippets.append((str(path), first, last, text))
 
     def _default_level(self, result: Json, rule: Rule) -> str:
         if result.get("kind") not in (None, "fail"):
@@ -188,6 +193,13 @@ def _add_properties(holder: Json, scan: Scan) -> None:
     scan.add_usage(isinstance(properties, dict) and properties.get("usage"))
 
 
+def _revisions(run: Json) -> list[str]:
+    """A run has one for each repository that it read, such as a submodule."""
+    sources = run.get("versionControlProvenance")
+    given = (each for each in sources if isinstance(each, dict)) if type(sources) is list else ()
+    return [str(each["revisionId"]) for each in given if each.get("revisionId")]
+
+
 def read_sarif(log: Json, paths: TreePaths) -> Scan:
     if not str(version := log.get("version") or "2.1.0").startswith("2.1"):
         raise ValueError(f"the SARIF version is {version!r:.80}; have the scanner write 2.1.0")
@@ -201,6 +213,7 @@ def read_sarif(log: Json, paths: TreePaths) -> Scan:
             run = _Run(each, paths)
             run.add_notifications(scan)
             _add_properties(each, scan)
+            scan.revisions += _revisions(each)
             for number, result in numbered(_results(each, scan)):  # noqa: B007
                 if why := _why_left_out(result):
                     scan.note(why)

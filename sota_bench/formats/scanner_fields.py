@@ -42,6 +42,16 @@ class Scan:
     examples: dict[str, str] = field(default_factory=dict)
     #: What a scanner that calls a model says that it spent.
     usage: dict[str, Any] = field(default_factory=dict)
+    #: The commits that it says it scanned.
+    revisions: list[str] = field(default_factory=list)
+    #: The code that it quotes, each time with its path and its first and last line.
+    snippets: list[tuple[str, int, int, str]] = field(default_factory=list)
+
+    def to_dict(self) -> Json:
+        """As a journal stores it."""
+        others = {"remarks": dict(+self.remarks), "examples": self.examples, "usage": self.usage}
+        findings = [each.to_dict() for each in self.findings]
+        return {"findings": findings} | {name: value for name, value in others.items() if value}
 
     def note(self, kind: str, example: str = "", count: int = 1) -> None:
         self.remarks[kind] += count
@@ -117,7 +127,7 @@ def line_of(value: Any) -> int | None:
 
 def band_of(value: Any) -> str | None:
     """From a word or a score out of 10. Anything else gives no band."""
-    return None if value is None else _band(str(value).strip().lower())
+    return None if value is None else _band(str(value).lower().rstrip(". ").strip())
 
 
 @lru_cache(256)

@@ -5,7 +5,7 @@ import os
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from sota_bench.formats.semgrep import read_semgrep
 from sota_bench.formats.simple_json import read_simple
 from sota_bench.source.paths import PathIndex, is_absolute
 from sota_bench.source.remarks import path_remark, remark_sentences
-from sota_bench.storage.files import StrPath
+from sota_bench.storage.files import StrPath, reading
 
 _READERS = {
     "sarif": read_sarif,
@@ -60,7 +60,7 @@ def _document(text: str) -> dict[str, Any]:
     return document
 
 
-def _format_of(document: dict[str, Any]) -> str:
+def _format_of(document: dict[str, Any]) -> str | None:
     match document:
         case {"runs": _, "version": _} | {"runs": _, "$schema": _}:
             return "sarif"
@@ -74,11 +74,31 @@ def _format_of(document: dict[str, Any]) -> str:
         ):
             return "gitlab"
         case {"results": _, "metrics": _, "generated_at": _}:
-            raise ValueError("this is Bandit's own JSON; run Bandit with -f sarif")
+            return "bandit"
         case {"results": [{"check_id": _}, *_]} | {"results": [] | [None, *_], "errors": _}:
             return "semgrep"
-    keys = f"{list(document)!r:.120}"
-    raise ValueError(f"JSON of unknown shape, with the keys {keys}; expected {_ACCEPTED}")
+    return None
+
+
+def _told_format(document: dict[str, Any]) -> str:
+    if (format := _format_of(document)) == "bandit":
+        raise ValueError("this is Bandit's own JSON; run Bandit with -f sarif")
+    if format is None:
+        keys = f"{list(document)!r:.120}"
+        raise ValueError(f"JSON of unknown shape, with the keys {keys}; expected {_ACCEPTED}")
+    return format
+
+
+def is_scanner_output(path: Path, ids: Collection[str]) -> bool:
+    """Whether it is in a scanner's format. Findings with one of `ids` are a prediction."""
+    if path.suffix.lower() == ".sarif":
+        return True
+    try:
+        with reading(path, _MAX_BYTES) as file:
+            format = _format_of(document := _document(file.read()))
+    except ValueError:
+        return False
+    return document.keys().isdisjoint(ids) if format == "simple" else format is not None
 
 
 def _files_under(root: StrPath) -> Iterator[str]:
@@ -109,7 +129,7 @@ def read_scan(output: bytes, root: StrPath | None, format: str) -> Scan:
     _refuse_large(len(output))
     try:
         document = _document(output.decode("utf-8-sig"))
-        reader = _READERS[_format_of(document) if format == "auto" else format]
+        reader = _READERS[_told_format(document) if format == "auto" else format]
         scan = reader(document, TreePaths(None if root is None else Path(root)))
         scan.add_usage(document.get("usage"))
     except UnicodeDecodeError:
@@ -121,6 +141,12 @@ def read_scan(output: bytes, root: StrPath | None, format: str) -> Scan:
     if scan.failures:
         scan.note("failed", scan.failures[0])
     return scan
+
+
+def read_scan_file(path: StrPath, root: StrPath | None = None, format: str = "auto") -> Scan:
+    with reading(path) as file:
+        _refuse_large(os.stat(path).st_size)
+        return read_scan(file.buffer.read(_MAX_BYTES + 1), root, format)
 
 
 def check_scan(scan: Scan) -> None:
@@ -160,10 +186,9 @@ def read_findings(
         >>> read_findings("out.json")[0].cwes
         ('CWE-89',)
     """
+    scan = read_scan_file(path, root, format)
     try:
-        with open(path, "rb") as file:
-            _refuse_large(os.fstat(file.fileno()).st_size)
-            check_scan(scan := read_scan(file.read(_MAX_BYTES + 1), root, format))
+        check_scan(scan)
     except ValueError as error:
         raise ValueError(f"{error} (in {path})") from None
     warn_of_remarks(scan.remarks, scan.examples, str(path))

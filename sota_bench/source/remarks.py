@@ -29,6 +29,10 @@ _REMARKS = {
         "Errors and warnings of the scanner, such as a file that it could not parse",
         "Findings may be missing there",
     ),
+    "other_commit": (
+        "Files of findings that seem to be of another commit",
+        "Lines move between commits, so a right finding may miss. Scan the commit of the rows",
+    ),
     "no_files": ("Scans that read no file", "Check the scanner's languages and what it ignores"),
     "suppressed": (
         "Suppressed results",

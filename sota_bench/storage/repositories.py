@@ -11,6 +11,7 @@ from typing import Literal, Self
 from filelock import FileLock
 from platformdirs import user_cache_path
 
+from sota_bench.core.context import Context
 from sota_bench.core.digests import slug
 from sota_bench.storage.files import ignore_in_git, json_text, write_atomically
 from sota_bench.storage.git import FilesAt, git, git_as_user, has_commit, object_format
@@ -115,6 +116,16 @@ class Repositories:
 
     def files(self, repo: str, commit: str) -> FilesAt:
         return FilesAt(self.holding(repo, commit), commit)
+
+
+def files_at_hand(context: Context, repo: str, commit: str) -> FilesAt:
+    """A commit's files, from a clone or the cache. Nothing is fetched."""
+    clones = context.sources
+    if not isinstance(clones, Repositories):
+        clones = Repositories.of_workspace(context.workspace, {})
+    if not (clone := clones.at_hand(repo, commit)):
+        raise ValueError(f"the source of {repo} is not at hand")
+    return FilesAt(clone, commit)
 
 
 def cache_folder() -> Path:

@@ -6,6 +6,7 @@ from typing import Any
 from sota_bench.core.capabilities import HasCaseFolders
 from sota_bench.core.rows import BenchEntry
 from sota_bench.core.task import Ask
+from sota_bench.formats.cwe_map import read_cwe_map
 from sota_bench.formats.predictions import read_answers
 from sota_bench.runs.meter import Meter
 from sota_bench.runs.system import Setup
@@ -16,6 +17,8 @@ from sota_bench.systems.base import BaseSystem
 class RecordedSystem(BaseSystem):
     #: Files or folders, a file for each repeat. "{slice}" stands for the slice's name.
     predictions: Texts
+    #: For a scanner's files that name no CWEs.
+    cwe_map: str | None = None
 
     @property
     def kind(self) -> str:
@@ -27,10 +30,11 @@ class RecordedSystem(BaseSystem):
     def recorded(self, rows: Sequence[BenchEntry], setup: Setup) -> list[dict[str, Any]]:
         """The answers of each repeat, by row."""
         runs: list[dict[str, Any]] = []
+        cwe_map = read_cwe_map(self.cwe_map and setup.workspace / self.cwe_map)
         for name in self.predictions:
             path = setup.workspace / name.replace("{slice}", setup.slice)
             if isinstance(setup.task, HasCaseFolders):
                 runs.append(setup.task.stored_answers(path))
             else:
-                runs += read_answers(path, rows, setup.workspace)
+                runs += read_answers(path, rows, setup, cwe_map)
         return runs

@@ -1,14 +1,15 @@
 """A shell command that prints its findings in the current folder."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Literal
 
 from sota_bench.core.capabilities import TakesScanners
 from sota_bench.core.rows import BenchEntry
 from sota_bench.core.targets import Target, require_inputs
-from sota_bench.formats.cwe_map import read_cwe_map
+from sota_bench.formats.cwe_map import CweMap, read_cwe_map
+from sota_bench.formats.scanner_answers import answers_by_row, tree_target
 from sota_bench.runs.cluster import connected
 from sota_bench.runs.fingerprint import Identity
 from sota_bench.runs.meter import Meter
@@ -16,7 +17,7 @@ from sota_bench.runs.runner import Calls
 from sota_bench.runs.system import Setup
 from sota_bench.systems.base import Replies
 from sota_bench.systems.command import ShellSystem
-from sota_bench.systems.scans import Scanner, reported, tree_target
+from sota_bench.systems.scans import Scanner
 
 
 def _scanned_task(setup: Setup) -> TakesScanners:
@@ -41,8 +42,8 @@ class ScannerSystem(ShellSystem):
     def uses_a_model(self, is_model_named: bool) -> bool:
         return is_model_named
 
-    def _cwe_map(self, setup: Setup) -> Mapping[str, Sequence[str]]:
-        return read_cwe_map(setup.workspace / self.cwe_map) if self.cwe_map else {}
+    def _cwe_map(self, setup: Setup) -> CweMap:
+        return read_cwe_map(self.cwe_map and setup.workspace / self.cwe_map)
 
     def check(self, setup: Setup) -> None:
         _scanned_task(setup)
@@ -74,11 +75,5 @@ class ScannerSystem(ShellSystem):
             yield calls
 
     def read(self, replies: Replies, setup: Setup) -> dict[str, Any]:
-        replies, where = list(replies), f"{self.name} on {setup.slice}"
-        task = _scanned_task(setup)
-        found = reported([reply for _, reply in replies], self._cwe_map(setup), where)
-        return {
-            row.finding_id: task.read_findings(row, findings)
-            for (rows, _), findings in zip(replies, found, strict=True)
-            for row in rows
-        }
+        where = f"{self.name} on {setup.slice}"
+        return answers_by_row(replies, _scanned_task(setup), self._cwe_map(setup), where)

@@ -3,31 +3,25 @@
 import os
 import re
 import threading
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import KW_ONLY, dataclass, field, fields
-from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
-from sota_bench.core.rows import BenchEntry
-from sota_bench.core.targets import Target, id_of
-from sota_bench.findings import finding_from
-from sota_bench.formats.cwe_map import with_cwes
+from sota_bench.core.targets import Target
 from sota_bench.formats.scanner_fields import Scan
-from sota_bench.formats.scanner_output import check_scan, read_scan, warn_if_no_cwe, warn_of_remarks
+from sota_bench.formats.scanner_output import check_scan, read_scan
 from sota_bench.runs.commands import Finished, run_command
 from sota_bench.runs.errors import StopError
 from sota_bench.runs.runner import Calls
-from sota_bench.source.remarks import Reported
 from sota_bench.storage.checkout import Checkout, committed, inline
 from sota_bench.storage.gaps import Gaps, gaps_in
 from sota_bench.storage.git import FilesAt, has_commit, outside_git
 from sota_bench.storage.history import check_out, copy_history
 from sota_bench.storage.packs import LazyPack, unpacked
-from sota_bench.storage.repositories import Repositories, repo_key
+from sota_bench.storage.repositories import Repositories
 
 _NOT_INSTALLED = (126, 127)
 _FAILURE = re.compile(r"ScanError: the (scanner|baseline command): (?:exit status (-?\d+))?")
@@ -50,18 +44,6 @@ def _failure(step: str, done: Finished, reason: str = "") -> ValueError:
             "their full paths, since it runs in the scanned tree"
         )
     return ScanError(f"the {step}: {done.exit_summary}{reason}")
-
-
-def tree_target(row: BenchEntry, baseline: str | None = None) -> Target:
-    """The row's whole tree. Rows that share a tree get the same target."""
-    if row.source:
-        seen: dict[str, Any] = {"files": dict(sorted(row.source.items()))}
-        return Target(id_of(seen), seen)
-    if not row.commit_sha:
-        raise ValueError(f"{row.finding_id} has no source or commit to show to a scanner")
-    seen = {"repo": row.repo, "commit": row.commit_sha}
-    seen |= {"baseline": baseline} if baseline else {}
-    return Target(id_of(seen | {"repo": repo_key(row.repo)}), seen)
 
 
 @dataclass(eq=False)
@@ -193,25 +175,4 @@ class Scanner:
                 return {"error": f"ScanError: {failure}", "usage": scan.usage}
         for kind, paths in gaps.items():
             scan.note(kind, paths[0], len(paths))
-        others = {"remarks": dict(+scan.remarks), "examples": scan.examples, "usage": scan.usage}
-        return {
-            "findings": [each.to_dict() for each in scan.findings],
-            "exit_code": done.status,
-            "seconds": round(done.seconds, 3),
-            **{name: value for name, value in others.items() if value},
-        }
-
-
-def reported(
-    answers: Sequence[Mapping[str, Any]], cwe_map: Mapping[str, Sequence[str]], where: str
-) -> list[Reported]:
-    """The findings in each of a scanner's stored answers. Warns of all that it remarked."""
-    found, counts, examples = [], Counter[str](), dict[str, str]()
-    for answer in answers:
-        findings = with_cwes(map(finding_from, answer.get("findings", ())), cwe_map)
-        remarks = Counter(answer.get("remarks", {}), no_cwe=sum(not f.cwes for f in findings))
-        found.append(Reported(findings, dict(+remarks)))
-        counts, examples = counts + remarks, answer.get("examples", {}) | examples
-    warn_of_remarks(counts, examples, where)
-    warn_if_no_cwe(list(chain(*found)), where)
-    return found
+        return scan.to_dict() | {"exit_code": done.status, "seconds": round(done.seconds, 3)}

@@ -16,9 +16,8 @@ from sota_bench.source.paths import PathIndex, file_name, is_absolute, paths_to_
 from sota_bench.source.places import Place
 from sota_bench.source.remarks import path_remark
 from sota_bench.storage.gaps import gaps_in
-from sota_bench.storage.git import FilesAt
 from sota_bench.storage.layout import run_file, system_folder
-from sota_bench.storage.repositories import Repositories
+from sota_bench.storage.repositories import files_at_hand
 
 #: Gives a commit's files, from its repository and its hash.
 Files = Callable[[str, str], Mapping[str, str]]
@@ -49,15 +48,6 @@ def journalled(
     return {key: entry["answer"] for key, entry in entries.items() if "answer" in entry}
 
 
-def _at_hand(context: Context, repo: str, commit: str) -> FilesAt:
-    clones = context.sources
-    if not isinstance(clones, Repositories):
-        clones = Repositories.of_workspace(context.workspace, {})
-    if not (clone := clones.at_hand(repo, commit)):
-        raise ValueError(f"the source of {repo} is not at hand")
-    return FilesAt(clone, commit)
-
-
 def from_commits(
     name: str,
     version: str,
@@ -70,7 +60,7 @@ def from_commits(
     found = journalled(name, version, wanted, read, context)
     for key in wanted.keys() - found.keys():
         with suppress(ValueError):
-            found[key] = read(partial(_at_hand, context), wanted[key])
+            found[key] = read(partial(files_at_hand, context), wanted[key])
     return found
 
 

@@ -4,6 +4,7 @@ import pytest
 from made import sourced, write_jsonl
 
 from sota_bench.adapters import inspect_eval
+from sota_bench.core.context import Context
 from sota_bench.formats import read_runs
 from sota_bench.formats.predictions import read_answers
 from sota_bench.runs.failures import cause_of
@@ -187,5 +188,5 @@ def test_each_failed_sample_has_its_cause(tmp_path):
     }
     fields = iter(causes.values())
     log = logged(tmp_path / "a.json", ROWS, lambda *_: next(fields, {}))
-    [run] = read_answers(log, ROWS, tmp_path)
+    [run] = read_answers(log, ROWS, Context(workspace=tmp_path))
     assert [cause_of(run.failures[row.finding_id]).name for row in ROWS[:6]] == list(causes)

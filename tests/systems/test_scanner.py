@@ -13,13 +13,15 @@ from made import commit, row
 from scanning import FLAWED, GREP, NOTHING, SAFE, history, printing, with_gaps
 
 from sota_bench.core.task import Assignment
+from sota_bench.formats.scanner_answers import answers_by_row, tree_target
 from sota_bench.runs.errors import StopError
 from sota_bench.storage.checkout import Checkout, committed, inline
 from sota_bench.storage.git import FilesAt, git, has_commit
 from sota_bench.storage.repositories import Repositories, UnavailableError
-from sota_bench.systems.scans import ScanError, Scanner, reported, tree_target
+from sota_bench.systems.scans import ScanError, Scanner
 from sota_bench.systems.working_copy import working_copy
 from sota_bench.targets import Target
+from sota_bench.tasks.verdict.task import VerdictTask
 
 
 @pytest.fixture(autouse=True)
@@ -206,7 +208,7 @@ def test_submodules_and_lfs_pointers_are_told_for_scanners_and_agents(tmp_path):
     answer = on(clone, NOTHING)(at(sha))
     assert answer["remarks"] == {"submodules": 1, "lfs": 1}
     with pytest.warns(UserWarning) as said:
-        reported([answer], {}, "mine")
+        answers_by_row([([], answer)], VerdictTask(), {}, "mine")
         with working_copy(Assignment("", FilesAt(clone, sha))):
             pass
     starts = ["Submodules: 1, such as 'lib'", "Git LFS pointers: 1, such as 'big.py'"]

@@ -12,10 +12,11 @@ from sota_bench.core.rows import BenchEntry
 from sota_bench.core.targets import Target
 from sota_bench.formats.case_files import AdvisoryCase
 from sota_bench.formats.sast_cases import is_pair, safe_row, vulnerable_row
+from sota_bench.formats.scanner_answers import tree_target
 from sota_bench.runs.fingerprint import Identity, hashes_of, watched_files, words_of
 from sota_bench.storage.git import FilesAt, git
 from sota_bench.storage.repositories import MissingCommitError
-from sota_bench.systems.scans import Scanner, tree_target
+from sota_bench.systems.scans import Scanner
 
 
 class Side(NamedTuple):

@@ -49,7 +49,7 @@ def graded(
     """Each case's sides. `entries` and the findings of each scan that counts are by target."""
     rows = {row.finding_id: row for row, _ in chain(*planned)}
     targets = {row.finding_id: target.target_id for row, target in chain(*planned)}
-    answers = {name: found[target] for name, target in targets.items() if target in found}
+    answers = dict(found)
     said = {each.finding_id: each for each in scan_predictions([*rows.values()], answers, context)}
     # A run from before paths were resolved may have been flagged by one that it still holds short.
     flagged = (name for name, each in said.items() if each.predicted_label == "vuln")

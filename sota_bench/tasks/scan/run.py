@@ -1,6 +1,7 @@
 """One scanner on a folder of cases."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from datetime import UTC, datetime
@@ -15,15 +16,17 @@ from sota_bench.core.context import Context
 from sota_bench.formats.case_files import read_cases
 from sota_bench.formats.cwe_map import read_cwe_map
 from sota_bench.formats.sast_cases import NAME
+from sota_bench.formats.scanner_answers import answers_by_row
 from sota_bench.formats.scanner_output import FORMATS
 from sota_bench.runs.fingerprint import Fingerprint
 from sota_bench.runs.job import Job
 from sota_bench.storage.files import StrPath, json_text, jsonl_text, write_atomically
 from sota_bench.storage.layout import run_file, run_numbers, slice_folder
 from sota_bench.storage.repositories import Repositories
-from sota_bench.systems.scans import Scanner, reported
+from sota_bench.systems.scans import Scanner
 from sota_bench.tasks.scan.plan import identity_of, sides_of
 from sota_bench.tasks.scan.results import case_record, graded, totals
+from sota_bench.tasks.verdict.task import VerdictTask
 
 RESULTS_VERSION = 1
 
@@ -75,7 +78,7 @@ def scan(
         repositories=repositories or Repositories(),
     )
     _check(scanner, jobs, output := Path(output))
-    chosen, mapping = read_cases(cases, only), read_cwe_map(cwe_map) if cwe_map else {}
+    chosen, mapping = read_cases(cases, only), read_cwe_map(cwe_map)
     folder = slice_folder(Path(workspace), "scan")
     fingerprint = Fingerprint(identity_of(scanner, watch), folder)
     repeat = max(max(run_numbers(folder, fingerprint.value), default=0) + fresh, 1)
@@ -87,8 +90,11 @@ def scan(
     job = Job(journal, header, targets, partial(scanner.calls, jobs, executor), fingerprint)
     reused = len(targets) - len(job.waiting(job.read()))
     entries = job.do().entries
-    answers = {name: entries[name]["answer"] for name in targets if "answer" in entries[name]}
-    found = dict(zip(answers, reported([*answers.values()], mapping, "the scanner"), strict=True))
+    rows = defaultdict(list)
+    for row, target in chain(*planned):
+        rows[target.target_id].append(row)
+    scans = ((rows[name], entries[name]["answer"]) for name in rows if "answer" in entries[name])
+    found = answers_by_row(scans, VerdictTask(), mapping, "the scanner")
     context = Context(workspace=Path(workspace), sources=scanner.repositories)
     sides = graded(planned, entries, found, context)
     by_case = [

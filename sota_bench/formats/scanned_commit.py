@@ -1,0 +1,60 @@
+"""Whether a scanner's output was made from a given commit, as far as the output shows."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from sota_bench.formats.scanner_fields import Scan
+from sota_bench.source.paths import PathIndex
+from sota_bench.storage.git import FilesAt
+
+#: As git abbreviates a hash.
+_SHORTEST_HASH = 7
+
+
+def is_same_commit(one: str, other: str) -> bool:
+    """Either hash may be abbreviated."""
+    short, long = sorted((one.lower(), other.lower()), key=len)
+    return len(short) >= _SHORTEST_HASH and long.startswith(short)
+
+
+def _letters(code: str) -> str:
+    """Scanners change the spacing, line endings and encoding of the code that they quote."""
+    return re.sub(r"\W", "", code, flags=re.ASCII)
+
+
+def _quotes(snippet: str, lines: list[str]) -> bool:
+    """A snippet may be a part of its lines, or have further lines and their numbers."""
+    quoted, own = _letters(snippet), list(map(_letters, lines))
+    return quoted in "".join(own) or (any(own) and all(line in quoted for line in own))
+
+
+def signs_of_another_commit(
+    scan: Scan, commit: str, files: Mapping[str, str] | None
+) -> Iterator[str]:
+    """A clause for each kind of sign. Without the commit's `files`, only its hash is compared."""
+    if commit and scan.revisions and not any(is_same_commit(commit, r) for r in scan.revisions):
+        yield f"its revisionId is {scan.revisions[0]!r:.70}"
+    if not files:
+        return
+    index, named = PathIndex(files), {each.path for each in scan.findings if each.path}
+    paths = sorted(named & index.paths)
+    texts = files.read_all(paths) if isinstance(files, FilesAt) else map(files.__getitem__, paths)
+    lines = {path: re.split(r"\r\n?|\n", text) for path, text in zip(paths, texts, strict=True)}
+    signs = {
+        "files that the tree lacks": {path for path in named if not index.fitting(path)},
+        "lines past the end of their files": {
+            f"{each.path}:{each.line}"
+            for each in scan.findings
+            if each.path in lines and (each.line or 0) > len(lines[each.path])
+        },
+        "snippets that differ from the code": {
+            f"{path}:{first}"
+            for written, first, last, snippet in scan.snippets
+            if len(fitting := index.fitting(written)) == 1
+            and (path := fitting[0]) in lines
+            and not _quotes(snippet, lines[path][first - 1 : last])
+        },
+    }
+    for what, places in signs.items():
+        if places:
+            yield f"it has {what} ({len(places)}, such as {min(places)!r:.120})"
