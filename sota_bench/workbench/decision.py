@@ -93,7 +93,7 @@ def _which_is_noisier(release: Release, labelled: pd.DataFrame) -> Iterator[str]
             more = counted(needed, "more label")
             yield f"It would take about {more} to tell which of {names} is more precise."
         elif both["precision"].notna().all():
-            yield f"{names} seem to be about as precise, and more labels would hardly separate them."
+            yield f"{names} seem about as precise, and more labels would hardly change that."
 
 
 def noise_notes(release: Release, labelled: pd.DataFrame) -> Iterator[str]:
