@@ -12,11 +12,10 @@ from sota_bench.core.targets import Target, require_inputs
 from sota_bench.core.task import Task
 from sota_bench.core.units import (
     about,
-    is_pair,
+    has_pairs,
     of_split,
     refuse_only_drafts,
     scored_rows,
-    units_of,
 )
 from sota_bench.formats import read_predictions, read_slice
 from sota_bench.formats.exchange_key import key_of
@@ -77,7 +76,7 @@ def emit(
     require_inputs(scored_rows(everything))
     rows, key = scored_rows(of_split(everything, split)), key_of(Path(workspace))
     targets = blind(everything)
-    if half is None and any(map(is_pair, units_of(rows))):
+    if half is None and has_pairs(rows):
         warnings.warn(_BOTH_TWINS, stacklevel=2)
     ids = {row.finding_id: key.id_for(targets[row.finding_id].target_id) for row in rows}
     keyed = {keyed: replace(targets[name], target_id=keyed) for name, keyed in ids.items()}

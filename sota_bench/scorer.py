@@ -4,6 +4,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -19,7 +20,7 @@ from sota_bench.core.rows import (
 )
 from sota_bench.core.table import event_columns, row_lines, with_answers, with_events
 from sota_bench.core.task import Graded, Task, check_primary, find_task, task_for
-from sota_bench.core.units import Answers, Unit, by_id, live_rows, scored_rows, units_of
+from sota_bench.core.units import Answers, by_id, live_rows, scored_rows
 from sota_bench.measure.comparison import Comparison, holm_corrected, paired
 from sota_bench.measure.confidence import UNTESTED
 from sota_bench.measure.scores import (
@@ -65,8 +66,9 @@ def is_right(row: BenchEntry, answer: Prediction) -> bool:
     return find_task(row.task).is_right(row, answer)
 
 
-def default_primary(units: Sequence[Unit]) -> str:
-    return task_for(unit[0] for unit in units).default_metric(units)
+def default_primary(rows: Sequence[BenchEntry]) -> str:
+    """The primary metric of scored rows for which none is registered."""
+    return task_for(rows).default_metric(rows)
 
 
 def as_repeats(runs: Iterable[Any]) -> list[Any]:
@@ -91,8 +93,7 @@ class Grader:
         self.task, live = task or task_for(self.dataset), live_rows(self.dataset)
         self.rows = [row for row in live if row.ground_truth in PREDICTED_LABELS]
         self._ids = by_id(self.dataset, "dataset").keys()
-        self.units = units_of(self.rows)
-        self.lines = row_lines(self.units)
+        self.lines = row_lines(self.rows)
         tasks = tasks_of(self.lines)
         self.metrics = {k: metric for task in tasks for k, metric in task.metrics.items()}
         self._unscored = Unscored(len(self.dataset) - len(live), len(live) - len(self.rows))
@@ -133,14 +134,18 @@ class Grader:
         """
         left_out = [row for row in scored_rows(key) if row.finding_id not in self._ids]
         runs = self.task.floors(self.rows, replace(context, left_out=left_out))
+        return {name: self.score(each) for name, each in runs.items()} | self.guesses
+
+    @cached_property
+    def guesses(self) -> dict[str, RepeatScores]:
+        """The floors that follow from the labels alone, such as flagging every row."""
         guessed = self.task.guesses(self.lines) if isinstance(self.task, Classifies) else {}
-        guesses = {name: self.scores_of(lines) for name, lines in guessed.items()}
-        return {name: self.score(each) for name, each in runs.items()} | guesses
+        return {name: self.scores_of(lines) for name, lines in guessed.items()}
 
     def primary_metric(self, name: str | None = None) -> str:
         """The metric that decides: this one if it can do so on these rows, or the task's own."""
         if not name:
-            return check_primary(self.task.default_metric(self.units))
+            return check_primary(self.task.default_metric(self.rows))
         if name in UNTESTED and name not in self.metrics:
             raise ValueError(
                 f"{name!r} rests on confidences and has no paired test, so it cannot be primary; "

@@ -14,7 +14,7 @@ from sota_bench.formats.slices import Slice, open_slice
 from sota_bench.formats.tables import Table, name_of
 from sota_bench.measure.comparison import Comparison
 from sota_bench.measure.scores import RepeatScores, ScoreResult
-from sota_bench.scorer import Grader, as_repeats, default_primary
+from sota_bench.scorer import Grader, as_repeats
 from sota_bench.slices.columns import Columns, checked_columns
 from sota_bench.slices.grouping_checks import warn_of_grouping
 from sota_bench.storage.files import StrPath
@@ -95,7 +95,7 @@ class Study:
     def primary_metric(self) -> str:
         """The registered one, or else the task's default for the rows."""
         registration = self.rows.file.registration
-        return registration.primary_metric if registration else default_primary(self.grader.units)
+        return registration.primary_metric if registration else self.grader.primary_metric()
 
     def score(self, system: Predictions) -> RepeatScores:
         """Read, grade and score one system's runs."""

@@ -15,8 +15,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sota_bench.core.metrics import EVENT_PREFIX
-from sota_bench.core.rows import Prediction
-from sota_bench.core.units import Unit
+from sota_bench.core.rows import BenchEntry, Prediction
+from sota_bench.core.units import by_unit
 
 #: For each event, how often it happened on each line.
 Events = dict[str, NDArray[Any]]
@@ -31,14 +31,14 @@ def objects(values: Iterable[Any]) -> "pd.Series[Any]":
     return pd.Series(np.fromiter(values, object), dtype=object, copy=False)
 
 
-def row_lines(units: Sequence[Unit]) -> pd.DataFrame:
-    """A line for each row of the units, as yet without an answer."""
-    ordered = list(chain.from_iterable(units))
+def row_lines(rows: Sequence[BenchEntry]) -> pd.DataFrame:
+    """A line for each row, as yet without an answer."""
+    ordered, units = by_unit(rows)
     fields = ("finding_id", "group", "ground_truth", "task")
     lines = pd.DataFrame({name: objects(map(attrgetter(name), ordered)) for name in fields})
     return lines.assign(
         group=lines["group"].where(lines["group"] != "", None),
-        unit=np.repeat(np.arange(len(units)), np.fromiter(map(len, units), int)),
+        unit=units,
         row=objects(ordered),
     )
 

@@ -130,7 +130,7 @@ class Task(Protocol):
 
     # Scoring
 
-    def default_metric(self, units: Sequence[Unit]) -> str:
+    def default_metric(self, rows: Sequence[BenchEntry]) -> str:
         """The primary metric of a slice that registers none."""
         return next(iter(self.metrics))
 

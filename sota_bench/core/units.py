@@ -2,7 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
 from sota_bench.core.rows import PREDICTED_LABELS, BenchEntry, Prediction
 
@@ -64,22 +69,30 @@ def about(rows: Iterable[BenchEntry], runs: Runs) -> Runs:
     return [[answer for answer in answers if answer.finding_id in names] for answers in runs]
 
 
-def units_of(rows: Iterable[BenchEntry]) -> list[Unit]:
-    singles: list[Unit] = []
-    pairs: dict[str, Unit] = {}
-    for row in rows:
-        if not row.pair_id:
-            singles.append((row,))
-        elif (twin := pairs.get(row.pair_id)) is None:
-            pairs[row.pair_id] = (row,)
-        elif len(twin) == 1:
-            pairs[row.pair_id] = (row, *twin) if row.ground_truth == "vuln" else (*twin, row)
-        else:
-            raise ValueError(
-                f"pair_id {row.pair_id!r} is on more than two scored rows; "
-                "give it to two twins, and tie further rows to them with `group`"
-            )
-    return [*pairs.values(), *singles]
+def by_unit(rows: Sequence[BenchEntry]) -> tuple[list[BenchEntry], NDArray[np.intp]]:
+    """The rows in the order of their units, and the number of each one's unit. Pairs come first."""
+    units, pairs = pd.factorize(np.array([row.pair_id or None for row in rows], object))
+    if len(crowded := pairs[np.bincount(units[units >= 0], minlength=len(pairs)) > 2]):
+        raise ValueError(
+            f"pair_id {crowded[0]!r} is on more than two scored rows; "
+            "give it to two twins, and tie further rows to them with `group`"
+        )
+    units[units < 0] = len(pairs) + np.arange(np.count_nonzero(units < 0))
+    order = np.lexsort((np.array([row.ground_truth != "vuln" for row in rows], bool), units))
+    return [rows[at] for at in order.tolist()], units[order]
+
+
+def units_of(rows: Sequence[BenchEntry]) -> list[Unit]:
+    ordered, units = by_unit(rows)
+    starts = np.flatnonzero(np.diff(units, prepend=-1)).tolist()
+    return [tuple(ordered[start:end]) for start, end in pairwise([*starts, len(ordered)])]
+
+
+def has_pairs(rows: Iterable[BenchEntry]) -> bool:
+    """Whether any two twins have different labels."""
+    labels: dict[str, str] = {}
+    twins = ((row.pair_id, row.ground_truth) for row in rows if row.pair_id)
+    return any(labels.setdefault(pair, label) != label for pair, label in twins)
 
 
 def is_pair(unit: Unit) -> bool:

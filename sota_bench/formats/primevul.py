@@ -10,7 +10,6 @@ from typing import Any
 from sota_bench.core.cells import as_number, as_truth
 from sota_bench.core.digests import slug
 from sota_bench.core.rows import BenchEntry, Prediction, sparse_row
-from sota_bench.core.units import units_of
 from sota_bench.findings import cwe_ids
 from sota_bench.formats.imports import predictions_text, store_import
 from sota_bench.measure.scores import ScoreResult
@@ -154,7 +153,7 @@ def import_primevul(
         raise ValueError("two files of predictions have the same name and folder name; rename one")
     runs = {system: _predictions(file, rows) for system, file in zip(systems, files, strict=True)}
     registration = Registration.today(
-        default_primary(units_of(rows)),
+        default_primary(rows),
         description=f"C and C++ functions, from {path.name}.",
         credit=_CREDIT,
         after_the_fact=bool(runs),

@@ -10,7 +10,6 @@ from pydantic import BaseModel, Field
 
 from sota_bench.core.rows import BenchEntry, sparse_row
 from sota_bench.core.targets import RECORD_FILE, record_text
-from sota_bench.core.units import units_of
 from sota_bench.formats.imports import store_import
 from sota_bench.scorer import default_primary
 from sota_bench.slices.validation import problems_in
@@ -141,6 +140,6 @@ def import_proofdrift(path: StrPath, workspace: StrPath = ".") -> dict[str, list
         for problem in problems_in(rows):
             raise ValueError(f"{problem} (in {folder})")
     for name, rows in slices.items():
-        metric = default_primary(units_of(rows))
+        metric = default_primary(rows)
         store_import(Path(workspace), name, rows, Registration.today(metric, credit=_CREDIT), {})
     return slices

@@ -8,7 +8,6 @@ from pathlib import Path
 from tqdm.auto import tqdm
 
 from sota_bench.core.rows import BenchEntry, sparse_row
-from sota_bench.core.units import units_of
 from sota_bench.findings import cwe_ids
 from sota_bench.formats.case_files import AdvisoryCase, read_cases
 from sota_bench.formats.imports import store_import
@@ -96,7 +95,7 @@ def import_sast_cases(
         description += f" {lacking}, as their source was not at hand."
         reason = next(iter(unavailable.values()))
         warnings.warn(f"{lacking}, so their false positives go uncounted: {reason}", stacklevel=2)
-    metric = default_primary(units_of(rows))
+    metric = default_primary(rows)
     registration = Registration.today(metric, description=description, credit=_CREDIT)
     store_import(Path(workspace), NAME, rows, registration, {})
     return rows

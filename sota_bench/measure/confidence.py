@@ -63,12 +63,12 @@ class Forecasts:
     @cached_property
     def curve(self) -> Curve | None:
         """None unless there are both vulnerable and secure rows."""
-        from sklearn.metrics import roc_curve  # it takes a second to import
-
-        if (flaws := self.truths.sum()) in (0, len(self.truths)):
+        if self.truths.all() or not self.truths.any():
             return None
-        fpr, tpr, thresholds = roc_curve(self.truths, self.scores, drop_intermediate=False)
-        tp, fp = np.round(tpr * flaws), np.round(fpr * (len(self.truths) - flaws))
+        # scikit-learn's curves give rates, not counts, and it takes over a second to import.
+        falling, step = np.unique(-self.scores, return_inverse=True)
+        thresholds = np.append(np.inf, -falling)
+        tp, fp = (np.bincount(step + 1, each).cumsum() for each in (self.truths, ~self.truths))
         possible = slice(np.count_nonzero(thresholds > 1) - 1, np.count_nonzero(thresholds >= 0))
         return Curve(thresholds[possible], tp[possible], fp[possible])
 

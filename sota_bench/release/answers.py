@@ -129,17 +129,25 @@ def graded_table(
 ) -> pd.DataFrame:
     """One system's lines for the eligible rows, with the outcome and the reply on each."""
     task, runs = selection.task, [{a.finding_id: a for a in each.predictions} for each in graded]
-    table = selection.eligible_grader.table(runs)
-    keys = list(zip((table["repeat"] - 1).tolist(), table["finding_id"].tolist(), strict=True))
-    given = list(zip(table["row"], (runs[run].get(name) for run, name in keys), strict=True))
-    said = [replies[run].get(name, {}) for run, name in keys]
+    grader = selection.eligible_grader
+    rows, ids = grader.lines["row"].tolist(), grader.lines["finding_id"].tolist()
+    given = [each for run in runs for each in zip(rows, map(run.get, ids), strict=True)]
+    reasons = (each.reasons.get(name) for each in graded for name in ids)
+    said = pd.concat(
+        (
+            pd.DataFrame([*run.values()], [*run], [*_SAID, *SPENT], object).reindex(ids)
+            for run in replies
+        ),
+        ignore_index=True,
+    )
+    table = grader.table(runs)
     table = table.assign(
         headline=table["finding_id"].isin([row.finding_id for row in selection.rows]),
         outcome=objects(task.outcome(row, a) if a else "unanswered" for row, a in given),
         correct=[bool(answer and task.is_right(row, answer)) for row, answer in given],
-        reason=objects(_encodable(graded[run].reasons.get(name)) for run, name in keys),
-        **{key: objects(each.get(key) for each in said) for key in _SAID},
-        **{key: objects(each.get(key) for each in said).astype(float) for key in SPENT},
+        reason=objects(map(_encodable, reasons)),
+        **said[list(_SAID)].where(said.notna(), None),
+        **said[list(SPENT)].astype(float),
     )
     table.loc[table["predicted_label"].notna(), "failure_cause"] = None
     return table

@@ -73,7 +73,9 @@ def _tables(result: SliceResult) -> Iterator[tuple[str, str, pd.DataFrame]]:
         yield "system", name, each.table
         if each.table_with_recalled is not None:
             yield "with recalled", name, each.table_with_recalled
-    yield from (("floor", name, each.answers) for name, each in result.floors.items())
+    for name, floor in result.floors.items():
+        if name not in result.selection.grader.guesses:  # those are quicker to count than to read
+            yield "floor", name, floor.answers
 
 
 def _flat(table: pd.DataFrame) -> pd.DataFrame:
@@ -172,7 +174,7 @@ def taken_over(file: str, release_file: Path, workspace: Path) -> Release | None
         }
         floors = {
             k: selection.grader.scores_of(v) for (role, k), v in own.items() if role == "floor"
-        }
+        } | selection.grader.guesses
         results[name] = SliceResult.of(selection, systems, floors, known.caveats, settings)
     return Release(
         settings=settings,

@@ -11,7 +11,14 @@ from sota_bench.core.digests import digest
 from sota_bench.core.rows import BenchEntry
 from sota_bench.core.targets import Target
 from sota_bench.core.task import Graded, Task
-from sota_bench.core.units import is_draft, live_rows, refuse_only_drafts, scored_rows, units_of
+from sota_bench.core.units import (
+    by_unit,
+    is_draft,
+    live_rows,
+    refuse_only_drafts,
+    scored_rows,
+    units_of,
+)
 from sota_bench.corpus.ledger import version_of
 from sota_bench.formats.slices import Slice
 from sota_bench.provenance import filter_by_evidence_cutoff
@@ -192,7 +199,7 @@ def select(
     live, scored = live_rows(everything), scored_rows(everything)
     refuse_only_drafts(everything)
     drafts = sum(map(is_draft, live))
-    units_of(scored)  # refuses broken twins before any call is paid for
+    by_unit(scored)  # refuses broken twins before any call is paid for
     split = found.registration.headline_split if found.registration else None
     if split and (leaks := leaks_across_splits(scored)):
         raise ValueError(f"{leaks[0]} (in {found.path})")

@@ -166,7 +166,7 @@ def _sentences(rows: Sequence[BenchEntry], runs: Runs) -> Iterator[str]:
     flaws = found = pairs = cleared = 0
     for run in runs:
         answers = {each.finding_id: each for each in run}
-        for unit in units_of(row for row in rows if row.finding_id in answers):
+        for unit in units_of([row for row in rows if row.finding_id in answers]):
             said = [answers[row.finding_id] for row in unit]
             for row, answer in zip(unit, said, strict=True):
                 counts.update({k: n for k, n in (answer.remarks or {}).items() if type(n) is int})

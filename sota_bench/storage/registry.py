@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field
 
 from sota_bench.core.rows import BenchEntry
 from sota_bench.core.task import check_primary
-from sota_bench.core.units import scored_rows, units_of
+from sota_bench.core.units import scored_rows
 from sota_bench.scorer import default_primary
 from sota_bench.slices.columns import SLICE_COLUMNS, Columns, checked_columns, columns_in_force
 from sota_bench.storage.files import StrPath, write_atomically
@@ -71,7 +71,7 @@ class SliceFile:
         """The registered one, or else the default for these rows."""
         if self.registration:
             return self.registration.primary_metric
-        return default_primary(units_of(scored_rows(rows)))
+        return default_primary(scored_rows(rows))
 
 
 def slice_file(path: Path) -> SliceFile:

@@ -144,14 +144,11 @@ def _of_findings(said: _Verdicts) -> Iterator[tuple[int, dict[str, Any]]]:
 
 def _expect_grounds(rows: "pd.Series[Any]") -> NDArray[np.bool_]:
     """For each row, whether it expects grounds."""
-    return np.array(
-        [
-            row.expected_findings is not None
-            or bool(row.expected_decisions or row.required_evidence)
-            for row in rows.tolist()
-        ],
-        bool,
+    expected = (
+        row.expected_findings is not None or row.expected_decisions or row.required_evidence
+        for row in rows.tolist()
     )
+    return objects(expected).to_numpy(bool)
 
 
 def _overlap(kind: str, wanted: Iterable[str], given: Iterable[str] | None) -> dict[str, float]:

@@ -14,7 +14,7 @@ from sota_bench.core.severity import reference_severity
 from sota_bench.core.table import Events
 from sota_bench.core.targets import IN_FOLDER, Target, code_target, require_inputs
 from sota_bench.core.task import Assignment, Graded, Task
-from sota_bench.core.units import Unit, is_pair
+from sota_bench.core.units import has_pairs
 from sota_bench.findings import Finding
 from sota_bench.replies.predictions import read_answer
 from sota_bench.source.remarks import miss_reasons
@@ -96,10 +96,10 @@ class VerdictTask(Task, Classifies, TakesScanners, HasAnswerKey):
     def events(self, answers: pd.DataFrame) -> Events:
         return verdict_events(answers)
 
-    def default_metric(self, units: Sequence[Unit]) -> str:
-        if any(map(is_pair, units)):
+    def default_metric(self, rows: Sequence[BenchEntry]) -> str:
+        if has_pairs(rows):
             return "pair_correct"
-        labels = " ".join({unit[0].ground_truth for unit in units})
+        labels = " ".join({row.ground_truth for row in rows})
         return {"vuln": "recall", "secure": "specificity"}.get(labels, "youden_j")
 
     def guesses(self, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
