@@ -13,6 +13,7 @@ from sota_bench.core.targets import Target
 from sota_bench.core.task import Graded, Task
 from sota_bench.core.units import (
     DRAFT,
+    by_unit,
     is_draft,
     live_rows,
     refuse_only_drafts,
@@ -215,7 +216,7 @@ def select(
     live, scored = live_rows(everything), scored_rows(everything)
     refuse_only_drafts(everything)
     drafts = sum(map(is_draft, live))
-    units_of(scored)  # refuses broken twins before any call is paid for
+    by_unit(scored)  # refuses broken twins before any call is paid for
     split = found.registration.headline_split if found.registration else None
     if split and (leaks := leaks_across_splits(scored)):
         raise ValueError(f"{leaks[0]} (in {found.path})")
