@@ -1,4 +1,4 @@
-"""Firefox over WebDriver BiDi, with the few calls of a Playwright page that the desk's tests use.
+"""Firefox over WebDriver BiDi, with the few calls of a Playwright page that the widget's tests use.
 
 Playwright drives only its own build of Firefox, or one that is newer than the ESR.
 """

@@ -44,12 +44,12 @@ def served(workspace, *arguments):
         server.wait()
 
 
-def desk_at(browser, address):
+def widget_at(browser, address):
     """A laptop's screen with the notebook, which starts by itself."""
     page = browser.new_page(viewport=LAPTOP)
     page.set_default_timeout(90_000)
     page.goto(address)
-    page.locator(".sb-desk .place:not(:empty)").wait_for()
+    page.locator(".sb-review .place:not(:empty)").wait_for()
     return page
 
 

@@ -19,8 +19,8 @@ from sota_bench.storage.settings import read_json
 from sota_bench.tasks.repair import load_cases
 from sota_bench.tasks.repair.records import read_records
 from sota_bench.workbench import frames
-from sota_bench.workbench.desk.cards import Keys
 from sota_bench.workbench.index import write_index
+from sota_bench.workbench.review_widget.cards import Keys
 
 
 @pytest.fixture(autouse=True)

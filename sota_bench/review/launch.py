@@ -113,7 +113,7 @@ def _start_on_opening(copy: Path) -> None:
 
     notebook = nbformat.read(copy, as_version=4)
     starter = Path(__file__).with_name("starter.html").read_text(encoding="utf-8")
-    for cell in (cell for cell in notebook.cells if cell.source.startswith("show_desk(")):
+    for cell in (cell for cell in notebook.cells if cell.source.startswith("show_widget(")):
         cell.outputs = [nbformat.v4.new_output("display_data", {"text/html": starter})]
     nbformat.write(notebook, copy)
     with closing((notary := NotebookNotary()).store):

@@ -27,7 +27,7 @@ from sota_bench.scorer import score_by
 from sota_bench.targets import blind
 from sota_bench.tasks.audit.matching import match
 from sota_bench.tasks.verdict.matching import row_prediction, scan_predictions
-from sota_bench.workbench.desk.session import Session
+from sota_bench.workbench.review_widget.session import Session
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:a label of 1", "ignore:.*no row is")
 

@@ -15,7 +15,7 @@ from sota_bench.review import Review, Reviewer, launch, open_reviews
 from sota_bench.slices.lineage import latest_ids
 from sota_bench.storage.git import git
 from sota_bench.workbench import reviews
-from sota_bench.workbench.desk.session import Session
+from sota_bench.workbench.review_widget.session import Session
 
 ONE, TWO = "CVE-2099-1001", "CVE-2099-1002"
 SECRET = f"Anybody can read a <b>cart</b>, much as in {ONE}."

@@ -11,7 +11,7 @@ from made import FROZEN, always, release_file, row, sourced, write_jsonl
 
 from sota_bench.review import Review, Reviewer, open_reviews
 from sota_bench.workbench import reviews
-from sota_bench.workbench.desk.session import Session
+from sota_bench.workbench.review_widget.session import Session
 
 ROWS = sourced(3)
 ADA = Reviewer("ada")

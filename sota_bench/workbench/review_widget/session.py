@@ -11,9 +11,9 @@ from sota_bench.review.blinding import Mask, alias
 from sota_bench.review.code import content_of
 from sota_bench.review.log import Entry
 from sota_bench.review.state import State
-from sota_bench.workbench.desk import cards, fields
-from sota_bench.workbench.desk.listings import Listing, fix_of
-from sota_bench.workbench.desk.worklist import FIELDS, Worklist
+from sota_bench.workbench.review_widget import cards, fields
+from sota_bench.workbench.review_widget.listings import Listing, fix_of
+from sota_bench.workbench.review_widget.worklist import FIELDS, Worklist
 
 #: What a write did, for the page to put into words.
 Receipt = dict[str, Any]

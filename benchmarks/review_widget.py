@@ -1,6 +1,6 @@
 """From the key press to the next row on screen, in JupyterLab, on 240 rows and on 10,080.
 
-Run: python benchmarks/review_desk.py    (needs Chromium)
+Run: python benchmarks/review_widget.py    (needs Chromium)
 """
 
 import runpy
@@ -18,11 +18,11 @@ from sota_bench.storage.files import jsonl_text
 
 LAB = runpy.run_path(str(Path(__file__).parent.parent / "tests" / "lab.py"))
 PRESS = """([key, watched]) => new Promise((resolve) => {
-    const desk = document.querySelector(".sb-desk"), start = performance.now();
+    const widget = document.querySelector(".sb-review"), start = performance.now();
     const painted = () => requestAnimationFrame(() => resolve(performance.now() - start));
     const observer = new MutationObserver(() => { observer.disconnect(); painted(); });
-    observer.observe(desk.querySelector(watched), {childList: true});
-    desk.querySelector(".code").dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}));
+    observer.observe(widget.querySelector(watched), {childList: true});
+    widget.querySelector(".code").dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}));
 })"""
 
 
@@ -37,10 +37,10 @@ def milliseconds(browser: Browser, copies: int) -> list[float]:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "rows.jsonl").write_text(jsonl_text(map(row_record, rows)))
         with LAB["served"](Path(folder), "rows.jsonl") as address:
-            page, times = LAB["desk_at"](browser, address), []
+            page, times = LAB["widget_at"](browser, address), []
             for _ in range(100):
-                page.locator(".sb-desk [data-action=vuln]").click()
-                page.locator(".sb-desk .present").wait_for()
+                page.locator(".sb-review [data-action=vuln]").click()
+                page.locator(".sb-review .present").wait_for()
                 times.append(page.evaluate(PRESS, ["n", ".code"]))
             page.close()
     most = quantiles(times, n=20)[-1]

@@ -1,20 +1,20 @@
-// In JupyterLab the desk can leave its cell, and fill the window below the menus.
+// In JupyterLab the widget can leave its cell, and fill the window below the menus.
 const SHRINK = "sota-bench-shrink";
 
-class DeskWindow {
-  constructor(desk, home) {
-    Object.assign(this, { desk, home, isLarge: false, stop: new AbortController() });
+class WidgetWindow {
+  constructor(widget, home) {
+    Object.assign(this, { widget, home, isLarge: false, stop: new AbortController() });
     const { signal } = this.stop;
     this.area = document.getElementById("jp-main-content-panel");
     this.area?.addEventListener("focusin", (event) => this.onFocus(event), { signal });
     window.addEventListener("keydown", (event) => this.onKey(event), { signal, capture: true });
     window.addEventListener(SHRINK, () => this.isLarge && this.setLarge(false), { signal });
-    desk.bar.size.hidden = !this.area;
+    widget.bar.size.hidden = !this.area;
     this.setLarge(Boolean(this.area));
   }
 
   setLarge(isLarge) {
-    const { root, bar, code } = this.desk;
+    const { root, bar, code } = this.widget;
     if (isLarge) window.dispatchEvent(new Event(SHRINK));
     const spot = code.spot();
     this.isLarge = isLarge;
@@ -26,10 +26,10 @@ class DeskWindow {
     if (code.part) code.draw(code.part, ...spot);
   }
 
-  // Keys would cut and add cells of the notebook that lies under the desk.
+  // Keys would cut and add cells of the notebook that lies under the widget.
   onFocus({ target }) {
     if (!this.isLarge) return;
-    if (target.closest(".jp-NotebookPanel")) this.desk.focus();
+    if (target.closest(".jp-NotebookPanel")) this.widget.focus();
     else this.setLarge(false);
   }
 
@@ -38,12 +38,12 @@ class DeskWindow {
     const { key, target } = event;
     const isStray = target === document.body || (key === "Escape" && target.closest(".lm-MenuBar"));
     if (!(this.isLarge && isStray)) return;
-    this.desk.focus();
-    this.desk.keyboard.onKey(event);
+    this.widget.focus();
+    this.widget.keyboard.onKey(event);
   }
 
   close() {
     this.stop.abort();
-    this.desk.root.remove();
+    this.widget.root.remove();
   }
 }

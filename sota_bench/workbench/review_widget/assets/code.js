@@ -1,7 +1,7 @@
 // The row's files, the search through them, and the fix beside them.
 class CodeView {
-  constructor(desk) {
-    Object.assign(this, { desk, wraps: true, showsFix: true, hits: [], at: -1, turn: 0 });
+  constructor(widget) {
+    Object.assign(this, { widget, wraps: true, showsFix: true, hits: [], at: -1, turn: 0 });
     this.place = el("span.place");
     this.tabs = el(".tabs", { role: "group", "aria-label": "Files" });
     this.search = textInput("find", "Find in this row  /");
@@ -93,7 +93,7 @@ class CodeView {
 
   async open(tab, line = 0, isPointed = false) {
     const turn = ++this.turn;
-    const { found } = await this.desk.kernel.ask("file", { row: this.card.row, tab, line });
+    const { found } = await this.widget.kernel.ask("file", { row: this.card.row, tab, line });
     if (!found || turn !== this.turn) return;
     this.pointed = isPointed ? line : 0;
     this.draw(found, line);
@@ -106,7 +106,7 @@ class CodeView {
 
   async find(goes = true) {
     const [text, card] = [this.search.value, this.card];
-    const { found = [] } = text ? await this.desk.kernel.ask("find", { row: card.row, text }) : {};
+    const { found = [] } = text ? await this.widget.kernel.ask("find", { row: card.row, text }) : {};
     if (text !== this.search.value || card !== this.card) return;
     [this.hits, this.at] = [found, -1];
     this.count.textContent = text && `${found.length} found`;
@@ -129,8 +129,8 @@ class CodeView {
   }
 
   toggleFix() {
-    if (!this.card.key) return this.desk.bar.hint("Any fix is shown once you have decided.");
-    if (!this.card.fix) return this.desk.bar.hint("No fix is known for this row.");
+    if (!this.card.key) return this.widget.bar.hint("Any fix is shown once you have decided.");
+    if (!this.card.fix) return this.widget.bar.hint("No fix is known for this row.");
     const spot = this.spot();
     this.showsFix = !this.showsFix;
     this.drawFix();

@@ -1,4 +1,4 @@
-// What the desk can show in place of a row.
+// What the widget can show in place of a row.
 function addingForm() {
   const labels = LABELS.map(([, label, title]) => option(label, title));
   return el(

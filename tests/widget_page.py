@@ -5,7 +5,7 @@ The test carries the messages and moves the clock, so nothing waits and nothing 
 
 import json
 
-from sota_bench.workbench.desk import ReviewDesk
+from sota_bench.workbench.review_widget import ReviewWidget
 
 _CLOCK = """
 let now = 1e6, count = 0;
@@ -36,22 +36,22 @@ window.step = async (replies, wait) => {
 };
 """
 _OPEN = """async ([script, style, isNew]) => {
-  window.closeDesk?.();
+  window.closeWidget?.();
   if (isNew) sessionStorage.clear();
   delete document.body.dataset.jpThemeLight;
   document.head.innerHTML = `<style>body { margin: 0 } ${style}</style>`;
   window.errors = [];
   window.onerror = window.onunhandledrejection = (event) => errors.push(`${event.reason ?? event}`);
-  const widget = await import(URL.createObjectURL(new Blob([script], { type: "text/javascript" })));
-  window.closeDesk = widget.default.render({ model, el: document.body });
+  const module = await import(URL.createObjectURL(new Blob([script], { type: "text/javascript" })));
+  window.closeWidget = module.default.render({ model, el: document.body });
 }"""
 
 
-class Desk:
+class Widget:
     def __init__(self, page, review, reviewer, *, is_new=True):
-        self.page, self.widget = page, ReviewDesk(review, reviewer)
+        self.page, self.kernel = page, ReviewWidget(review, reviewer)
         self.is_busy, self.unanswered = False, []
-        page.evaluate(_OPEN, [_CLOCK + str(self.widget._esm), str(self.widget._css), is_new])
+        page.evaluate(_OPEN, [_CLOCK + str(self.kernel._esm), str(self.kernel._css), is_new])
         self.wait(0)
 
     def wait(self, milliseconds=2000):
@@ -62,7 +62,7 @@ class Desk:
             self.unanswered += json.loads(self.page.evaluate("given => step(...given)", step))
             if self.is_busy or not self.unanswered:
                 return
-            replies, milliseconds = [self.widget._answer(**each) for each in self.unanswered], 0
+            replies, milliseconds = [self.kernel._answer(**each) for each in self.unanswered], 0
             self.unanswered = []
 
     def press(self, *keys, gap=2000):
@@ -89,7 +89,7 @@ class Desk:
 
     def read(self, selector, expression):
         """A JavaScript expression of the first element `e` that fits."""
-        find = "const e = document.querySelector(`.sb-desk ${selector}`)"
+        find = "const e = document.querySelector(`.sb-review ${selector}`)"
         return self.page.evaluate(f"selector => {{ {find}; return {expression}; }}", selector)
 
     def text(self, selector=""):

@@ -28,8 +28,8 @@ const READS = Object.fromEntries(
 const MODIFIERS = ["Shift", "Control", "Alt", "AltGraph", "Meta", "CapsLock"];
 
 class Keyboard {
-  constructor(desk) {
-    Object.assign(this, { desk, held: null, quietAt: 0, typingUntil: 0 });
+  constructor(widget) {
+    Object.assign(this, { widget, held: null, quietAt: 0, typingUntil: 0 });
   }
 
   // No key writes for a moment, as after another key.
@@ -44,28 +44,28 @@ class Keyboard {
   drop() {
     clearTimeout(this.held?.timer);
     this.held = null;
-    this.desk.bar.showHeld(null);
+    this.widget.bar.showHeld(null);
   }
 
   hold(action, row, movesOn) {
     this.drop();
     this.held = { action, row, movesOn, timer: setTimeout(() => this.release(), QUIET_MS) };
-    this.desk.bar.showHeld(action);
+    this.widget.bar.showHeld(action);
   }
 
   async release() {
     if (!this.held) return;
     const { action, row, movesOn } = this.held;
     this.drop();
-    if (row !== this.desk.card.row)
-      return this.desk.bar.hint("The row changed, so that key did nothing.");
-    if ((await this.desk.act(action)) && movesOn) this.desk.act("next");
+    if (row !== this.widget.card.row)
+      return this.widget.bar.hint("The row changed, so that key did nothing.");
+    if ((await this.widget.act(action)) && movesOn) this.widget.act("next");
   }
 
   ignoreTyping() {
     this.drop();
     this.typingUntil = performance.now() + TYPING_MS;
-    this.desk.bar.hint("That looked like typing, so it did nothing. Press t for the note.");
+    this.widget.bar.hint("That looked like typing, so it did nothing. Press t for the note.");
   }
 
   onCharacter(event) {
@@ -77,14 +77,14 @@ class Keyboard {
       return this.hold(held.action, held.row, true);
     }
     if (held || (key in WRITES && (repeat || !isAlone))) return this.ignoreTyping();
-    if (key in WRITES) return this.hold(WRITES[key], this.desk.card.row, false);
+    if (key in WRITES) return this.hold(WRITES[key], this.widget.card.row, false);
     const pressesButton = key === " " && !isAlone && event.target.matches("button");
     if (pressesButton || (key !== " " && !(key in READS))) return this.ignoreTyping();
-    if (key in READS && (!repeat || "np".includes(key))) this.desk.act(READS[key]);
+    if (key in READS && (!repeat || "np".includes(key))) this.widget.act(READS[key]);
   }
 
   async onKey(event) {
-    const { desk } = this;
+    const { widget } = this;
     const { key, target } = event;
     event.stopPropagation();
     const isField = target.matches("input, textarea, select");
@@ -95,14 +95,14 @@ class Keyboard {
     if (key === "Escape") {
       this.drop();
       this.typingUntil = this.quietAt = 0;
-      return desk.act("row");
+      return widget.act("row");
     }
     if (key === "Enter" && (event.repeat || this.isTyping) && !isField)
       return event.preventDefault();
     if (key === "Enter" && (event.ctrlKey || event.metaKey)) {
       event.preventDefault();
       this.drop();
-      return event.repeat || desk.act(desk.view === "adding" ? "add" : "save");
+      return event.repeat || widget.act(widget.view === "adding" ? "add" : "save");
     }
     if (isField) return;
     // Many layouts type brackets with AltGr or Option.
@@ -114,11 +114,11 @@ class Keyboard {
       return (key !== " " || this.isTyping) && event.preventDefault();
     }
     if (key === "Backspace" && this.held) return this.ignoreTyping();
-    const move = desk.code.wraps && { ArrowRight: "next", ArrowLeft: "previous" }[key];
+    const move = widget.code.wraps && { ArrowRight: "next", ArrowLeft: "previous" }[key];
     if (!move || event.shiftKey) return;
     event.preventDefault();
     if (this.held && move === "next") this.held.movesOn = true;
-    else if (!this.held) desk.act(move);
+    else if (!this.held) widget.act(move);
     this.pause();
     this.release();
   }

@@ -1,4 +1,4 @@
-// The labels, and what the desk says after a write.
+// The labels, and what the widget says after a write.
 const LABELS = [
   ["v", "vuln", "Vulnerable"],
   ["s", "secure", "Secure"],
@@ -28,7 +28,7 @@ function receiptText(receipt, card) {
   return [did, dispute, sight].filter(Boolean).join(" ");
 }
 
-// The desk does `action` when this is pressed.
+// The widget does `action` when this is pressed.
 const control = (action, title, key) =>
   el("button", { type: "button", "data-action": action }, title, key && [" ", el("kbd", {}, key)]);
 

@@ -11,13 +11,24 @@ from IPython.display import display
 from sota_bench.review import Review, Reviewer
 from sota_bench.text.display import html_table
 from sota_bench.workbench import reviews
-from sota_bench.workbench.desk.fields import rating
-from sota_bench.workbench.desk.session import Session
 from sota_bench.workbench.listing import VIEWER_SCRIPT, VIEWER_STYLE
+from sota_bench.workbench.review_widget.fields import rating
+from sota_bench.workbench.review_widget.session import Session
 
 _ASSETS = Path(__file__).with_name("assets")
 #: They share one scope, inside that of the code viewer.
-_SCRIPTS = ("words", "kernel", "keys", "code", "form", "evidence", "bar", "views", "window", "desk")
+_SCRIPTS = (
+    "words",
+    "kernel",
+    "keys",
+    "code",
+    "form",
+    "evidence",
+    "bar",
+    "views",
+    "window",
+    "widget",
+)
 _SUMMARY = {
     "The delta before and after review": reviews.effect,
     "Progress": reviews.progress,
@@ -43,11 +54,11 @@ def _summary(review: Review) -> str:
     )
 
 
-class ReviewDesk(anywidget.AnyWidget):
+class ReviewWidget(anywidget.AnyWidget):
     """Review a slice row by row. With `blind`, a row's label is shown once you have decided."""
 
     _esm = _module()
-    _css = VIEWER_STYLE + (_ASSETS / "desk.css").read_text("utf-8")
+    _css = VIEWER_STYLE + (_ASSETS / "widget.css").read_text("utf-8")
 
     def __init__(self, review: Review, reviewer: Reviewer, *, blind: bool = True) -> None:
         super().__init__()
@@ -83,10 +94,10 @@ class ReviewDesk(anywidget.AnyWidget):
             return {"id": id, "error": str(error), "problems": getattr(error, "problems", {})}
 
 
-def show_desk(
+def show_widget(
     review: Review, reviewer: str | None = None, *, is_model: bool = False, blind: bool = True
 ) -> None:
     """Show the widget, unless nobody is there to use it, as under papermill."""
     kernel = getattr(get_ipython(), "kernel", None)
     if kernel and kernel.get_parent()["content"].get("allow_stdin"):
-        display(ReviewDesk(review, Reviewer(reviewer, is_model), blind=blind))
+        display(ReviewWidget(review, Reviewer(reviewer, is_model), blind=blind))

@@ -9,8 +9,8 @@ from made import always, release_file, right_on, row, sourced, twins, write_json
 
 from sota_bench.review import Review, Reviewer, open_reviews
 from sota_bench.review.blinding import Mask
-from sota_bench.workbench.desk import ReviewDesk
-from sota_bench.workbench.desk.session import Session
+from sota_bench.workbench.review_widget import ReviewWidget
+from sota_bench.workbench.review_widget.session import Session
 
 EMPTY = dict.fromkeys(("cwe", "owasp", "vector", "reason"), "")
 
@@ -115,10 +115,10 @@ def test_a_long_file_is_shown_in_parts_and_searched_whole():
 
 
 def test_two_tabs_keep_their_places_and_neither_acts_on_what_it_has_not_seen():
-    desk = ReviewDesk(Review(write_jsonl(Path("mine.jsonl"), sourced(2))), Reviewer("ada"))
+    widget = ReviewWidget(Review(write_jsonl(Path("mine.jsonl"), sourced(2))), Reviewer("ada"))
 
     def ask(view, action, **given):
-        return desk._answer("1", view, action, given)
+        return widget._answer("1", view, action, given)
 
     one, two = (ask(view, "sync")["card"] for view in ("one", "two"))
     ask("one", "decide", row=one["row"], label="vuln", **EMPTY)

@@ -1,4 +1,4 @@
-// The desk's state and its actions. Users' text reaches the page as text nodes alone; the only
+// The widget's state and its actions. Users' text reaches the page as text nodes alone; the only
 // markup is that of the summary's tables, which the kernel has escaped.
 const SYNC_MS = 2000;
 // Or a held key would run on after it is let go.
@@ -6,7 +6,7 @@ const MOST_TURNS = 2;
 const isLabel = (action) => LABELS.some(([, label]) => label === action);
 const WRITING = ["undo", "save", "settle", "dissent", "add", "remove"];
 
-class Desk {
+class Widget {
   constructor(model, home) {
     Object.assign(this, { card: { row: null }, view: "row", proposed: null, turns: 0 });
     this.bar = new Bar(this);
@@ -26,14 +26,14 @@ class Desk {
     };
     const props = { tabindex: -1, "data-lm-suppress-shortcuts": "true", onsubmit: () => false };
     this.root = el(
-      ".sb-desk.tex2jax_ignore.mathjax_ignore",
+      ".sb-review.tex2jax_ignore.mathjax_ignore",
       props,
       this.bar.node,
       Object.values(this.views),
     );
     this.root.addEventListener("keydown", (event) => this.keyboard.onKey(event));
     this.root.addEventListener("click", (event) => this.onClick(event));
-    this.window = new DeskWindow(this, home);
+    this.window = new WidgetWindow(this, home);
     this.showView("row");
     this.sync().then(() => this.focus());
     this.timer = setInterval(() => document.hidden || this.sync(), SYNC_MS);
@@ -250,12 +250,12 @@ class Desk {
 }
 
 function render({ model, el: home }) {
-  const desk = new Desk(model, home);
+  const widget = new Widget(model, home);
   const onLeave = (event) =>
-    Object.keys(desk.form.drafts?.all ?? {}).length && event.preventDefault();
+    Object.keys(widget.form.drafts?.all ?? {}).length && event.preventDefault();
   window.addEventListener("beforeunload", onLeave);
   return () => {
     window.removeEventListener("beforeunload", onLeave);
-    desk.close();
+    widget.close();
   };
 }

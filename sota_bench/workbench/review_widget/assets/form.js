@@ -40,8 +40,8 @@ class Drafts {
 }
 
 class DecisionForm {
-  constructor(desk) {
-    this.desk = desk;
+  constructor(widget) {
+    this.widget = widget;
     this.score = el("b.score");
     this.warnings = el(".warnings.wide", { role: "alert" });
     this.state = el("span.unsaved", { role: "status" });
@@ -120,7 +120,7 @@ class DecisionForm {
     const [card, typed, vector] = [this.card, this.typed(), this.vector()];
     const isDraft = !isAlike(typed, card.form);
     this.drafts.set(card, isDraft ? typed : null);
-    this.desk.bar.showDrafts(Object.keys(this.drafts.all).filter((id) => id !== card.id));
+    this.widget.bar.showDrafts(Object.keys(this.drafts.all).filter((id) => id !== card.id));
     this.state.textContent = !isDraft
       ? ""
       : card.label
@@ -133,7 +133,7 @@ class DecisionForm {
         (isCvss3(vector) && vector.match(metricIn(name))?.[1].toUpperCase()) || "";
     }
     const given = { label: card.label, present: card.key?.vector ?? null, ...typed };
-    const { rating } = vector || isDraft ? await this.desk.kernel.ask("rate", given) : {};
+    const { rating } = vector || isDraft ? await this.widget.kernel.ask("rate", given) : {};
     if (card !== this.card || !isAlike(typed, this.typed())) return;
     this.score.textContent = rating?.score ?? "";
     this.warnings.textContent = rating?.warnings.join(" ") ?? "";

@@ -1,8 +1,8 @@
-// The top of the desk: progress, filters, the labels, and what was last written.
+// The top of the widget: progress, filters, the labels, and what was last written.
 const STATUSES = ["all", "to do", "decided", "disputed"];
 
 class Bar {
-  constructor(desk) {
+  constructor(widget) {
     for (const name of ["title", "done", "position", "tip"]) this[name] = el(`span.${name}`);
     this.progress = el("progress", { "aria-label": "Rows decided" });
     this.status = el("span.status", { role: "status" });
@@ -19,7 +19,7 @@ class Bar {
     this.text = textInput("text", "Code contains");
     this.text.ariaLabel = "Only rows whose code holds this text";
     this.selects = el("span.selects");
-    const onchange = () => desk.turn("filter", valuesOf(this.filters));
+    const onchange = () => widget.turn("filter", valuesOf(this.filters));
     this.filters = el("form.filters", { onchange }, this.selects, this.text);
     this.alarm = el(
       ".alarm",
