@@ -126,11 +126,10 @@ def review(
         raise ValueError("choose one of --export, --import, --apply and --summary")
     if dry_run and not apply:
         raise ValueError("--dry-run goes with --apply")
-    who = Reviewer(reviewer, by_model)
+    who, clones = Reviewer(reviewer, by_model), Repositories.from_flags(repo).mapped
     if (apply or sheet) and not unmatched:  # these need no release's runs
-        opened, parameters = launch.without_runs(dataset, release), dict[str, Any]()
+        opened, parameters = launch.without_runs(dataset, release, clones), dict[str, Any]()
     else:
-        clones = Repositories.from_flags(repo).mapped
         opened, parameters = launch.opened(dataset, release, clones, unmatched)
     if apply:
         return (_embargoed if unmatched else _applied)(opened, dry_run)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from sota_bench.core.capabilities import ListsFlaws
 from sota_bench.core.digests import digest
@@ -10,9 +11,12 @@ from sota_bench.core.task import find_task
 from sota_bench.core.units import is_draft
 from sota_bench.cvss import severity_band, vector_score
 from sota_bench.review.log import Decision, Entry
+from sota_bench.review.places import listed_places
 from sota_bench.slices.lineage import REVIEWED
 
-_PARTS = ("label", "cwe", "owasp", "vector")
+_PARTS = ("label", "cwe", "owasp", "vector", "places")
+#: Between the id that a row began with and the rest of its correction's id.
+_CORRECTED = ".review-"
 
 
 def not_undone(entries: Sequence[Entry]) -> list[Entry]:
@@ -25,19 +29,39 @@ def in_force(entries: Sequence[Entry]) -> list[Entry]:
     latest: dict[str, Entry] = {}
     for each in not_undone(entries):
         latest = {name: said for name, said in latest.items() if said.id not in each.settles}
-        latest[each.reviewer] = each
+        if each.reviewer in latest or not each.is_note:
+            latest[each.reviewer] = each
     return list(latest.values())
+
+
+def undisputed_parts(standing: Sequence[Entry]) -> dict[str, Any]:
+    """Each part on which no two decisions conflict. It is None if none of them gives it."""
+    agreed = {}
+    for part in _PARTS:
+        said = [value for each in standing if (value := getattr(each.decision, part)) is not None]
+        if len({frozenset(each) if isinstance(each, list) else each for each in said}) <= 1:
+            agreed[part] = said[0] if said else None
+    return agreed
 
 
 def settled(standing: Sequence[Entry]) -> Decision | None:
     """What they agree on. None if there is no decision, or two of them conflict."""
-    agreed = {}
-    for part in _PARTS:
-        said = [value for each in standing if (value := getattr(each.decision, part)) is not None]
-        if len({frozenset(each) if isinstance(each, list) else each for each in said}) > 1:
-            return None
-        agreed[part] = said[0] if said else None
-    return Decision.model_construct(**agreed) if standing else None
+    if not standing or len(agreed := undisputed_parts(standing)) < len(_PARTS):
+        return None
+    fixed = (each.decision.fixed_places for each in standing if each.decision)
+    return Decision.model_construct(
+        **agreed, fixed_places=next((each for each in fixed if each is not None), None)
+    )
+
+
+def is_note(new: Decision, own: Entry | None, standing: Sequence[Entry]) -> bool:
+    """Whether an overruled reviewer gives another reason, and disputes nothing new."""
+    if not (own and own.decision) or own in standing or own.decision.reason == new.reason:
+        return False
+    known = [each.decision for each in (own, *standing)]
+    return new.label == own.decision.label and all(
+        getattr(new, part) in (None, *(getattr(each, part) for each in known)) for part in _PARTS
+    )
 
 
 def _unless_alike(said: list[str] | None, present: list[str]) -> list[str]:
@@ -56,6 +80,12 @@ def decided(row: BenchEntry, decision: Decision) -> BenchEntry:
         vector = band = None  # a new flaw's severity is unknown until somebody rates it
     if decision.vector not in (None, vector) and decision.label != "secure":
         vector, band = decision.vector, severity_band(vector_score(decision.vector))
+    if decision.places and set(decision.places) != set(listed_places(row)):
+        # Places that were not followed to the fixed commit could not be scored there.
+        fixed = None if decision.fixed_places is None else row.fixed_commit
+        row = replace(
+            row, places=decision.places, fixed_commit=fixed, fixed_places=decision.fixed_places
+        )
     return replace(
         row,
         ground_truth=decision.label,
@@ -90,5 +120,6 @@ def correction(row: BenchEntry, standing: Sequence[Entry]) -> BenchEntry | None:
         return None
     if (new := decided(row, decision)) == row and not is_draft(row):
         return None
-    name = f"review-{digest([row.finding_id, [each.id for each in standing]])[:12]}"
+    ending = digest([row.finding_id, [each.id for each in standing]])[:8]
+    name = row.finding_id.partition(_CORRECTED)[0] + _CORRECTED + ending
     return replace(signed(new, standing), finding_id=name, supersedes=row.finding_id)

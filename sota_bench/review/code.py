@@ -1,12 +1,13 @@
 """What a reviewer reads of a row: its code and its fix. Nothing is fetched for it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from sota_bench.core.digests import digest
 from sota_bench.core.rows import BenchEntry
+from sota_bench.review.places import check_places, fixed_places
 from sota_bench.source.files import is_test_or_doc
-from sota_bench.source.places import places_of
-from sota_bench.storage.git import FilesAt, GitError, git
+from sota_bench.source.places import parse_place, places_of
+from sota_bench.storage.git import FilesAt, GitError, git, has_commit
 from sota_bench.storage.repositories import Repositories
 
 _MOST_FILES, _MOST_LINES = 200, 3000
@@ -48,6 +49,18 @@ class Code:
             for each in places_of(row)
             if each.path in files
         )
+
+    def checked_places(self, row: BenchEntry, texts: Sequence[str]) -> dict[str, list[str]]:
+        """A decision's `places`, and its `fixed_places` if the clone is at hand."""
+        if not (places := list(dict.fromkeys(map(parse_place, texts)))):
+            raise ValueError("a flaw needs at least one place")
+        if files := self.files(row):
+            check_places((each for each in places if each not in places_of(row)), files)
+        parts = {"places": list(map(str, places))}
+        clone = self._clones.at_hand(row.repo, row.fixed_commit) if row.fixed_commit else None
+        if clone and has_commit(clone, row.commit_sha):
+            parts["fixed_places"] = fixed_places(row, places, clone)
+        return parts
 
     def _patch(self, row: BenchEntry, commit: str) -> str:
         folder = self._clones.at_hand(row.repo, commit)

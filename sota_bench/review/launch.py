@@ -58,13 +58,18 @@ def _workspace_of(release_file: Path) -> Path:
     return Path.cwd() if folder == EMBEDDED.resolve() else folder
 
 
-def without_runs(dataset: str, release_file: str | None) -> Review:
-    """With the folder and columns of the named release file, or of the newest with the slice."""
+def without_runs(dataset: str, release_file: str | None, repos: Mapping[str, Path]) -> Review:
+    """With the folder, clones and columns of the named release file, or of the newest one."""
     path = find_slice(dataset).path.resolve()
     if release_file:
         with importing_from((file := Path(release_file)).parent):
-            return Review(path, _workspace_of(file), columns=read_release(file).columns)
-    return Review(dataset, columns=found[1].columns if (found := _newest_release(dataset)) else {})
+            settings, workspace = read_release(file), _workspace_of(file)
+    elif found := _newest_release(dataset):
+        settings, workspace = found[1], Path()
+    else:
+        return Review(dataset, repos=repos)
+    clones = Repositories.of_workspace(workspace, settings.repos).mapped
+    return Review(path, workspace, repos={**clones, **repos}, columns=settings.columns)
 
 
 def opened(

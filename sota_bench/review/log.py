@@ -16,6 +16,7 @@ from sota_bench.core.cells import as_list
 from sota_bench.core.digests import slug
 from sota_bench.core.rows import GROUND_TRUTH_VALUES, checked_word, validate_entry
 from sota_bench.cvss import vector_score
+from sota_bench.source.places import parse_place
 from sota_bench.storage.files import parse_json, reading
 from sota_bench.storage.settings import Name, Settings, validated
 
@@ -51,6 +52,7 @@ def check_impact(label: str | None, vector: str | None) -> None:
         )
 
 
+Places = list[Annotated[str, AfterValidator(lambda text: str(parse_place(text)))]]
 Label = Annotated[str, AfterValidator(lambda text: checked_word("it", text, GROUND_TRUTH_VALUES))]
 
 
@@ -62,12 +64,15 @@ class Decision(Settings):
     owasp: list[str] | None = None
     vector: Annotated[str, AfterValidator(_vector)] | None = None
     reason: str = Field("", max_length=20_000)
+    #: From version 3: all the places of an audit's flaw, and where they are at its fixed commit.
+    places: Places | None = None
+    fixed_places: Places | None = None
 
 
 class Entry(Settings):
     """One line of a log: a decision, which may add its row, or the undoing of one."""
 
-    format_version: Literal[1, 2]
+    format_version: Literal[1, 2, 3]
     id: str
     time: AwareDatetime
     reviewer: Name
@@ -84,6 +89,8 @@ class Entry(Settings):
     blind: bool = False
     #: The ids of the entries that an adjudicator saw, and overrules.
     settles: list[str] = []
+    #: From version 3: it only changes the reason of a decision that was overruled.
+    is_note: bool = False
     adds: dict[str, Any] | None = None
     undoes: str | None = None
 
@@ -112,7 +119,7 @@ class Reviewer:
         times = [datetime.datetime.now(datetime.UTC), *(each.time + _TICK for each in after[-1:])]
         who = {"reviewer": self.name, "by": "model" if self.is_model else "person"}
         when = {"id": secrets.token_hex(8), "time": max(times)}
-        return validated(Entry, {"format_version": 2, "row": row, **who, **when, **content})
+        return validated(Entry, {"format_version": 3, "row": row, **who, **when, **content})
 
     def _append(self, folder: Path, entries: Sequence[Entry]) -> Path:
         folder.mkdir(parents=True, exist_ok=True)

@@ -71,7 +71,8 @@ def _edits(records: Mapping[int, Any], rows: Slice, columns: Columns, stored: St
             if not _their_name("finding_id", names, columns):
                 del values["finding_id"]  # its rows are known by their position
             added.append(cells(values))
-    return Edits(names, min(records), max(records), changed, added)
+    code_column = _their_name(code, names, columns) or SHORT.get(code, code)
+    return Edits(names, min(records), max(records), changed, added, code_column)
 
 
 def write_corrected(table: Path, stored: Stored) -> Path | None:

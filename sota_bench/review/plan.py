@@ -9,7 +9,10 @@ from sota_bench.review.log import check_impact
 from sota_bench.review.state import State
 from sota_bench.slices.validation import problems_in
 
-_CORRECTED = ("ground_truth", "cwe", "owasp_labels", "expected_cvss_vector", "expected_cvss_band")
+_CORRECTED = (
+    *("ground_truth", "cwe", "owasp_labels", "expected_cvss_vector", "expected_cvss_band"),
+    *("places", "fixed_commit", "fixed_places"),
+)
 
 
 class Plan(NamedTuple):

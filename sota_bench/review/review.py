@@ -151,13 +151,26 @@ class Review:
             raise ValueError(f"{self.slice.name} has no row {name!r:.80} that is open to review")
         for each in decision.get("cwe") or ():
             checked_cwe(each)
+        # A settlement keeps what it says nothing of, such as a class that only one of them gave.
+        overruled = [each for each in state.entries.get(name, []) if each.id in settles]
+        given = {part: value for part, value in decision.items() if value is not None}
+        decision = adjudication.undisputed_parts(overruled) | given
+        if decision.get("places") is not None:
+            if not state.stored.lists_flaws:
+                raise ValueError("only a flaw of an audit has places to change")
+            decision |= self._code.checked_places(row, decision["places"])
         # Deciding shows the label, so only a first decision can be blind.
         is_open = settles or state.stored.lists_flaws or state.has_decided(reviewer.name, name)
         shown = {"content": content_of(row), "was": row.ground_truth}
-        how = {"blind": blind and not is_open, "settles": list(settles)}
-        entry = self._entry(reviewer, state, name, decision=decision, **shown, **how)
-        check_impact(entry.decision.label if entry.decision else None, decision.get("vector"))
-        return entry
+        blind = blind and not (is_open or state.is_corrected(name))
+        entry = self._entry(
+            reviewer, state, name, decision=decision, blind=blind, settles=list(settles), **shown
+        )
+        assert entry.decision
+        check_impact(entry.decision.label, given.get("vector"))
+        own, standing = state.own(reviewer.name, name), state.standing(name)
+        is_note = not settles and adjudication.is_note(entry.decision, own, standing)
+        return entry.model_copy(update={"is_note": is_note})
 
     def decide(
         self,
@@ -169,11 +182,13 @@ class Review:
         cwe: list[str] | None = None,
         owasp: list[str] | None = None,
         vector: str | None = None,
+        places: list[str] | None = None,
         blind: bool = False,
         adjudicates: bool = False,
     ) -> None:
         """Save a decision. It is on disk when this returns.
 
+        `places` replace those of an audit's flaw, and are each written as path:first-last.
         With `adjudicates` it overrules the decisions that this review had read before the call.
         """
         known = {each.id for each in self._disk.logs.entries()} if adjudicates else set()
@@ -185,7 +200,7 @@ class Review:
         seen = adjudication.in_force([e for e in state.entries.get(name, []) if e.id in known])
         parts = {"label": label, "reason": reason, "cwe": cwe, "owasp": owasp, "vector": vector}
         blind, settles = blind and not adjudicates, [each.id for each in seen]
-        entry = self._decision(reviewer, state, name, blind, settles, **parts)
+        entry = self._decision(reviewer, state, name, blind, settles, places=places, **parts)
         self._save(reviewer, state, [entry])
 
     def add(self, reviewer: Reviewer, label: str, *, reason: str = "", **fields: Any) -> str:

@@ -10,14 +10,15 @@ from typing import Any
 from sota_bench.core.capabilities import ListsFlaws
 from sota_bench.core.cells import cell_of, column_name
 from sota_bench.core.digests import digest
-from sota_bench.core.rows import GROUND_TRUTH_VALUES, BenchEntry, user_columns
+from sota_bench.core.rows import GROUND_TRUTH_VALUES, BenchEntry, on_line, user_columns
 from sota_bench.core.targets import has_input
 from sota_bench.core.task import find_task
 from sota_bench.core.units import DRAFT, is_draft
 from sota_bench.formats import tables
 from sota_bench.review.blinding import Mask, alias
 from sota_bench.review.code import carried, content_of
-from sota_bench.review.log import Reviewer, as_classes
+from sota_bench.review.log import Entry, Reviewer, as_classes
+from sota_bench.review.places import listed_places, own_columns, read_places, suggestions
 from sota_bench.review.review import Review
 from sota_bench.review.state import State
 from sota_bench.review.table_edits import set_cell
@@ -51,6 +52,16 @@ def _masked(row: BenchEntry, files: Mapping[str, str], mask: Mask) -> dict[str, 
     return place | {"code": _cut(listing)}
 
 
+def _suggested(row: BenchEntry) -> dict[str, str]:
+    """Each kind of suggestion in the form of the cell that accepts it, and the reasons for it."""
+    cells = {}
+    for part in ("places", "cwe"):
+        own = [each for each in suggestions(row) if each.part == part]
+        cells[f"suggested_{part}"] = "; ".join(each.value for each in own)
+        cells[f"suggested_{part}_why"] = _cut("\n".join(each.reason for each in own))
+    return cells
+
+
 def _cells(review: Review, row: BenchEntry, mask: Mask | None) -> dict[str, Any]:
     code, blind = review._code, mask is not None
     files = code.files(row)
@@ -59,6 +70,8 @@ def _cells(review: Review, row: BenchEntry, mask: Mask | None) -> dict[str, Any]
     tie = f"{'b' if is_sealed else 'o'}{content_of(row)[:8]}-{_slice_mark(review)}"
     cells: dict[str, Any] = {"row": f"{alias(row.finding_id)}-{tie}"}
     cells |= dict.fromkeys(_FILLED_IN, "")
+    if is_flaw := isinstance(find_task(row.task), ListsFlaws):
+        cells |= {"places": "; ".join(listed_places(row)), **_suggested(row)}
     if mask and is_sealed:
         return cells | _masked(row, files, mask)
     if not (blind and has_input(row)):
@@ -69,12 +82,12 @@ def _cells(review: Review, row: BenchEntry, mask: Mask | None) -> dict[str, Any]
     text = code.excerpts(row) if row.places or not carried(row) else _listing(files, row.file)
     place = {"repo": row.repo, "commit": row.commit_sha, "file": row.file, "line": row.line}
     cells |= place | {"code": _cut(text)}
-    if isinstance(find_task(row.task), ListsFlaws):
+    if is_flaw:
         told = {"present_cwe": ", ".join(row.cwe), "notes": row.notes}
         cells |= told | {"outcome": _cut(row.realized_outcome), "fix": _cut(code.fix(row))}
     if not blind:  # a column of the user's may tell the label
-        theirs = {column_name(name): value for name, value in (row.extra or {}).items()}
-        own = user_columns({*cells, *_IDS}, theirs)
+        theirs = {column_name(name): value for name, value in own_columns(row).items()}
+        own = user_columns({*cells, *_IDS, "places"}, theirs)
         cells |= {name: _cut(cell_of(value)) for name, value in own.items()}
     return cells
 
@@ -119,55 +132,64 @@ def export_sheet(review: Review, path: StrPath, *, blind: bool = True) -> int:
     return len(records)
 
 
-def _row_named(given: str, ids: Mapping[str, str], review: Review, state: State) -> str:
-    """Sheets from before version 2 of the log have an alias alone."""
-    if not (tie := _TIE.fullmatch(given)):
-        return ids.get(given, given)
+def _check_tie(tie: re.Match[str], review: Review, state: State, shown: str) -> None:
+    """Raise unless the line was exported from this slice, with the code that its row has now."""
     if tie[4] != _slice_mark(review):
         raise ValueError(
             f"this sheet was not exported from {review._disk.key}; if that slice has only moved, "
             f"replace -{tie[4]} with -{_slice_mark(review)} in the column `row`"
         )
-    row = state.rows.get(name := ids.get(tie[1], given))
-    if row and not content_of(row).startswith(tie[3]):
+    stored, name = state.stored, state.stored.latest.get(shown, shown)
+    if name in stored.live and not stored.content_as_shown(name, shown).startswith(tie[3]):
         raise ValueError("this row was edited after the export; clear its line, and export again")
-    return name
+
+
+def _parts(cells: Mapping[str, str], exported: BenchEntry | None) -> dict[str, Any]:
+    """What was filled in. The places count only if they differ from those that were exported."""
+    parts: dict[str, Any] = {"label": cells["decision"]} if "decision" in cells else {}
+    parts |= {key: as_classes(cells[key]) for key in ("cwe", "owasp") if key in cells}
+    parts |= {key: cells[key] for key in ("vector", "reason") if key in cells}
+    # A path that starts like a formula was exported with an apostrophe before it.
+    places = read_places(re.sub(r"^'(?=[-=+@])", "", cells.get("places", "")))
+    if places and exported and set(places) != set(listed_places(exported)):
+        parts["places"] = places
+    return parts
+
+
+def _filled_in(entry: Entry) -> tuple[str, object]:
+    return entry.reviewer, entry.decision and entry.decision.model_dump(exclude={"fixed_places"})
 
 
 def import_sheet(review: Review, path: StrPath, reviewer: Reviewer) -> int:
     """Save a sheet's decisions: all of them, or none if one is wrong. Gives how many were new."""
     state = review._now()
-    ids = {name: name for name in state.rows} | state.stored.latest
-    aliases = {alias(name): latest for name, latest in ids.items()}
-    ids |= aliases
+    rows = state.stored.by_id | state.rows
+    aliases = {alias(name): name for name in rows}
     entries, numbered, seen = [], [], review._seen(reviewer)
     with reading(path) as file:
         for number, cells in tables.rows_of_table(path, file, _IDS):
-            if not cells.keys() & set(_FILLED_IN):
-                continue
-            try:
-                if "decision" not in cells:
+            given = cells.get("row") or cells.get("finding_id", "")
+            tie = _TIE.fullmatch(given)  # sheets from before version 2 of the log have none
+            shown = aliases.get(tie[1] if tie else given, given)
+            name = state.stored.latest.get(shown, shown)
+            with on_line(number):
+                if not (parts := _parts(cells, rows.get(shown))):
+                    continue
+                if tie:
+                    _check_tie(tie, review, state, shown)
+                if "label" not in parts:
                     raise ValueError("fill in the decision too")
-                given = cells.get("row") or cells.get("finding_id", "")
-                name = _row_named(given, ids, review, state)
-                parts: dict[str, Any] = {"label": cells["decision"]}
-                parts |= {key: as_classes(cells[key]) for key in ("cwe", "owasp") if key in cells}
-                parts |= {key: cells[key] for key in ("vector", "reason") if key in cells}
                 blind = (
-                    (tie[2] == "b" if (tie := _TIE.fullmatch(given)) else given in aliases)
+                    (tie[2] == "b" if tie else given in aliases)
                     and cells.keys().isdisjoint({"finding_id", "present_label"})
                     and not (name in state.rows and seen.covers(state, state.rows[name]))
                 )
                 entry = review._decision(reviewer, state, name, blind, **parts)
-            except ValueError as error:
-                raise ValueError(f"line {number}: {error}") from None
             numbered.append((number, name))
             # An old sheet that is imported again must not take back later decisions.
-            said = (*state.entries.get(name, []), *state.outdated.get(name, []))
-            own = (e for e in said if e.reviewer == reviewer.name)
-            if not any(
-                e.decision == entry.decision and e.content in (None, entry.content) for e in own
-            ):
+            lapsed = (e for e in state.outdated.get(name, []) if e.content == entry.content)
+            said = (*state.entries.get(name, []), *lapsed)
+            if _filled_in(entry) not in map(_filled_in, said):
                 entries.append(entry)
         tables.refuse_repeats(numbered)
         if not numbered:

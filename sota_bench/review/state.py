@@ -12,6 +12,7 @@ from sota_bench.core.units import live_rows
 from sota_bench.review import adjudication
 from sota_bench.review.code import carried, content_of
 from sota_bench.review.log import Entry
+from sota_bench.review.places import listed_places
 from sota_bench.slices.lineage import REVIEWED, first_ids, latest_ids
 from sota_bench.slices.validation import sharing
 from sota_bench.storage.registry import SliceFile
@@ -39,6 +40,18 @@ class Stored:
         if name not in self._contents:
             self._contents[name] = content_of(self.by_id[name])
         return self._contents[name]
+
+    def content_as_shown(self, name: str, shown: str) -> str:
+        """The content that a decision on the row `shown` must have to hold for its heir `name`.
+
+        A review's own correction, such as an added place, does not outdate a decision.
+        """
+        row = self.by_id[name]
+        while row.finding_id != shown:
+            if row.verified_state != REVIEWED or self.latest.get(row.supersedes or "") != name:
+                return self.content(name)
+            row = self.by_id[row.supersedes or ""]
+        return self.content(shown)
 
     def twins(self, row: BenchEntry) -> list[BenchEntry]:
         return [each for each in self._pairs.get(row.pair_id, []) if each is not row]
@@ -73,7 +86,7 @@ class State:
             name,
             row.ground_truth,
         )
-        return entry.content == self.stored.content(name) and (
+        return entry.content == self.stored.content_as_shown(name, entry.row) and (
             entry.decision.label == row.ground_truth or not is_relabelled
         )
 
@@ -96,6 +109,17 @@ class State:
 
     def is_disputed(self, name: str) -> bool:
         return bool(said := self.standing(name)) and adjudication.settled(said) is None
+
+    def places(self, reviewer: str, name: str) -> list[str]:
+        """A flaw's places after the reviewer's own decision, or else after those of the others."""
+        standing = self.standing(name)
+        own = [each for each in standing if each.reviewer == reviewer]
+        given = (adjudication.undisputed_parts(each).get("places") for each in (own, standing))
+        return next(filter(None, given), listed_places(self.rows[name]))
+
+    def is_corrected(self, name: str) -> bool:
+        """Whether a review made the row. Reports and corrected tables then tell its label."""
+        return self.rows[name].verified_state == REVIEWED
 
     def own(self, reviewer: str, name: str) -> Entry | None:
         """The reviewer's last word on a row, even if it was overruled."""

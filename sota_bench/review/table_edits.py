@@ -23,6 +23,8 @@ class Edits(NamedTuple):
     last: int
     changed: dict[int, dict[str, Any]]
     added: list[dict[str, Any]]
+    #: The column that holds the rows' code.
+    code: str | None
 
     def is_header(self, cells: Iterable[str]) -> bool:
         return set(map(column_name, cells)) >= set(self.names)
@@ -73,8 +75,12 @@ def _delimited(text: str, edits: Edits) -> str:
     def joined(raw: list[str], values: dict[str, Any]) -> str:
         raw = raw + [""] * (len(columns) - len(raw))
         for name, value in values.items():
-            at, cell = columns.index(name), as_text_in_csv(_text(value))
-            is_quoted = raw[at].endswith('"') or re.search(f'["\r\n{delimiter}]|^ ', cell)
+            at, cell = columns.index(name), _text(value)
+            # A tab keeps a spreadsheet from running the cell, and is dropped when it is read back.
+            # Code is read back with its spaces, so it has to stay as it is.
+            if name != edits.code and as_text_in_csv(cell) != cell:
+                cell = f"\t{cell}"
+            is_quoted = raw[at].endswith('"') or re.search(f'["\r\n{delimiter}]|^[ \t]', cell)
             raw[at] = '"' + cell.replace('"', '""') + '"' if is_quoted else cell
         return delimiter.join(raw)
 

@@ -51,7 +51,9 @@ def test_blind_cards_of_the_same_code_are_alike_whatever_else_goes_with_the_labe
     )
     cards = []
     for _ in range(3):
-        cards.append(session.card() | dict.fromkeys(("row", "id", "content", "number")))
+        cards.append(
+            session.card() | dict.fromkeys(("row", "id", "content", "number", "queue_number"))
+        )
         session.move(1)
     assert cards[0] == cards[1] == cards[2] and cards[0]["place"] == "file-1"
     decide(session, "flaw")

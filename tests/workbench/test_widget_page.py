@@ -104,7 +104,7 @@ def test_a_label_is_saved_and_said_beside_the_buttons(widget, review):
 def test_typing_never_decides(widget, review):
     widget.press("v", "n", "f", "Tab")
     widget.type("drive")
-    assert (widget.value("group"), widget.text(".position")[-4:]) == ("drive", "of 6")
+    assert widget.value("group") == "drive" and " of 6" in widget.text(".position")
     widget.press("Escape")
     widget.type("aauth.py")
     assert widget.read(".adding [name=file]", "e.value") == "auth.py"
@@ -224,7 +224,9 @@ def test_a_dispute_is_shown_at_the_top_and_settled_only_on_purpose(open_widget, 
         ".dispute"
     )
     widget.press("v", "Enter")
-    assert widget.text(".status").startswith("Settled row 1 as Vulnerable")
+    number = review.queue().index("v3") + 1
+    assert widget.text(".position") == f"1 of 1 (row {number})"
+    assert widget.text(".status").startswith(f"Settled row {number} as Vulnerable")
     assert "bo and cy" in widget.text(".status") and review.disputed() == []
     widget.press("u")
     assert (review.disputed(), len(review._now().standing("v3"))) == (["v3"], 3)

@@ -1,16 +1,20 @@
 """What the widget shows of a row once its label may be seen."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 from sota_bench.core.cells import cell_of
 from sota_bench.core.rows import BenchEntry, Prediction
+from sota_bench.core.table import predictions_in
 from sota_bench.core.units import is_draft
 from sota_bench.review import Review
 from sota_bench.review.code import carried
 from sota_bench.review.log import Entry
+from sota_bench.review.places import own_columns, suggestions
 from sota_bench.storage.files import json_lines, reading
 from sota_bench.storage.registry import EMBEDDED
+from sota_bench.text.plurals import counted
 
 
 def _told(answer: Prediction | None) -> str:
@@ -26,6 +30,7 @@ def opinion(entry: Entry) -> dict[str, Any]:
     """One reviewer's decision."""
     said = entry.decision.model_dump() if entry.decision else {}
     parts = [*(said["cwe"] or []), *(said["owasp"] or []), said["vector"]]
+    parts += [said["places"] and counted(len(said["places"]), "place")]
     how = ", ".join([entry.by, *["blind"] * entry.blind, *["settled it"] * bool(entry.settles)])
     return {
         "id": entry.id,
@@ -33,6 +38,7 @@ def opinion(entry: Entry) -> dict[str, Any]:
         "how": how,
         "label": said["label"],
         "parts": ", ".join(filter(None, parts)),
+        "places": said["places"] or [],
         "reason": said["reason"],
     }
 
@@ -52,14 +58,18 @@ class Keys:
             if (file := folder / "evidence" / f"{review.slice.name}.jsonl").exists():
                 with reading(file) as lines:
                     self._proofs |= {proof["finding_id"]: proof for _, proof in json_lines(lines)}
-        systems = review._result.systems if review._result else {}
-        self._runs = {
-            name: [{answer.finding_id: answer for answer in run} for run in each.runs]
-            for name, each in systems.items()
-        }
+        stored = review._now().stored
+        self._is_audit = stored.lists_flaws
+        # Whoever chooses a flaw's places should not know which system has missed it.
+        self._systems = review._result.systems if review._result and not self._is_audit else {}
         self._earlier = defaultdict(list)
-        for old, new in review._now().stored.latest.items():
+        for old, new in stored.latest.items():
             self._earlier[new].append(old)
+
+    def _answers(self, names: list[str]) -> Iterator[list[str]]:
+        for system, answered in self._systems.items():
+            lines = answered.table[answered.table["finding_id"].isin(names)]
+            yield [system, "; ".join(map(_told, predictions_in(lines))) or _told(None)]
 
     def of(self, row: BenchEntry) -> dict[str, Any]:
         names = [row.finding_id, *self._earlier[row.finding_id]]
@@ -70,25 +80,17 @@ class Keys:
             "draft": is_draft(row),
             "vector": row.expected_cvss_vector,
             "facts": [
-                ["Deciding check", row.fp_killer],
+                ["Summary" if self._is_audit else "Deciding check", row.fp_killer],
                 ["Classes", ", ".join([*row.cwe, *row.owasp_labels])],
                 ["Severity", row.expected_cvss_vector or row.expected_cvss_band],
                 ["Outcome", row.realized_outcome],
                 ["Notes", row.notes],
                 ["Public", ", ".join(filter(None, [row.evidence_date, row.public_url]))],
-                *([k, cell_of(v)] for k, v in (row.extra or {}).items() if v not in code),
+                *([k, cell_of(v)] for k, v in own_columns(row).items() if v not in code),
                 ["Id", row.finding_id],
                 ["Oracle", proof.get("reason")],
-                *(
-                    [
-                        name,
-                        "; ".join(
-                            _told(next(filter(None, map(run.get, names)), None)) for run in runs
-                        ),
-                    ]
-                    for name, runs in self._runs.items()
-                    if not is_draft(row)
-                ),
+                *self._answers(names),
             ],
+            "suggestions": [each._asdict() for each in suggestions(row) if self._is_audit],
             "attempts": list(map(_attempt, proof.get("attempts", []))),
         }

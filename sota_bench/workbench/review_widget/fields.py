@@ -62,6 +62,7 @@ def form_of(said: Decision | None) -> dict[str, str]:
         "owasp": ", ".join(said.owasp or []) if said else "",
         "vector": said.vector or "" if said else "",
         "reason": said.reason if said else "",
+        "places": "; ".join(said.places or []) if said else "",
     }
 
 

@@ -7,17 +7,23 @@ from typing import Any
 from sota_bench.core.rows import BenchEntry
 from sota_bench.review.blinding import Mask
 from sota_bench.review.code import Code, carried
-from sota_bench.source.places import Place, places_of
+from sota_bench.source.files import is_own_code
+from sota_bench.source.places import Place, parse_place, places_of
+from sota_bench.storage.git import FilesAt
 from sota_bench.workbench.listing import split_lines, unified_diff
 
-_CONTEXT, _MOST_HITS = 500, 1000
+_CONTEXT, _MOST_HITS, _MOST_PATHS = 500, 1000, 12
 
 
 class Listing:
-    """A row's files, by tab. A `mask` hides the names and lines that would give its label away."""
+    """A row's files, by tab. A `mask` hides the names and lines that would give its label away.
+
+    With no mask, any path or place of the tree is a tab too.
+    """
 
     def __init__(self, row: BenchEntry, files: Mapping[str, str], mask: Mask | None) -> None:
         self._files = files
+        self._is_masked = mask is not None
         paths = (mask or Mask()).paths(row)
         places = [each for each in places_of(row) if each.path in files]
         line = mask.line(row) if mask else row.line
@@ -29,10 +35,20 @@ class Listing:
                 if files.get(path, "").strip():
                     self.tabs[name] = Place(path, *((line, last) if path == row.file else (0, 0)))
 
+    def _place(self, tab: str) -> Place:
+        if tab in self.tabs:
+            return self.tabs[tab]
+        place = Place(tab, 0, 0) if tab in self._files else parse_place(tab)
+        if self._is_masked or place.path not in self._files:
+            raise ValueError(f"there is no file {place.path!r:.200} to show")
+        return place
+
     def part(self, tab: str, line: int = 0) -> dict[str, Any]:
         """A tab's file. A long one is cut to the lines around `line`, or around the marked ones."""
-        path, first, last = self.tabs[tab]
-        lines = split_lines(self._files[path])
+        path, first, last = self._place(tab)
+        if "\0" in (text := self._files[path]) and tab not in self.tabs:
+            raise ValueError(f"{path} is not a text file")
+        lines = split_lines(text)
         start = max(0, min(line or first, len(lines)) - _CONTEXT)
         return {
             "tab": tab,
@@ -47,10 +63,22 @@ class Listing:
         for path, tab in tabs.items():
             lines = enumerate(split_lines(self._files[path]), 1)
             yield from ((tab, number) for number, line in lines if text in line.lower())
+        if isinstance(self._files, FilesAt) and not self._is_masked:
+            others = [hit[:2] for hit in self._files.lines_with(text) if hit[0] not in tabs]
+            yield from sorted(others, key=lambda hit: not is_own_code(hit[0]))
 
     def find(self, text: str) -> list[tuple[str, int]]:
-        """The tab and the number of each line that holds a text, in any case."""
+        """The tab and the number of each line that holds a text, in any case.
+
+        The row's own files come first, and then the rest of its tree.
+        """
         return list(islice(self._hits(text.lower()), _MOST_HITS)) if text else []
+
+    def paths(self, text: str) -> list[str]:
+        """The shortest paths of the tree that hold each word of a text, in any case."""
+        words, paths = text.lower().split(), () if self._is_masked else self._files
+        fitting = (path for path in paths if all(word in path.lower() for word in words))
+        return sorted(fitting, key=len)[:_MOST_PATHS]
 
 
 def _difference(before: Mapping[str, str], after: Mapping[str, str]) -> str:

@@ -1,15 +1,18 @@
 """One reviewer at one view of the widget: what it shows, and what each action does."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from sota_bench.core.digests import digest
 from sota_bench.core.rows import BenchEntry
 from sota_bench.core.targets import has_input
 from sota_bench.review import Review, Reviewer
+from sota_bench.review.adjudication import settled
 from sota_bench.review.blinding import Mask, alias
 from sota_bench.review.code import content_of
 from sota_bench.review.log import Entry
+from sota_bench.review.places import listed_places, read_places
 from sota_bench.review.state import State
 from sota_bench.workbench.review_widget import cards, fields
 from sota_bench.workbench.review_widget.listings import Listing, fix_of
@@ -65,9 +68,16 @@ class Session:
         return row
 
     def _listing(self, row: BenchEntry) -> Listing:
+        if places := self._places(row):
+            row = replace(row, places=places)
         return Listing(
             row, self.review._code.files(row), None if self._is_open(row) else self._mask
         )
+
+    def _places(self, row: BenchEntry) -> list[str]:
+        """Those that the reviewer starts from. Only an audit's rows have places to change."""
+        is_audit = self._state.stored.lists_flaws
+        return self._state.places(self.reviewer.name, row.finding_id) if is_audit else []
 
     def _why_not_blind(self, row: BenchEntry) -> str:
         if not self._listing(row).tabs:
@@ -76,13 +86,16 @@ class Session:
             key for key in FIELDS if self.list.filters.get(key) and key in self._mask.hidden
         ]:
             return f"its {told[0]} goes with its label"
+        if self._state.is_corrected(row.finding_id):
+            return "an earlier review has corrected it"
         return "you had seen its label or its twin's" * self._seen.covers(self._state, row)
 
     def _receipt(self, did: str, entry: Entry, **others: Any) -> Receipt:
         state = self.sync()
         name = state.stored.latest.get(entry.row, entry.row)
         self.list.go_to(name)
-        return {"did": did, "disputed": state.is_disputed(name), **cards.opinion(entry), **others}
+        row = {"number": self.list.number(name), "disputed": state.is_disputed(name)}
+        return {"did": did, **row, **cards.opinion(entry), **others}
 
     def filter(self, status: str, **wanted: str) -> None:
         self.sync()
@@ -102,7 +115,26 @@ class Session:
     def find(self, row: str, text: str) -> list[tuple[str, int]]:
         return self._listing(self._shown(row)).find(text)
 
-    def decide(self, row: str, label: str, settles: Sequence[str] = (), **typed: str) -> Receipt:
+    def paths(self, row: str, text: str) -> list[str]:
+        return self._listing(self._shown(row)).paths(text)
+
+    def _changed_places(self, row: BenchEntry, typed: str | None) -> list[str] | None:
+        """None if they are the row's own, and no decision would change those."""
+        if typed is None or not self._state.stored.lists_flaws:
+            return None
+        places = read_places(typed)
+        pending = (each.decision for each in self._state.standing(row.finding_id))
+        is_changed = set(places) != set(listed_places(row))
+        return places if is_changed or any(each and each.places for each in pending) else None
+
+    def decide(
+        self,
+        row: str,
+        label: str,
+        settles: Sequence[str] = (),
+        places: str | None = None,
+        **typed: str,
+    ) -> Receipt:
         """`settles` are the decisions on screen, if the reviewer has chosen to overrule them."""
         found, state = self._shown(row), self._state
         name, own = found.finding_id, self._own(found)
@@ -112,15 +144,17 @@ class Session:
         is_first = not self._is_open(found)
         why = self._why_not_blind(found) if is_first else ""
         parts = fields.parts_of(label, **typed) | {"label": label}
+        parts["places"] = self._changed_places(found, places)
         blind = is_first and not why
         entry = self.review._decision(self.reviewer, state, name, blind, settles, **parts)
         if own and own in standing and own.decision == entry.decision and not settles:
             return self._receipt("kept", own)
         self.review._save(self.reviewer, state, [entry])
         if settles:
-            overruled = [each.reviewer for each in standing if each is not own]
-            return self._receipt("settled", entry, over=overruled)
-        return self._receipt("saved", entry, not_blind=why)
+            overruled = [each.reviewer for each in standing if not settled([each, entry])]
+            names = ["you" if each == self.reviewer.name else each for each in overruled]
+            return self._receipt("settled", entry, over=names)
+        return self._receipt("noted" if entry.is_note else "saved", entry, not_blind=why)
 
     def undo(self, entry: str | None) -> Receipt:
         """One step. `entry` is the last decision that the page knew of."""
@@ -132,7 +166,8 @@ class Session:
                 "you have decided something elsewhere since; press u again to undo that"
             )
         self.review._take_back(self.reviewer, state, own[:1])
-        return self._receipt("removed" if own[0].adds else "undone", own[0])
+        did = "removed" if own[0].adds else "undone"
+        return self._receipt(did, own[0], form=fields.form_of(own[0].decision))
 
     def add(self, label: str, reason: str, **typed: str) -> Receipt:
         self.review.add(self.reviewer, label, reason=reason, **fields.new_row(**typed))
@@ -146,6 +181,9 @@ class Session:
     def _place(self, row: BenchEntry, tabs: Sequence[str]) -> str:
         if tabs and not self._is_open(row):
             parts = [self._mask.repo(row), tabs[0] + f":{row.line}" * bool(self._mask.line(row))]
+        elif self._state.stored.lists_flaws:
+            first_id = self._state.stored.first.get(row.finding_id, row.finding_id)
+            parts = [first_id, row.repo, row.commit_sha[:12]]
         elif has_input(row):
             parts = [row.repo, row.commit_sha[:12], row.file + f":{row.line}" * bool(row.line)]
         else:
@@ -160,6 +198,7 @@ class Session:
         return {
             "key": self._keys.of(row),
             "fix": fix_of(row, twin, self.review._code),
+            "has_tree": len(self.review._code.files(row)) > 1,
             "twin": twin and self._id(twin),
             "opinions": list(map(cards.opinion, state.standing(name))),
             "disputed": state.is_disputed(name),
@@ -180,7 +219,7 @@ class Session:
             "telling": sorted(self._mask.hidden.intersection(FIELDS)),
             "notices": self.review._notices(),
             "last": next((each.id for each in state.undoable(self.reviewer.name)), None),
-            "can_add": not state.stored.lists_flaws,
+            "is_audit": state.stored.lists_flaws,
             "row": None,
         }
         if not (row := self.list.row):
@@ -193,13 +232,14 @@ class Session:
         card |= {
             "row": self._token(row),
             "id": self._id(row),
+            "queue_number": self.list.number(row.finding_id),
             "content": content_of(row),
             "place": self._place(row, tabs),
             "tabs": tabs,
             "code": listing.part(tabs[0]) if tabs else None,
             "lacking": "" if tabs else f"This row has no code here. {remedy}",
             "label": said and said.label,
-            "form": fields.form_of(said),
+            "form": fields.form_of(said) | {"places": "; ".join(self._places(row))},
             "key": None,
         }
         return card | (self._opened(row) if self._is_open(row) else {})

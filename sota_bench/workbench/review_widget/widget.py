@@ -18,16 +18,8 @@ from sota_bench.workbench.review_widget.session import Session
 _ASSETS = Path(__file__).with_name("assets")
 #: They share one scope, inside that of the code viewer.
 _SCRIPTS = (
-    "words",
-    "kernel",
-    "keys",
-    "code",
-    "form",
-    "evidence",
-    "bar",
-    "views",
-    "window",
-    "widget",
+    *("words", "kernel", "keys", "selection", "opener", "code", "form", "places", "evidence"),
+    *("bar", "views", "window", "widget"),
 )
 _SUMMARY = {
     "The delta before and after review": reviews.effect,
@@ -71,7 +63,7 @@ class ReviewWidget(anywidget.AnyWidget):
         match action:
             case "rate":
                 return {"rating": rating(**given)}
-            case "file" | "find":
+            case "file" | "find" | "paths":
                 return {"found": getattr(session, action)(**given)}
             case "summary":
                 return {"summary": _summary(session.review)}
@@ -94,10 +86,15 @@ class ReviewWidget(anywidget.AnyWidget):
             return {"id": id, "error": str(error), "problems": getattr(error, "problems", {})}
 
 
+def is_interactive() -> bool:
+    """Whether somebody is at the notebook, as nobody is under papermill."""
+    kernel = getattr(get_ipython(), "kernel", None)
+    return bool(kernel and kernel.get_parent()["content"].get("allow_stdin"))
+
+
 def show_widget(
     review: Review, reviewer: str | None = None, *, is_model: bool = False, blind: bool = True
 ) -> None:
-    """Show the widget, unless nobody is there to use it, as under papermill."""
-    kernel = getattr(get_ipython(), "kernel", None)
-    if kernel and kernel.get_parent()["content"].get("allow_stdin"):
+    """Show the widget, unless nobody is there to use it."""
+    if is_interactive():
         display(ReviewWidget(review, Reviewer(reviewer, is_model), blind=blind))

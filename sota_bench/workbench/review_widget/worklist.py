@@ -8,17 +8,21 @@ from sota_bench.review.state import State
 FIELDS = ("group", "family", "split")
 
 
-def _has(row: BenchEntry, text: str) -> bool:
-    """Only the code is searched, which a blind reviewer may see."""
-    return not text or any(text.lower() in code.lower() for code in carried(row).values())
-
-
 class Worklist:
     """The list stays as it is while it is worked through, so that one can step back."""
 
     def __init__(self, review: Review, reviewer: str) -> None:
         self._reviewer, self._order, self._state = reviewer, review.queue(), review._now()
+        self._code = review._code
         self.filter("all")
+
+    def _has(self, row: BenchEntry, text: str) -> bool:
+        """Only the code that the row opens with is searched, which a blind reviewer may see."""
+        if self._state.stored.lists_flaws:
+            texts = [self._code.excerpts(row)]
+        else:
+            texts = [*carried(row).values()] or [self._code.files(row).get(row.file, "")]
+        return any(text.lower() in each.lower() for each in texts)
 
     def _present(self, names: list[str]) -> list[str]:
         latest, rows = self._state.stored.latest, self._state.rows
@@ -30,7 +34,6 @@ class Worklist:
     def filter(self, status: str, text: str = "", **wanted: str) -> None:
         state, done = self._state, self.done()
         self.filters = {"status": status, "text": text, **wanted}
-        self._order = list(dict.fromkeys([*self._present(self._order), *state.rows]))
         is_allowed = {
             "all": lambda name: True,
             "to do": lambda name: name not in done,
@@ -41,7 +44,7 @@ class Worklist:
             name
             for name in filter(is_allowed, self._order)
             if all(value in ("", getattr(state.rows[name], key)) for key, value in wanted.items())
-            and _has(state.rows[name], text)
+            and (not text or self._has(state.rows[name], text))
         ]
         self.at = next((n for n, name in enumerate(self.listed) if name not in done), 0)
 
@@ -49,12 +52,17 @@ class Worklist:
     def row(self) -> BenchEntry | None:
         return self._state.rows[self.listed[self.at]] if self.listed else None
 
+    def number(self, name: str) -> int | None:
+        """A row's place in the whole queue, which no filter changes."""
+        return self._order.index(name) + 1 if name in self._state.rows else None
+
     def follow(self, state: State) -> None:
         """A corrected row keeps its place, and a new one joins the end of the whole list."""
         before, self._state = self.listed[: self.at], state
         self.listed = self._present(self.listed)
+        self._order = list(dict.fromkeys([*self._present(self._order), *state.rows]))
         if self.filters["status"] == "all" and not any(list(self.filters.values())[1:]):
-            self.listed = list(dict.fromkeys([*self.listed, *state.rows]))
+            self.listed = self._order
         self.at = len(self._present(before))
         self.move(0)
 

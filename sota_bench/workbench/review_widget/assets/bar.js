@@ -95,8 +95,10 @@ class Bar {
     this.title.textContent = this.title.title = card.title;
     Object.assign(this.progress, { max: card.total || 1, value: card.done });
     this.done.textContent = `${card.done} of ${card.total} decided`;
-    this.position.textContent = `${card.number} of ${card.count}`;
-    this.adding.hidden = !card.can_add;
+    // A receipt names its row by its place in the whole queue, which no filter changes.
+    const row = card.row && card.queue_number !== card.number ? ` (row ${card.queue_number})` : "";
+    this.position.textContent = `${card.number} of ${card.count}${row}`;
+    this.adding.hidden = card.is_audit;
     for (const each of this.labels.children) each.ariaPressed = each.dataset.action === card.label;
     for (const each of this.filters.elements) {
       if (each !== document.activeElement) each.value = card.filters[each.name] ?? "";

@@ -4,8 +4,8 @@ class CodeView {
     Object.assign(this, { widget, wraps: true, showsFix: true, hits: [], at: -1, turn: 0 });
     this.place = el("span.place");
     this.tabs = el(".tabs", { role: "group", "aria-label": "Files" });
-    this.search = textInput("find", "Find in this row  /");
-    this.search.ariaLabel = "Find in this row's files";
+    this.search = textInput("find", "Find  /");
+    this.search.ariaLabel = "Find in the code";
     this.search.oninput = () => this.find();
     this.search.onkeydown = (event) => {
       if (event.key === "Enter" && !event.isComposing) this.step(event.shiftKey ? -1 : 1);
@@ -16,9 +16,29 @@ class CodeView {
     this.pane = pane(".code", "The code");
     this.fix = pane(".fix", "The fix");
     this.wrap = control("wrap", "Wrap", "z");
-    const tools = el(".tools", {}, this.place, this.count, this.search, this.wrap);
-    this.node = el(".source", {}, tools, this.tabs, el(".panes", {}, this.pane, this.fix));
+    [this.selection, this.opener] = [new LineSelection(this), new FileOpener(this)];
+    const tools = [this.place, this.count, this.search, this.opener.node, this.wrap];
+    this.file = el("span.path");
+    this.edits = el(
+      ".edits",
+      {},
+      control("add-place", "Add as a place", "+"),
+      control("trim-place", "Trim the place to these", "="),
+      control("remove-place", "Remove the place", "-"),
+    );
+    this.fileBar = el(".tools", {}, this.file, this.edits);
+    const panes = el(".panes", {}, this.pane, this.fix);
+    this.node = el(".source", {}, el(".tools", {}, tools), this.tabs, this.fileBar, panes);
     this.setWrap(true);
+  }
+
+  get path() {
+    return this.part && parsePlace(this.part.tab).path;
+  }
+
+  // The card's files. An audit's places are listed beside the code, where they can be changed.
+  get files() {
+    return this.card.tabs.filter((tab) => !(this.card.is_audit && parsePlace(tab).first));
   }
 
   // `isSameCode` keeps the file and the `spot` that the reviewer is reading.
@@ -32,9 +52,13 @@ class CodeView {
         { type: "button", title: name, onclick: () => this.open(name) },
         name.split("/").pop(),
       );
-    fill(this.tabs, card.tabs.map(tab)).hidden = card.tabs.length < 2;
+    fill(this.tabs, this.files.map(tab)).hidden = this.files.length < 2;
+    this.opener.node.hidden = !card.has_tree;
+    this.edits.hidden = !card.is_audit;
+    if (!isSameCode) this.selection.set(null);
     if (!isSameCode || JSON.stringify(earlier.fix) !== JSON.stringify(card.fix)) this.drawFix();
-    if (isSameCode && `${earlier.tabs}` === `${card.tabs}` && this.part?.tab !== card.code?.tab) {
+    const hasSameFiles = isSameCode && (card.is_audit || `${earlier.tabs}` === `${card.tabs}`);
+    if (hasSameFiles && this.part && this.part.tab !== card.code?.tab) {
       return this.draw(this.part, ...spot);
     }
     const wasReading =
@@ -59,10 +83,11 @@ class CodeView {
   draw(part, line = 0, share = 0.2) {
     this.part = part;
     for (const tab of this.tabs.children) tab.ariaPressed = tab.title === part?.tab;
+    this.fileBar.hidden = !part || (!this.card.is_audit && this.card.tabs.includes(part.tab));
     if (!part) return fill(this.pane, el("p", {}, this.card.lacking));
     const [hitTab, hitLine] = this.hits[this.at] ?? [];
     const lines = listingLines({
-      path: part.tab.replace(/:[\d-]+$/, ""),
+      path: this.path,
       text: part.text,
       firstLine: part.start,
       marked: [part.marked],
@@ -73,7 +98,7 @@ class CodeView {
       count > 0 &&
       el(
         "button",
-        { type: "button", onclick: () => this.open(part.tab, around) },
+        { type: "button", onclick: () => this.open(part.tab, around, { keepsSelection: true }) },
         `${count} lines ${words}`,
       );
     const end = part.start + lines.length - 1;
@@ -84,6 +109,7 @@ class CodeView {
       more(part.total - end, end, "below"),
     );
     this.pointed = 0;
+    this.mark();
     const shown = lines[(line || part.marked[0]) - part.start];
     this.pane.scrollTo(0, (shown?.offsetTop ?? 0) - share * this.pane.clientHeight);
     this.tabs
@@ -91,17 +117,43 @@ class CodeView {
       ?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 
-  async open(tab, line = 0, isPointed = false) {
-    const turn = ++this.turn;
-    const { found } = await this.widget.kernel.ask("file", { row: this.card.row, tab, line });
-    if (!found || turn !== this.turn) return;
+  // Shows the places as they are being edited, and the selected lines.
+  mark() {
+    const { path, selection, widget } = this;
+    const chosen = selection.place;
+    this.file.textContent = this.file.title = chosen ? placeText(chosen) : (path ?? "");
+    if (!this.card?.is_audit) return;
+    const places = widget.places.all;
+    for (const line of this.pane.querySelectorAll("[data-line]")) {
+      const own = { path, first: Number(line.dataset.line), last: Number(line.dataset.line) };
+      const holds = (place) => overlap(place, own);
+      line.classList.toggle("marked", places.some(holds));
+      line.classList.toggle("selected", Boolean(chosen) && holds(chosen));
+    }
+    for (const link of widget.places.node.querySelectorAll(".link")) {
+      link.ariaCurrent = link.title === this.part?.tab;
+    }
+  }
+
+  // Lines that are no place yet, such as a suggestion's, open selected.
+  async open(tab, line = 0, { isPointed, keepsSelection } = {}) {
+    const [turn, { kernel, places, bar }] = [++this.turn, this.widget];
+    const { found, error } = await kernel.ask("file", { row: this.card.row, tab, line });
+    if (turn !== this.turn) return;
+    if (error) return bar.hint(sentence(error));
     this.pointed = isPointed ? line : 0;
+    const isNew = this.card.is_audit && found.marked[0] && !places.texts.includes(tab);
+    // The selection goes on into the lines above or below, and ends at any other jump.
+    if (!keepsSelection) this.selection.set(isNew && !line ? parsePlace(tab) : null);
     this.draw(found, line);
   }
 
   nextFile(by) {
-    const { tabs } = this.card;
-    if (tabs.length) this.open(tabs.at((tabs.indexOf(this.part.tab) + by) % tabs.length));
+    const tabs = [...this.widget.places.tabs, ...this.files];
+    if (!this.part) return;
+    // After a file outside the list, such as a removed place, it starts again from either end.
+    const at = tabs.includes(this.part.tab) ? tabs.indexOf(this.part.tab) + by : Math.min(by, 0);
+    this.open(tabs.at(at % tabs.length));
   }
 
   async find(goes = true) {
@@ -141,7 +193,7 @@ class CodeView {
     const { fix, tabs } = this.card;
     const propsOf = (path, numbers) => {
       const line = tabs.includes(path) && numbers[fix.side];
-      const onclick = () => this.open(path, line, true);
+      const onclick = () => this.open(path, line, { isPointed: true });
       return line ? { title: "Show this line in the code", onclick } : {};
     };
     const lines = fix && diffLines(fix.diff, { propsOf });

@@ -53,6 +53,7 @@ function dispute(card, proposed) {
         ` ${each.parts} `,
         el("small", {}, each.how),
       ),
+      each.places.length && el("p", {}, el("small", {}, each.places.join("; "))),
       el("p", {}, each.reason || "No reason given."),
     );
   const choice = proposed

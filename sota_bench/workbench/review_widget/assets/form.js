@@ -10,7 +10,7 @@ const METRICS = [
   ["I", "Integrity", IMPACT],
   ["A", "Availability", IMPACT],
 ];
-const FORM = ["cwe", "owasp", "vector", "reason"];
+const FORM = ["cwe", "owasp", "vector", "reason", "places"];
 const metricIn = (name) => new RegExp(`(?<=^|/)${name}:(\\w)`, "i");
 const isCvss3 = (vector) => !/CVSS:[24]|\bAu:/i.test(vector);
 const isAlike = (one, other) => FORM.every((name) => one[name] === other[name]);
@@ -64,9 +64,10 @@ class DecisionForm {
       labelled("OWASP", textInput("owasp", "unchanged")),
       el(".calculator.wide", {}, METRICS.map(metric)),
       labelled(["CVSS vector ", this.score], textInput("vector", "unchanged"), true),
+      el("input", { name: "places", type: "hidden" }),
       this.warnings,
-      el(".saving.wide", {}, this.state, this.buttons),
     );
+    this.saving = el(".saving", {}, this.state, this.buttons);
     this.fields = this.node.elements;
   }
 
@@ -82,7 +83,7 @@ class DecisionForm {
   show(card) {
     this.card = card;
     this.drafts ??= new Drafts(card.title);
-    const values = this.drafts.of(card) ?? card.form;
+    const values = { ...card.form, ...this.drafts.of(card) };
     for (const name of FORM) {
       if (this.fields[name].value !== values[name]) this.fields[name].value = values[name];
     }
@@ -94,6 +95,13 @@ class DecisionForm {
   discard() {
     this.drafts.set(this.card, null);
     this.show(this.card);
+  }
+
+  // Puts what an undone decision held back into the fields, unless they have been edited since.
+  restore(undone) {
+    if (this.drafts.of(this.card)) return;
+    for (const name of FORM) this.fields[name].value = undone[name] || this.fields[name].value;
+    this.onEdit();
   }
 
   // What was typed while the kernel was saving stays a draft.
@@ -126,13 +134,15 @@ class DecisionForm {
       : card.label
         ? "Not saved."
         : "Not saved until you decide.";
+    this.widget.places.show();
     this.buttons[0].hidden = !(isDraft && card.label);
     this.buttons[1].hidden = !isDraft;
     for (const [name] of METRICS) {
       this.fields[name].value =
         (isCvss3(vector) && vector.match(metricIn(name))?.[1].toUpperCase()) || "";
     }
-    const given = { label: card.label, present: card.key?.vector ?? null, ...typed };
+    const { places, ...others } = typed;
+    const given = { label: card.label, present: card.key?.vector ?? null, ...others };
     const { rating } = vector || isDraft ? await this.widget.kernel.ask("rate", given) : {};
     if (card !== this.card || !isAlike(typed, this.typed())) return;
     this.score.textContent = rating?.score ?? "";

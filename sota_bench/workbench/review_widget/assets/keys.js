@@ -10,9 +10,13 @@ const KEYS = [
   [["→", "←"], null, "The same; or scroll sideways, while lines do not wrap"],
   [["↓", "↑", "PgDn", "PgUp"], null, "Scroll the code"],
   [["z"], ["wrap"], "Wrap long lines, or not"],
-  [["]", "["], ["next-file", "previous-file"], "Next and previous file"],
+  [["]", "["], ["next-file", "previous-file"], "Next and previous file, place or suggestion"],
+  [[":"], ["open"], "Open any file of the tree, by words of its path; add :10-24 to select lines"],
+  [["Shift+↓", "Shift+↑"], null, "In an audit, select lines; ↓ and ↑ then move the selection"],
+  [["+", "=", "-"], null, "Add the selected lines as a place; trim a place to them; remove it"],
+  [["1", "…", "9"], null, "Accept that suggestion"],
   [["."], ["marked"], "Back to the marked lines"],
-  [["/"], ["find"], "Find in this row's files; Enter and Shift+Enter step through"],
+  [["/"], ["find"], "Find in the code; Enter and Shift+Enter step through"],
   [["d"], ["fix"], "Show or hide the fix, once you have decided"],
   [["g"], ["twin"], "Go to the twin, once you have decided"],
   [["t", "c"], ["note", "classes"], "Into the note; into the classes and the vector"],
@@ -25,6 +29,7 @@ const KEYS = [
 const READS = Object.fromEntries(
   KEYS.flatMap(([keys, actions]) => (actions ?? []).map((action, at) => [keys[at], action])),
 );
+const PLACE_EDITS = { "+": "add-place", "=": "trim-place", "-": "remove-place" };
 const MODIFIERS = ["Shift", "Control", "Alt", "AltGraph", "Meta", "CapsLock"];
 
 class Keyboard {
@@ -68,6 +73,13 @@ class Keyboard {
     this.widget.bar.hint("That looked like typing, so it did nothing. Press t for the note.");
   }
 
+  // What a key does to the form of the row on screen, if anything.
+  editFor(key) {
+    const { card, places } = this.widget;
+    if (/^[1-9]$/.test(key) && places.suggestions[key - 1]) return `accept-${key}`;
+    return card.is_audit && PLACE_EDITS[key];
+  }
+
   onCharacter(event) {
     const { key, repeat } = event;
     const [held, isAlone] = [this.held, performance.now() >= this.quietAt];
@@ -78,6 +90,7 @@ class Keyboard {
     }
     if (held || (key in WRITES && (repeat || !isAlone))) return this.ignoreTyping();
     if (key in WRITES) return this.hold(WRITES[key], this.widget.card.row, false);
+    if (this.editFor(key)) return repeat || this.widget.act(this.editFor(key));
     const pressesButton = key === " " && !isAlone && event.target.matches("button");
     if (pressesButton || (key !== " " && !(key in READS))) return this.ignoreTyping();
     if (key in READS && (!repeat || "np".includes(key))) this.widget.act(READS[key]);
@@ -95,6 +108,7 @@ class Keyboard {
     if (key === "Escape") {
       this.drop();
       this.typingUntil = this.quietAt = 0;
+      if (target === widget.code.pane) widget.code.selection.set(null);
       return widget.act("row");
     }
     if (key === "Enter" && (event.repeat || this.isTyping) && !isField)
@@ -114,6 +128,9 @@ class Keyboard {
       return (key !== " " || this.isTyping) && event.preventDefault();
     }
     if (key === "Backspace" && this.held) return this.ignoreTyping();
+    if (target === widget.code.pane && widget.code.selection.onKey(event)) {
+      return event.preventDefault();
+    }
     const move = widget.code.wraps && { ArrowRight: "next", ArrowLeft: "previous" }[key];
     if (!move || event.shiftKey) return;
     event.preventDefault();

@@ -11,12 +11,11 @@ class Widget {
     Object.assign(this, { card: { row: null }, view: "row", proposed: null, turns: 0 });
     this.bar = new Bar(this);
     this.kernel = new Kernel(model, (isSilent) => (this.bar.alarm.hidden = !isSilent));
-    [this.keyboard, this.code, this.form] = [Keyboard, CodeView, DecisionForm].map(
-      (Part) => new Part(this),
-    );
+    const parts = [Keyboard, CodeView, DecisionForm, Places].map((Part) => new Part(this));
+    [this.keyboard, this.code, this.form, this.places] = parts;
     this.dispute = el(".dispute", { role: "group", "aria-label": "The dispute", hidden: "" });
     this.key = el(".key");
-    const side = el(".side", {}, this.form.node, this.key);
+    const side = el(".side", {}, this.places.node, this.form.node, this.form.saving, this.key);
     this.views = {
       row: el("section", {}, this.dispute, this.code.node, side),
       none: el("p", { tabindex: 0 }, "Opening the review…"),
@@ -117,6 +116,7 @@ class Widget {
     if (action === "remove") this.form.discard();
     this.proposed = null;
     this.showCard(card);
+    if (receipt.did === "undone" && receipt.number) this.form.restore(receipt.form);
     this.bar.tell(receiptText(receipt, card));
     return true;
   }
@@ -150,7 +150,7 @@ class Widget {
 
   // Those that need a row on screen.
   rowActions() {
-    const { card, code, form } = this;
+    const { card, code, form, places } = this;
     const decide = (label) => () => (card.disputed ? this.propose(label) : this.decide(label));
     return {
       ...Object.fromEntries(LABELS.map(([, label]) => [label, decide(label)])),
@@ -168,6 +168,14 @@ class Widget {
       note: () => form.fields.reason.focus(),
       classes: () => form.fields.cwe.focus(),
       find: () => (code.search.focus(), code.search.select()),
+      open: () =>
+        card.has_tree ? code.opener.input.focus() : this.bar.hint("No other file can be opened."),
+      "add-place": () => places.add(),
+      "trim-place": () => places.trim(),
+      "remove-place": () => places.remove(),
+      ...Object.fromEntries(
+        places.suggestions.map((_, at) => [`accept-${at + 1}`, () => places.accept(at + 1)]),
+      ),
       wrap: () => code.setWrap(!code.wraps),
       fix: () => code.toggleFix(),
       marked: () => code.draw(card.code),
@@ -197,7 +205,7 @@ class Widget {
     };
     if (action in anywhere) return anywhere[action]();
     if (action in this.views) {
-      if (action === "adding" && !this.card.can_add)
+      if (action === "adding" && this.card.is_audit)
         return this.bar.hint("No row can be added here.");
       this.propose(null);
       this.showView(action);
@@ -237,7 +245,7 @@ class Widget {
       this.proposed = null;
       this.showDispute();
     }
-    if (card.row && !isSame("row", "key", "opinions", "can_remove")) {
+    if (card.row && !isSame("row", "key", "opinions", "can_remove", "form")) {
       const hadFocus = this.key.contains(document.activeElement);
       fill(this.key, evidence(card));
       if (hadFocus) this.focus();

@@ -10,13 +10,14 @@ const labelTitle = (label) => LABELS.find((each) => each[1] === label)[2];
 const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : ".");
 
 function receiptText(receipt, card) {
-  const row = `row ${card.number}`;
+  const row = `row ${receipt.number}`;
   const what = [labelTitle(receipt.label), receipt.parts, receipt.reason && "with a note"]
     .filter(Boolean)
     .join(", ");
   const now = card.label ? `Your label is ${labelTitle(card.label)}.` : "You have not decided it.";
   const did = {
     saved: `Saved ${row}: ${what}.`,
+    noted: `Saved your note on ${row}. The settlement stands, unless you press your label again.`,
     kept: `Nothing new to save on ${row}: ${what}.`,
     settled: `Settled ${row} as ${what}, in place of what ${receipt.over?.join(" and ")} said.`,
     undone: `Undone on ${row}: ${what}. ${now}`,
