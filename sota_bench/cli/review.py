@@ -44,6 +44,8 @@ def _embargoed(opened: "Review", dry_run: bool) -> Output:
     added = [row.finding_id for row in (opened.pending() if dry_run else opened.apply())]
     verb = "Would put" if dry_run else "Put"
     lines.append(f"{verb} {len(added)} confirmed findings in the vault. The slice is unchanged.")
+    if opened._key and opened._key.pending():
+        lines.append("To apply the decisions on known flaws, run this again without --unmatched.")
     return Output("\n".join(lines), value | {"embargoed": added, "dry_run": dry_run})
 
 

@@ -14,7 +14,7 @@ from sota_bench.review.log import Decision, Entry
 from sota_bench.review.places import listed_places
 from sota_bench.slices.lineage import REVIEWED
 
-_PARTS = ("label", "cwe", "owasp", "vector", "places")
+_PARTS = ("label", "cwe", "owasp", "vector", "places", "same_as")
 #: Between the id that a row began with and the rest of its correction's id.
 _CORRECTED = ".review-"
 

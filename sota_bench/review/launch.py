@@ -93,6 +93,7 @@ def opened(
         parameters["workspace"] = str(workspace)
         named = Repositories.of_workspace(workspace, found[1].repos | clones).mapped
         clones = {repo: str(clone) for repo, clone in named.items()}
+        parameters |= {"findings_from": str(file)} if is_audit and not unmatched else {}
     parameters |= {"repos": clones} if clones else {}
     if unmatched and not found:
         raise ValueError(f"no release file here lists {dataset}; name one with --release")

@@ -67,6 +67,14 @@ class Decision(Settings):
     #: From version 3: all the places of an audit's flaw, and where they are at its fixed commit.
     places: Places | None = None
     fixed_places: Places | None = None
+    #: From version 3: the first id of the known flaw that an unmatched finding is a place of.
+    same_as: str | None = None
+
+    @model_validator(mode="after")
+    def _is_a_flaw_if_known(self) -> Self:
+        if self.same_as and self.label != "vuln":
+            raise ValueError("a finding that is the same as a known flaw has the label vuln")
+        return self
 
 
 class Entry(Settings):

@@ -1,6 +1,7 @@
 """The reviews of a release's slices."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from sota_bench.core.capabilities import ListsFlaws
 from sota_bench.release import open_release
@@ -53,3 +54,10 @@ def open_reviews(
         if unmatched:
             return [UnmatchedReview(each, release.workspace, release.settings) for each in wanted]
         return [Review(each, release.workspace, release) for each in wanted]
+
+
+def unmatched_after(review: Review, release_file: StrPath) -> Review:
+    """The sample of an audit's unmatched findings, as it will be once the review is applied."""
+    with importing_from(review.workspace), using_columns(review._columns):
+        settings = read_release(Path(release_file), repos=review._clones.mapped)
+        return UnmatchedReview(review._disk.path, review.workspace, settings, review.pending())

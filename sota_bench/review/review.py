@@ -11,12 +11,13 @@ from sota_bench.core.digests import slug
 from sota_bench.core.rows import BLANK_ROW, BenchEntry, validate_entry
 from sota_bench.corpus.ledger import append_rows
 from sota_bench.release import Release
-from sota_bench.review import adjudication
+from sota_bench.review import adjudication, known_flaws
 from sota_bench.review.blinding import Seen
 from sota_bench.review.code import Code, carried, content_of
 from sota_bench.review.disk import Disk
 from sota_bench.review.log import Entry, Logs, Reviewer, check_impact, checked_cwe
 from sota_bench.review.own_table import write_corrected
+from sota_bench.review.places import listed_places
 from sota_bench.review.plan import Plan, plan_for
 from sota_bench.review.queue import queue
 from sota_bench.review.state import State, Stored
@@ -46,6 +47,8 @@ class Review:
     """
 
     _follows_renames = True
+    #: In a review of unmatched findings, the review of the known flaws.
+    _key: "Review | None" = None
 
     def __init__(
         self,
@@ -109,6 +112,7 @@ class Review:
     def _apart(self) -> Self:
         """A copy for a widget, whose requests the kernel may answer beside a running cell."""
         (other := copy.copy(self))._open()
+        other._key = self._key and self._key._apart()
         return other
 
     @property
@@ -136,7 +140,10 @@ class Review:
 
     def _save(self, reviewer: Reviewer, state: State, entries: Sequence[Entry]) -> None:
         self._disk.logs.append(reviewer, entries)
-        state.take_in(entries)
+        for each in entries:
+            state.take_in([each])
+            if self._key:
+                known_flaws.follow(self._key, reviewer, state.entries[each.row])
 
     def _decision(
         self,
@@ -155,6 +162,13 @@ class Review:
         overruled = [each for each in state.entries.get(name, []) if each.id in settles]
         given = {part: value for part, value in decision.items() if value is not None}
         decision = adjudication.undisputed_parts(overruled) | given
+        if decision["label"] != "vuln" and "same_as" not in given:
+            decision["same_as"] = None
+        if flaw := decision.get("same_as"):
+            if not self._key:
+                raise ValueError("only an unmatched finding can be the same as a known flaw")
+            decision["same_as"] = known_flaws.first_id(self._key, row, flaw)
+            decision["places"] = decision.get("places") or listed_places(row)
         if decision.get("places") is not None:
             if not state.stored.lists_flaws:
                 raise ValueError("only a flaw of an audit has places to change")
@@ -183,12 +197,14 @@ class Review:
         owasp: list[str] | None = None,
         vector: str | None = None,
         places: list[str] | None = None,
+        same_as: str | None = None,
         blind: bool = False,
         adjudicates: bool = False,
     ) -> None:
         """Save a decision. It is on disk when this returns.
 
         `places` replace those of an audit's flaw, and are each written as path:first-last.
+        `same_as` is the id of a known flaw, to which an unmatched finding's place is added.
         With `adjudicates` it overrules the decisions that this review had read before the call.
         """
         known = {each.id for each in self._disk.logs.entries()} if adjudicates else set()
@@ -199,8 +215,9 @@ class Review:
             raise ValueError(f"{finding_id} has been edited on disk; read it again, then decide")
         seen = adjudication.in_force([e for e in state.entries.get(name, []) if e.id in known])
         parts = {"label": label, "reason": reason, "cwe": cwe, "owasp": owasp, "vector": vector}
+        parts |= {"places": places, "same_as": same_as}
         blind, settles = blind and not adjudicates, [each.id for each in seen]
-        entry = self._decision(reviewer, state, name, blind, settles, places=places, **parts)
+        entry = self._decision(reviewer, state, name, blind, settles, **parts)
         self._save(reviewer, state, [entry])
 
     def add(self, reviewer: Reviewer, label: str, *, reason: str = "", **fields: Any) -> str:

@@ -71,7 +71,8 @@ def _cells(review: Review, row: BenchEntry, mask: Mask | None) -> dict[str, Any]
     cells: dict[str, Any] = {"row": f"{alias(row.finding_id)}-{tie}"}
     cells |= dict.fromkeys(_FILLED_IN, "")
     if is_flaw := isinstance(find_task(row.task), ListsFlaws):
-        cells |= {"places": "; ".join(listed_places(row)), **_suggested(row)}
+        cells |= {"places": "; ".join(listed_places(row))}
+        cells |= {"same_as": ""} if review._key else _suggested(row)
     if mask and is_sealed:
         return cells | _masked(row, files, mask)
     if not (blind and has_input(row)):
@@ -148,7 +149,7 @@ def _parts(cells: Mapping[str, str], exported: BenchEntry | None) -> dict[str, A
     """What was filled in. The places count only if they differ from those that were exported."""
     parts: dict[str, Any] = {"label": cells["decision"]} if "decision" in cells else {}
     parts |= {key: as_classes(cells[key]) for key in ("cwe", "owasp") if key in cells}
-    parts |= {key: cells[key] for key in ("vector", "reason") if key in cells}
+    parts |= {key: cells[key] for key in ("vector", "reason", "same_as") if key in cells}
     # A path that starts like a formula was exported with an apostrophe before it.
     places = read_places(re.sub(r"^'(?=[-=+@])", "", cells.get("places", "")))
     if places and exported and set(places) != set(listed_places(exported)):

@@ -1,6 +1,6 @@
 """A random sample of the findings outside an audit's key. They may be undisclosed flaws."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from math import nan
@@ -10,7 +10,7 @@ import pandas as pd
 
 from sota_bench.core.rows import BenchEntry
 from sota_bench.corpus import vault
-from sota_bench.formats.slices import open_slice
+from sota_bench.formats.slices import Slice, open_slice
 from sota_bench.measure import noise
 from sota_bench.release.jobs import Work
 from sota_bench.release.memory import without_recalled
@@ -45,10 +45,18 @@ class UnmatchedReview(Review):
 
     _follows_renames = False
 
-    def __init__(self, dataset: StrPath, workspace: StrPath, settings: ReleaseFile) -> None:
+    def __init__(
+        self,
+        dataset: StrPath,
+        workspace: StrPath,
+        settings: ReleaseFile,
+        pending: Sequence[BenchEntry] = (),
+    ) -> None:
+        """`pending` are corrections of the key that count as if they had been applied."""
         clones = Repositories.of_workspace(Path(workspace), settings.repos).mapped
         super().__init__(dataset, workspace, repos=clones, columns=settings.columns)
-        self._settings = settings
+        self._settings, self._pending = settings, pending
+        self._key = Review(dataset, workspace, repos=clones, columns=settings.columns)
         self._now()  # its errors are about how it was opened
         # The journals beside the decisions hold the same text.
         ignore_in_git(slice_folder(self.workspace, self.slice.name))
@@ -76,7 +84,8 @@ class UnmatchedReview(Review):
         files = {given: slice_at(given, self.workspace) for given in settings.slices}
         if not (listed := [k for k, file in files.items() if file and file.resolve() == path]):
             raise ValueError(f"the release does not list {self._named.name} among its slices")
-        rows = with_drafts(open_slice(listed[0], self.workspace, self._columns))
+        stored = open_slice(listed[0], self.workspace, self._columns)
+        rows = with_drafts(Slice([*stored, *self._pending], stored.file, stored.task))
         selection = select(rows, settings, settings.systems_on(listed[0]))
         work = Work(settings, self.workspace, call=False)
         with importing_from(self.workspace):
@@ -114,7 +123,7 @@ class UnmatchedReview(Review):
     def _confirmed(self, state: State) -> Iterator[BenchEntry]:
         for name in state.reviewed():
             decision = adjudication.settled(standing := state.standing(name))
-            if decision and decision.label == "vuln":
+            if decision and decision.label == "vuln" and not decision.same_as:
                 row = adjudication.decided(state.rows[name], decision)
                 reasons = (each.decision.reason for each in standing if each.decision)
                 told = "\n".join(filter(None, [row.realized_outcome, *reasons]))

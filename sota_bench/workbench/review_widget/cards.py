@@ -11,7 +11,7 @@ from sota_bench.core.units import is_draft
 from sota_bench.review import Review
 from sota_bench.review.code import carried
 from sota_bench.review.log import Entry
-from sota_bench.review.places import own_columns, suggestions
+from sota_bench.review.places import listed_places, own_columns, suggestions
 from sota_bench.storage.files import json_lines, reading
 from sota_bench.storage.registry import EMBEDDED
 from sota_bench.text.plurals import counted
@@ -30,7 +30,10 @@ def opinion(entry: Entry) -> dict[str, Any]:
     """One reviewer's decision."""
     said = entry.decision.model_dump() if entry.decision else {}
     parts = [*(said["cwe"] or []), *(said["owasp"] or []), said["vector"]]
-    parts += [said["places"] and counted(len(said["places"]), "place")]
+    if said["same_as"]:
+        parts.append(f"as a place of {said['same_as']}")
+    elif said["places"]:
+        parts.append(counted(len(said["places"]), "place"))
     how = ", ".join([entry.by, *["blind"] * entry.blind, *["settled it"] * bool(entry.settles)])
     return {
         "id": entry.id,
@@ -47,6 +50,11 @@ def _attempt(attempt: dict[str, Any]) -> list[str]:
     who = attempt["principal"] + ("" if attempt["entitled"] else " (not entitled)")
     effects = " and ".join(each for each in ("read", "changed") if attempt[each])
     return [who, attempt["channel"], effects or "nothing", attempt["reply"]]
+
+
+def known_flaw(first_id: str, flaw: BenchEntry) -> dict[str, Any]:
+    """What a reviewer needs to tell whether an unmatched finding is this flaw."""
+    return {"id": first_id, "summary": flaw.fp_killer, "places": listed_places(flaw)}
 
 
 class Keys:

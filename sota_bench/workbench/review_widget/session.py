@@ -11,6 +11,7 @@ from sota_bench.review import Review, Reviewer
 from sota_bench.review.adjudication import settled
 from sota_bench.review.blinding import Mask, alias
 from sota_bench.review.code import content_of
+from sota_bench.review.known_flaws import known_flaws
 from sota_bench.review.log import Entry
 from sota_bench.review.places import listed_places, read_places
 from sota_bench.review.state import State
@@ -133,6 +134,7 @@ class Session:
         label: str,
         settles: Sequence[str] = (),
         places: str | None = None,
+        same_as: str | None = None,
         **typed: str,
     ) -> Receipt:
         """`settles` are the decisions on screen, if the reviewer has chosen to overrule them."""
@@ -144,7 +146,7 @@ class Session:
         is_first = not self._is_open(found)
         why = self._why_not_blind(found) if is_first else ""
         parts = fields.parts_of(label, **typed) | {"label": label}
-        parts["places"] = self._changed_places(found, places)
+        parts |= {"places": self._changed_places(found, places), "same_as": same_as}
         blind = is_first and not why
         entry = self.review._decision(self.reviewer, state, name, blind, settles, **parts)
         if own and own in standing and own.decision == entry.decision and not settles:
@@ -195,8 +197,10 @@ class Session:
         twin = next(iter(state.stored.twins(row)), None)
         if not (self._own(row) or state.stored.lists_flaws):
             self._seen.add(row)
+        known = known_flaws(self.review._key, row) if self.review._key else {}
         return {
             "key": self._keys.of(row),
+            "known_flaws": [cards.known_flaw(*each) for each in known.items()],
             "fix": fix_of(row, twin, self.review._code),
             "has_tree": len(self.review._code.files(row)) > 1,
             "twin": twin and self._id(twin),
@@ -220,6 +224,7 @@ class Session:
             "notices": self.review._notices(),
             "last": next((each.id for each in state.undoable(self.reviewer.name)), None),
             "is_audit": state.stored.lists_flaws,
+            "is_sample": bool(self.review._key),
             "row": None,
         }
         if not (row := self.list.row):
@@ -239,6 +244,7 @@ class Session:
             "code": listing.part(tabs[0]) if tabs else None,
             "lacking": "" if tabs else f"This row has no code here. {remedy}",
             "label": said and said.label,
+            "same_as": said and said.same_as,
             "form": fields.form_of(said) | {"places": "; ".join(self._places(row))},
             "key": None,
         }

@@ -9,6 +9,8 @@ from IPython.core.getipython import get_ipython
 from IPython.display import display
 
 from sota_bench.review import Review, Reviewer
+from sota_bench.review.releases import unmatched_after
+from sota_bench.storage.files import StrPath
 from sota_bench.text.display import html_table
 from sota_bench.workbench import reviews
 from sota_bench.workbench.listing import VIEWER_SCRIPT, VIEWER_STYLE
@@ -34,7 +36,10 @@ def _module() -> str:
 
 
 def _summary(review: Review) -> str:
-    frames, plan = {title: frame([review]) for title, frame in _SUMMARY.items()}, review._plan()
+    # Whoever chooses a flaw's places should not see which system they help.
+    hidden = reviews.effect if review._now().stored.lists_flaws else None
+    frames = {title: frame([review]) for title, frame in _SUMMARY.items() if frame is not hidden}
+    plan = review._plan()
     lines = [
         f"Corrections to apply: {len(plan.rows)}. Rows to adjudicate: {len(review.disputed())}.",
         # Their ids would tell a blind reviewer too much.
@@ -47,20 +52,47 @@ def _summary(review: Review) -> str:
 
 
 class ReviewWidget(anywidget.AnyWidget):
-    """Review a slice row by row. With `blind`, a row's label is shown once you have decided."""
+    """Review a slice row by row. With `blind`, a row's label is shown once you have decided.
+
+    `findings_from` is a release file. The sample of its unmatched findings then follows the rows.
+    """
 
     _esm = _module()
     _css = VIEWER_STYLE + (_ASSETS / "widget.css").read_text("utf-8")
 
-    def __init__(self, review: Review, reviewer: Reviewer, *, blind: bool = True) -> None:
+    def __init__(
+        self,
+        review: Review,
+        reviewer: Reviewer,
+        *,
+        blind: bool = True,
+        findings_from: StrPath | None = None,
+    ) -> None:
         super().__init__()
         self._opening = review._apart(), reviewer, blind
+        self._findings_from = findings_from
         #: Each tab of the browser has its own place in the queue.
         self._sessions: dict[str, Session] = {}
         self.on_msg(lambda _, request, __: self.send(self._answer(**request)))
 
-    def _reply(self, session: Session, action: str, given: dict[str, Any]) -> dict[str, Any]:
+    def _switched(self, session: Session) -> Session:
+        """The sample is drawn anew each time, since it depends on the decisions on the rows."""
+        review, reviewer, blind = self._opening
+        if self._findings_from and session.review is review:
+            review = unmatched_after(review, self._findings_from)
+        if not review.rows:
+            raise ValueError("no unmatched finding is left to review")
+        return Session(review, reviewer, blind)
+
+    def _card(self, session: Session) -> dict[str, Any]:
+        return session.card() | {"can_switch": bool(self._findings_from)}
+
+    def _reply(self, view: str, action: str, given: dict[str, Any]) -> dict[str, Any]:
+        session = self._sessions[view]
         match action:
+            case "switch":
+                self._sessions[view] = session = self._switched(session)
+                return {"card": self._card(session)}
             case "rate":
                 return {"rating": rating(**given)}
             case "file" | "find" | "paths":
@@ -71,17 +103,17 @@ class ReviewWidget(anywidget.AnyWidget):
                 session.sync()
                 if session.version == given.get("version"):
                     return {}
-                return {"card": session.card(), "choices": session.choices}
+                return {"card": self._card(session), "choices": session.choices}
             case "move" | "go" | "filter" | "decide" | "undo" | "add" | "remove":
                 receipt = getattr(session, action)(**given)
-                return {"receipt": receipt, "card": session.card()}
+                return {"receipt": receipt, "card": self._card(session)}
         raise ValueError(f"the widget has no action {action!r}")
 
     def _answer(self, id: str, view: str, action: str, given: dict[str, Any]) -> dict[str, Any]:
         try:
             if view not in self._sessions:
                 self._sessions[view] = Session(*self._opening)
-            return {"id": id} | self._reply(self._sessions[view], action, given)
+            return {"id": id} | self._reply(view, action, given)
         except Exception as error:  # the page has to learn of any failure
             return {"id": id, "error": str(error), "problems": getattr(error, "problems", {})}
 
@@ -93,8 +125,14 @@ def is_interactive() -> bool:
 
 
 def show_widget(
-    review: Review, reviewer: str | None = None, *, is_model: bool = False, blind: bool = True
+    review: Review,
+    reviewer: str | None = None,
+    *,
+    is_model: bool = False,
+    blind: bool = True,
+    findings_from: StrPath | None = None,
 ) -> None:
     """Show the widget, unless nobody is there to use it."""
     if is_interactive():
-        display(ReviewWidget(review, Reviewer(reviewer, is_model), blind=blind))
+        who = Reviewer(reviewer, is_model)
+        display(ReviewWidget(review, who, blind=blind, findings_from=findings_from))

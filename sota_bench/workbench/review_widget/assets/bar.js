@@ -13,6 +13,7 @@ class Bar {
     );
     this.undo = control("undo", "Undo", "u");
     this.adding = control("adding", "Add", "a");
+    this.switch = control("switch", " ", ">");
     this.size = control("size", "Notebook", "b");
     this.drafts = control("draft", "");
     this.notices = el(".notices", { role: "status" });
@@ -30,6 +31,7 @@ class Bar {
     const moves = [control("previous", "‹", "p"), this.position, control("next", "›", "n")];
     [moves[0].ariaLabel, moves[2].ariaLabel] = ["Previous row", "Next row"];
     const views = [
+      this.switch,
       this.adding,
       control("summary", "Summary", "m"),
       control("help", "Keys", "?"),
@@ -99,6 +101,8 @@ class Bar {
     const row = card.row && card.queue_number !== card.number ? ` (row ${card.queue_number})` : "";
     this.position.textContent = `${card.number} of ${card.count}${row}`;
     this.adding.hidden = card.is_audit;
+    this.switch.hidden = !card.can_switch;
+    this.switch.firstChild.textContent = card.is_sample ? "Known flaws" : "Unmatched findings";
     for (const each of this.labels.children) each.ariaPressed = each.dataset.action === card.label;
     for (const each of this.filters.elements) {
       if (each !== document.activeElement) each.value = card.filters[each.name] ?? "";

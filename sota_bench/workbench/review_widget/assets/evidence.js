@@ -12,7 +12,8 @@ const tableOf = (rows) =>
     ),
   );
 
-function presentLabel({ key, label }) {
+function presentLabel({ key, label, is_sample }) {
+  if (is_sample) return el("p.present", {}, "Vulnerable says that this is a real flaw, and new.");
   if (key.draft)
     return el(
       "p.present",
@@ -22,6 +23,18 @@ function presentLabel({ key, label }) {
   const differs = label && label !== key.label;
   const words = `Present label: ${labelTitle(key.label)}.${differs ? " You differ: say why in the note." : ""}`;
   return el(differs ? "p.present.differs" : "p.present", {}, words);
+}
+
+// The flaws of which an unmatched finding may be another place.
+function knownFlaws({ known_flaws, same_as }) {
+  const flaw = ({ id, summary, places }, at) => {
+    const button = control(`same-${at + 1}`, "Same flaw", at < 9 && `${at + 1}`);
+    button.ariaPressed = id === same_as;
+    const told = el("small", { title: places.join("\n") }, summary || places.join("; "));
+    return el("li", {}, el("b", {}, id), button, told);
+  };
+  const title = el("h4", {}, "Or add this place to a known flaw");
+  return known_flaws.length && el(".places", {}, title, el("ul", {}, known_flaws.map(flaw)));
 }
 
 function evidence(card) {
@@ -35,6 +48,7 @@ function evidence(card) {
     card.twin && control("twin", "Go to the twin", "g"),
     card.can_remove && control("remove", "Remove this added row"),
     tableOf([...opinions, ...facts.filter(([, value]) => value)]),
+    knownFlaws(card),
     attempts.length &&
       el("details", {}, el("summary", {}, "Every attempt of the oracle"), tableOf(attempts)),
   ];

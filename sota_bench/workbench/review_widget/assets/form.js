@@ -81,8 +81,8 @@ class DecisionForm {
   }
 
   show(card) {
+    if (card.title !== this.card?.title) this.drafts = new Drafts(card.title);
     this.card = card;
-    this.drafts ??= new Drafts(card.title);
     const values = { ...card.form, ...this.drafts.of(card) };
     for (const name of FORM) {
       if (this.fields[name].value !== values[name]) this.fields[name].value = values[name];

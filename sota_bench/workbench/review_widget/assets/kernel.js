@@ -12,7 +12,7 @@ class Kernel {
 
   ask(action, given = {}) {
     const id = randomId();
-    const patience = action === "summary" ? 10 * PATIENCE_MS : PATIENCE_MS;
+    const patience = ["summary", "switch"].includes(action) ? 10 * PATIENCE_MS : PATIENCE_MS;
     const timer = setTimeout(() => this.onSilence(true), patience);
     return new Promise((resolve) => {
       this.waiting.set(id, { resolve, timer });

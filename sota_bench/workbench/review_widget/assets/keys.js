@@ -14,7 +14,8 @@ const KEYS = [
   [[":"], ["open"], "Open any file of the tree, by words of its path; add :10-24 to select lines"],
   [["Shift+↓", "Shift+↑"], null, "In an audit, select lines; ↓ and ↑ then move the selection"],
   [["+", "=", "-"], null, "Add the selected lines as a place; trim a place to them; remove it"],
-  [["1", "…", "9"], null, "Accept that suggestion"],
+  [["1", "…", "9"], null, "Accept that suggestion; or add a finding's place to that known flaw"],
+  [[">"], ["switch"], "From an audit's flaws to the sample of its unmatched findings, and back"],
   [["."], ["marked"], "Back to the marked lines"],
   [["/"], ["find"], "Find in the code; Enter and Shift+Enter step through"],
   [["d"], ["fix"], "Show or hide the fix, once you have decided"],
@@ -83,13 +84,15 @@ class Keyboard {
   onCharacter(event) {
     const { key, repeat } = event;
     const [held, isAlone] = [this.held, performance.now() >= this.quietAt];
+    const isFlaw = /^[1-9]$/.test(key) && this.widget.card.known_flaws?.[key - 1];
+    const write = isFlaw ? `same-${key}` : WRITES[key];
     this.pause();
     if (this.isTyping) return this.ignoreTyping();
     if (held && key === "n" && !held.movesOn && held.action !== "undo") {
       return this.hold(held.action, held.row, true);
     }
-    if (held || (key in WRITES && (repeat || !isAlone))) return this.ignoreTyping();
-    if (key in WRITES) return this.hold(WRITES[key], this.widget.card.row, false);
+    if (held || (write && (repeat || !isAlone))) return this.ignoreTyping();
+    if (write) return this.hold(write, this.widget.card.row, false);
     if (this.editFor(key)) return repeat || this.widget.act(this.editFor(key));
     const pressesButton = key === " " && !isAlone && event.target.matches("button");
     if (pressesButton || (key !== " " && !(key in READS))) return this.ignoreTyping();

@@ -82,8 +82,7 @@ class Places {
     return this.widget.form.fields.cwe.value.split(/[\s,;]+/).includes(value.split(",")[0]);
   }
 
-  accept(number) {
-    const each = this.suggestions[number - 1];
+  accept(each) {
     if (this.isAccepted(each)) return;
     if (each.part === "places") return this.replace([], [parsePlace(each.value)], "Added");
     const classes = [this.widget.form.fields.cwe.value.trim(), each.value].filter(Boolean);

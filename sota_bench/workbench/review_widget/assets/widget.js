@@ -54,7 +54,7 @@ class Widget {
     // A button that kept the focus would take the next Space or Enter.
     if (detail && (target.closest("button") || document.activeElement === this.root)) this.focus();
     if (!action) return;
-    const writes = isLabel(action) || WRITING.includes(action);
+    const writes = isLabel(action) || action.startsWith("same-") || WRITING.includes(action);
     if (writes && (detail > 1 || (!detail && this.keyboard.isTyping))) return;
     if (writes) this.keyboard.drop();
     else if (this.keyboard.held) return void this.keyboard.release().then(() => this.act(action));
@@ -87,12 +87,27 @@ class Widget {
     this.turns--;
     if (error) return this.bar.tell(`Not done: ${error}.`, true);
     const hints = {
-      move: card.row === this.card.row && "There is no further row.",
+      move: card.row === this.card.row && this.endOfRows(),
       filter: "Esc leads back to the row.",
     };
     this.bar.hint(hints[action] || "");
     this.showCard(card);
     this.showView("row");
+    return true;
+  }
+
+  endOfRows() {
+    const leadsOn = this.card.can_switch && !this.card.is_sample;
+    return `There is no further row.${leadsOn ? " Press > for the unmatched findings." : ""}`;
+  }
+
+  async switchRows() {
+    if (!this.card.can_switch) return this.bar.hint("There are no unmatched findings to go to.");
+    this.bar.hint("Opening…");
+    if (!(await this.turn("switch"))) return;
+    this.bar.tell("");
+    this.synced = null;
+    this.sync();
   }
 
   // Gives whether the kernel has written it.
@@ -121,8 +136,9 @@ class Widget {
     return true;
   }
 
-  decide(label, settles = []) {
-    return this.write("decide", { row: this.card.row, label, settles, ...this.form.typed() });
+  // `others` can hold the decisions that it `settles`, and the known flaw that it is the `same_as`.
+  decide(label, others = {}) {
+    return this.write("decide", { row: this.card.row, label, ...others, ...this.form.typed() });
   }
 
   propose(label) {
@@ -152,15 +168,15 @@ class Widget {
   rowActions() {
     const { card, code, form, places } = this;
     const decide = (label) => () => (card.disputed ? this.propose(label) : this.decide(label));
+    const numbered = (name, list, act) =>
+      Object.fromEntries((list ?? []).map((each, at) => [`${name}-${at + 1}`, () => act(each)]));
     return {
       ...Object.fromEntries(LABELS.map(([, label]) => [label, decide(label)])),
       save: () =>
-        card.label ? this.decide(card.label) : this.bar.hint("Press a label to save this."),
-      settle: () =>
-        this.decide(
-          this.proposed,
-          card.opinions.map(({ id }) => id),
-        ),
+        card.label
+          ? this.decide(card.label, { same_as: card.same_as })
+          : this.bar.hint("Press a label to save this."),
+      settle: () => this.decide(this.proposed, { settles: card.opinions.map(({ id }) => id) }),
       dissent: () => this.decide(this.proposed),
       undo: () => this.write("undo", { entry: card.last }),
       remove: () => this.write("remove", { row: card.row }),
@@ -173,9 +189,8 @@ class Widget {
       "add-place": () => places.add(),
       "trim-place": () => places.trim(),
       "remove-place": () => places.remove(),
-      ...Object.fromEntries(
-        places.suggestions.map((_, at) => [`accept-${at + 1}`, () => places.accept(at + 1)]),
-      ),
+      ...numbered("accept", places.suggestions, (each) => places.accept(each)),
+      ...numbered("same", card.known_flaws, ({ id }) => this.decide("vuln", { same_as: id })),
       wrap: () => code.setWrap(!code.wraps),
       fix: () => code.toggleFix(),
       marked: () => code.draw(card.code),
@@ -197,6 +212,7 @@ class Widget {
       draft: () => this.turn("go", { id: this.bar.draft }),
       filters: () => this.bar.filters.elements[0].focus(),
       add: () => this.add(),
+      switch: () => this.switchRows(),
       size: () => {
         if (this.window.area) this.window.setLarge(!this.window.isLarge);
         this.root.scrollIntoView({ block: "nearest" });
@@ -245,7 +261,7 @@ class Widget {
       this.proposed = null;
       this.showDispute();
     }
-    if (card.row && !isSame("row", "key", "opinions", "can_remove", "form")) {
+    if (card.row && !isSame("row", "key", "opinions", "can_remove", "form", "known_flaws")) {
       const hadFocus = this.key.contains(document.activeElement);
       fill(this.key, evidence(card));
       if (hadFocus) this.focus();
