@@ -44,6 +44,8 @@ def _embargoed(opened: "Review", dry_run: bool) -> Output:
     added = [row.finding_id for row in (opened.pending() if dry_run else opened.apply())]
     verb = "Would put" if dry_run else "Put"
     lines.append(f"{verb} {len(added)} confirmed findings in the vault. The slice is unchanged.")
+    if opened._key and opened._key.pending():
+        lines.append("To apply the decisions on known flaws, run this again without --unmatched.")
     return Output("\n".join(lines), value | {"embargoed": added, "dry_run": dry_run})
 
 
@@ -126,11 +128,10 @@ def review(
         raise ValueError("choose one of --export, --import, --apply and --summary")
     if dry_run and not apply:
         raise ValueError("--dry-run goes with --apply")
-    who = Reviewer(reviewer, by_model)
+    who, clones = Reviewer(reviewer, by_model), Repositories.from_flags(repo).mapped
     if (apply or sheet) and not unmatched:  # these need no release's runs
-        opened, parameters = launch.without_runs(dataset, release), dict[str, Any]()
+        opened, parameters = launch.without_runs(dataset, release, clones), dict[str, Any]()
     else:
-        clones = Repositories.from_flags(repo).mapped
         opened, parameters = launch.opened(dataset, release, clones, unmatched)
     if apply:
         return (_embargoed if unmatched else _applied)(opened, dry_run)

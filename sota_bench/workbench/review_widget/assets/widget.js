@@ -1,4 +1,4 @@
-// The desk's state and its actions. Users' text reaches the page as text nodes alone; the only
+// The widget's state and its actions. Users' text reaches the page as text nodes alone; the only
 // markup is that of the summary's tables, which the kernel has escaped.
 const SYNC_MS = 2000;
 // Or a held key would run on after it is let go.
@@ -6,17 +6,16 @@ const MOST_TURNS = 2;
 const isLabel = (action) => LABELS.some(([, label]) => label === action);
 const WRITING = ["undo", "save", "settle", "dissent", "add", "remove"];
 
-class Desk {
+class Widget {
   constructor(model, home) {
     Object.assign(this, { card: { row: null }, view: "row", proposed: null, turns: 0 });
     this.bar = new Bar(this);
     this.kernel = new Kernel(model, (isSilent) => (this.bar.alarm.hidden = !isSilent));
-    [this.keyboard, this.code, this.form] = [Keyboard, CodeView, DecisionForm].map(
-      (Part) => new Part(this),
-    );
+    const parts = [Keyboard, CodeView, DecisionForm, Places].map((Part) => new Part(this));
+    [this.keyboard, this.code, this.form, this.places] = parts;
     this.dispute = el(".dispute", { role: "group", "aria-label": "The dispute", hidden: "" });
     this.key = el(".key");
-    const side = el(".side", {}, this.form.node, this.key);
+    const side = el(".side", {}, this.places.node, this.form.node, this.form.saving, this.key);
     this.views = {
       row: el("section", {}, this.dispute, this.code.node, side),
       none: el("p", { tabindex: 0 }, "Opening the review…"),
@@ -26,14 +25,14 @@ class Desk {
     };
     const props = { tabindex: -1, "data-lm-suppress-shortcuts": "true", onsubmit: () => false };
     this.root = el(
-      ".sb-desk.tex2jax_ignore.mathjax_ignore",
+      ".sb-review.tex2jax_ignore.mathjax_ignore",
       props,
       this.bar.node,
       Object.values(this.views),
     );
     this.root.addEventListener("keydown", (event) => this.keyboard.onKey(event));
     this.root.addEventListener("click", (event) => this.onClick(event));
-    this.window = new DeskWindow(this, home);
+    this.window = new WidgetWindow(this, home);
     this.showView("row");
     this.sync().then(() => this.focus());
     this.timer = setInterval(() => document.hidden || this.sync(), SYNC_MS);
@@ -55,7 +54,7 @@ class Desk {
     // A button that kept the focus would take the next Space or Enter.
     if (detail && (target.closest("button") || document.activeElement === this.root)) this.focus();
     if (!action) return;
-    const writes = isLabel(action) || WRITING.includes(action);
+    const writes = isLabel(action) || action.startsWith("same-") || WRITING.includes(action);
     if (writes && (detail > 1 || (!detail && this.keyboard.isTyping))) return;
     if (writes) this.keyboard.drop();
     else if (this.keyboard.held) return void this.keyboard.release().then(() => this.act(action));
@@ -88,12 +87,27 @@ class Desk {
     this.turns--;
     if (error) return this.bar.tell(`Not done: ${error}.`, true);
     const hints = {
-      move: card.row === this.card.row && "There is no further row.",
+      move: card.row === this.card.row && this.endOfRows(),
       filter: "Esc leads back to the row.",
     };
     this.bar.hint(hints[action] || "");
     this.showCard(card);
     this.showView("row");
+    return true;
+  }
+
+  endOfRows() {
+    const leadsOn = this.card.can_switch && !this.card.is_sample;
+    return `There is no further row.${leadsOn ? " Press > for the unmatched findings." : ""}`;
+  }
+
+  async switchRows() {
+    if (!this.card.can_switch) return this.bar.hint("There are no unmatched findings to go to.");
+    this.bar.hint("Opening…");
+    if (!(await this.turn("switch"))) return;
+    this.bar.tell("");
+    this.synced = null;
+    this.sync();
   }
 
   // Gives whether the kernel has written it.
@@ -117,12 +131,14 @@ class Desk {
     if (action === "remove") this.form.discard();
     this.proposed = null;
     this.showCard(card);
+    if (receipt.did === "undone" && receipt.number) this.form.restore(receipt.form);
     this.bar.tell(receiptText(receipt, card));
     return true;
   }
 
-  decide(label, settles = []) {
-    return this.write("decide", { row: this.card.row, label, settles, ...this.form.typed() });
+  // `others` can hold the decisions that it `settles`, and the known flaw that it is the `same_as`.
+  decide(label, others = {}) {
+    return this.write("decide", { row: this.card.row, label, ...others, ...this.form.typed() });
   }
 
   propose(label) {
@@ -150,17 +166,17 @@ class Desk {
 
   // Those that need a row on screen.
   rowActions() {
-    const { card, code, form } = this;
+    const { card, code, form, places } = this;
     const decide = (label) => () => (card.disputed ? this.propose(label) : this.decide(label));
+    const numbered = (name, list, act) =>
+      Object.fromEntries((list ?? []).map((each, at) => [`${name}-${at + 1}`, () => act(each)]));
     return {
       ...Object.fromEntries(LABELS.map(([, label]) => [label, decide(label)])),
       save: () =>
-        card.label ? this.decide(card.label) : this.bar.hint("Press a label to save this."),
-      settle: () =>
-        this.decide(
-          this.proposed,
-          card.opinions.map(({ id }) => id),
-        ),
+        card.label
+          ? this.decide(card.label, { same_as: card.same_as })
+          : this.bar.hint("Press a label to save this."),
+      settle: () => this.decide(this.proposed, { settles: card.opinions.map(({ id }) => id) }),
       dissent: () => this.decide(this.proposed),
       undo: () => this.write("undo", { entry: card.last }),
       remove: () => this.write("remove", { row: card.row }),
@@ -168,6 +184,13 @@ class Desk {
       note: () => form.fields.reason.focus(),
       classes: () => form.fields.cwe.focus(),
       find: () => (code.search.focus(), code.search.select()),
+      open: () =>
+        card.has_tree ? code.opener.input.focus() : this.bar.hint("No other file can be opened."),
+      "add-place": () => places.add(),
+      "trim-place": () => places.trim(),
+      "remove-place": () => places.remove(),
+      ...numbered("accept", places.suggestions, (each) => places.accept(each)),
+      ...numbered("same", card.known_flaws, ({ id }) => this.decide("vuln", { same_as: id })),
       wrap: () => code.setWrap(!code.wraps),
       fix: () => code.toggleFix(),
       marked: () => code.draw(card.code),
@@ -189,6 +212,7 @@ class Desk {
       draft: () => this.turn("go", { id: this.bar.draft }),
       filters: () => this.bar.filters.elements[0].focus(),
       add: () => this.add(),
+      switch: () => this.switchRows(),
       size: () => {
         if (this.window.area) this.window.setLarge(!this.window.isLarge);
         this.root.scrollIntoView({ block: "nearest" });
@@ -197,7 +221,7 @@ class Desk {
     };
     if (action in anywhere) return anywhere[action]();
     if (action in this.views) {
-      if (action === "adding" && !this.card.can_add)
+      if (action === "adding" && this.card.is_audit)
         return this.bar.hint("No row can be added here.");
       this.propose(null);
       this.showView(action);
@@ -237,7 +261,7 @@ class Desk {
       this.proposed = null;
       this.showDispute();
     }
-    if (card.row && !isSame("row", "key", "opinions", "can_remove")) {
+    if (card.row && !isSame("row", "key", "opinions", "can_remove", "form", "known_flaws")) {
       const hadFocus = this.key.contains(document.activeElement);
       fill(this.key, evidence(card));
       if (hadFocus) this.focus();
@@ -250,12 +274,12 @@ class Desk {
 }
 
 function render({ model, el: home }) {
-  const desk = new Desk(model, home);
+  const widget = new Widget(model, home);
   const onLeave = (event) =>
-    Object.keys(desk.form.drafts?.all ?? {}).length && event.preventDefault();
+    Object.keys(widget.form.drafts?.all ?? {}).length && event.preventDefault();
   window.addEventListener("beforeunload", onLeave);
   return () => {
     window.removeEventListener("beforeunload", onLeave);
-    desk.close();
+    widget.close();
   };
 }

@@ -1,8 +1,8 @@
-// The top of the desk: progress, filters, the labels, and what was last written.
+// The top of the widget: progress, filters, the labels, and what was last written.
 const STATUSES = ["all", "to do", "decided", "disputed"];
 
 class Bar {
-  constructor(desk) {
+  constructor(widget) {
     for (const name of ["title", "done", "position", "tip"]) this[name] = el(`span.${name}`);
     this.progress = el("progress", { "aria-label": "Rows decided" });
     this.status = el("span.status", { role: "status" });
@@ -13,13 +13,14 @@ class Bar {
     );
     this.undo = control("undo", "Undo", "u");
     this.adding = control("adding", "Add", "a");
+    this.switch = control("switch", " ", ">");
     this.size = control("size", "Notebook", "b");
     this.drafts = control("draft", "");
     this.notices = el(".notices", { role: "status" });
     this.text = textInput("text", "Code contains");
     this.text.ariaLabel = "Only rows whose code holds this text";
     this.selects = el("span.selects");
-    const onchange = () => desk.turn("filter", valuesOf(this.filters));
+    const onchange = () => widget.turn("filter", valuesOf(this.filters));
     this.filters = el("form.filters", { onchange }, this.selects, this.text);
     this.alarm = el(
       ".alarm",
@@ -30,6 +31,7 @@ class Bar {
     const moves = [control("previous", "‹", "p"), this.position, control("next", "›", "n")];
     [moves[0].ariaLabel, moves[2].ariaLabel] = ["Previous row", "Next row"];
     const views = [
+      this.switch,
       this.adding,
       control("summary", "Summary", "m"),
       control("help", "Keys", "?"),
@@ -95,8 +97,12 @@ class Bar {
     this.title.textContent = this.title.title = card.title;
     Object.assign(this.progress, { max: card.total || 1, value: card.done });
     this.done.textContent = `${card.done} of ${card.total} decided`;
-    this.position.textContent = `${card.number} of ${card.count}`;
-    this.adding.hidden = !card.can_add;
+    // A receipt names its row by its place in the whole queue, which no filter changes.
+    const row = card.row && card.queue_number !== card.number ? ` (row ${card.queue_number})` : "";
+    this.position.textContent = `${card.number} of ${card.count}${row}`;
+    this.adding.hidden = card.is_audit;
+    this.switch.hidden = !card.can_switch;
+    this.switch.firstChild.textContent = card.is_sample ? "Known flaws" : "Unmatched findings";
     for (const each of this.labels.children) each.ariaPressed = each.dataset.action === card.label;
     for (const each of this.filters.elements) {
       if (each !== document.activeElement) each.value = card.filters[each.name] ?? "";

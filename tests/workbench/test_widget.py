@@ -9,8 +9,8 @@ from made import always, release_file, right_on, row, sourced, twins, write_json
 
 from sota_bench.review import Review, Reviewer, open_reviews
 from sota_bench.review.blinding import Mask
-from sota_bench.workbench.desk import ReviewDesk
-from sota_bench.workbench.desk.session import Session
+from sota_bench.workbench.review_widget import ReviewWidget
+from sota_bench.workbench.review_widget.session import Session
 
 EMPTY = dict.fromkeys(("cwe", "owasp", "vector", "reason"), "")
 
@@ -51,7 +51,9 @@ def test_blind_cards_of_the_same_code_are_alike_whatever_else_goes_with_the_labe
     )
     cards = []
     for _ in range(3):
-        cards.append(session.card() | dict.fromkeys(("row", "id", "content", "number")))
+        cards.append(
+            session.card() | dict.fromkeys(("row", "id", "content", "number", "queue_number"))
+        )
         session.move(1)
     assert cards[0] == cards[1] == cards[2] and cards[0]["place"] == "file-1"
     decide(session, "flaw")
@@ -115,10 +117,10 @@ def test_a_long_file_is_shown_in_parts_and_searched_whole():
 
 
 def test_two_tabs_keep_their_places_and_neither_acts_on_what_it_has_not_seen():
-    desk = ReviewDesk(Review(write_jsonl(Path("mine.jsonl"), sourced(2))), Reviewer("ada"))
+    widget = ReviewWidget(Review(write_jsonl(Path("mine.jsonl"), sourced(2))), Reviewer("ada"))
 
     def ask(view, action, **given):
-        return desk._answer("1", view, action, given)
+        return widget._answer("1", view, action, given)
 
     one, two = (ask(view, "sync")["card"] for view in ("one", "two"))
     ask("one", "decide", row=one["row"], label="vuln", **EMPTY)

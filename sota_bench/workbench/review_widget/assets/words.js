@@ -1,4 +1,4 @@
-// The labels, and what the desk says after a write.
+// The labels, and what the widget says after a write.
 const LABELS = [
   ["v", "vuln", "Vulnerable"],
   ["s", "secure", "Secure"],
@@ -10,13 +10,14 @@ const labelTitle = (label) => LABELS.find((each) => each[1] === label)[2];
 const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : ".");
 
 function receiptText(receipt, card) {
-  const row = `row ${card.number}`;
+  const row = `row ${receipt.number}`;
   const what = [labelTitle(receipt.label), receipt.parts, receipt.reason && "with a note"]
     .filter(Boolean)
     .join(", ");
   const now = card.label ? `Your label is ${labelTitle(card.label)}.` : "You have not decided it.";
   const did = {
     saved: `Saved ${row}: ${what}.`,
+    noted: `Saved your note on ${row}. The settlement stands, unless you press your label again.`,
     kept: `Nothing new to save on ${row}: ${what}.`,
     settled: `Settled ${row} as ${what}, in place of what ${receipt.over?.join(" and ")} said.`,
     undone: `Undone on ${row}: ${what}. ${now}`,
@@ -28,7 +29,7 @@ function receiptText(receipt, card) {
   return [did, dispute, sight].filter(Boolean).join(" ");
 }
 
-// The desk does `action` when this is pressed.
+// The widget does `action` when this is pressed.
 const control = (action, title, key) =>
   el("button", { type: "button", "data-action": action }, title, key && [" ", el("kbd", {}, key)]);
 
