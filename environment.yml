@@ -39,6 +39,6 @@ dependencies:
   - tqdm>=4.66
   - vl-convert-python>=1.8
   - pip
-  # This brings cvss, genai-prices, mcp 2, typer, uv and the providers' clients.
+  # This brings cvss, genai-prices, mcp 2, tree-sitter, typer, uv and the providers' clients.
   - pip:
       - -e .

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from functools import lru_cache
 
 from sota_bench.corpus.sources import Source
-from sota_bench.source.functions import functions
+from sota_bench.source.outline import outline
 from sota_bench.source.places import Place
 
 
@@ -19,20 +18,11 @@ def _hunks(old: Source, new: Source) -> Iterator[tuple[Place, Place]]:
                     yield Place(path, start + 1, end), Place(path, other_start + 1, other_end)
 
 
-@lru_cache(maxsize=256)
-def _spans(path: str, text: str) -> list[tuple[str, Place]]:
-    """Each function's name and its lines from its first decorator, outer functions first."""
-    return [
-        (each.name, Place(path, min(n.lineno for n in [each, *each.decorator_list]), last))
-        for each in (functions(text) if path.endswith(".py") else ())
-        for last in [each.end_lineno or each.lineno]
-    ]
-
-
 def place_at(source: Source, path: str, line: int) -> tuple[str | None, Place]:
     """The innermost function that holds a line, with its name, or else the line alone."""
-    around = [each for each in _spans(path, source[path]) if each[1].first <= line <= each[1].last]
-    return around[-1] if around else (None, Place(path, line, line))
+    if function := outline(path, source[path]).function_at(line):
+        return function.name, Place(path, function.first, function.last)
+    return None, Place(path, line, line)
 
 
 def changed_places(source: Source, other: Source) -> set[Place]:

@@ -52,7 +52,7 @@ def _place(finding: Finding, files: Mapping[str, str]) -> Place | None:
     path, line = finding.path or "", finding.line or 0
     if path.startswith("/"):
         path = max((each for each in files if path.endswith(f"/{each}")), key=len, default="")
-    if path not in files or not 0 < line <= (code := outline(files[path])).whole.last:
+    if path not in files or not 0 < line <= (code := outline(path, files[path])).whole.last:
         return None
     return Place(path, *code.around(line)[:2])
 

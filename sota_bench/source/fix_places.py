@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from itertools import groupby
 
-from sota_bench.source.outline import LONGEST, Outline, Span, outline
+from sota_bench.source.outline import LONGEST, Outline, outline
 from sota_bench.source.places import Place
+from sota_bench.source.syntax import Span
 
 
 def _span_at(code: Outline, line: int) -> Span:
@@ -27,15 +28,18 @@ def _covered(code: Outline, start: int, end: int) -> set[int]:
     return found
 
 
-def _lines(before: str, after: str, own: Sequence[set[int]]) -> tuple[set[int], set[int]]:
+def _lines(
+    paths: Sequence[str], texts: Sequence[str], own: Sequence[set[int]]
+) -> tuple[set[int], set[int]]:
     """`own` are each side's lines to begin with."""
     old, new = own[0].copy(), own[1].copy()
-    ours, theirs = ([line.rstrip() for line in text.split("\n")] for text in (before, after))
+    ours, theirs = ([line.rstrip() for line in text.split("\n")] for text in texts)
+    before, after = map(outline, paths, texts)
     blocks = SequenceMatcher(None, ours, theirs).get_opcodes()
     for kind, start, end, new_start, new_end in blocks:
         if kind != "equal":
-            old |= _covered(outline(before), start, end)
-            new |= _covered(outline(after), new_start, new_end)
+            old |= _covered(before, start, end)
+            new |= _covered(after, new_start, new_end)
     # A line that the fix left alone counts on both twins or on neither, wherever it has moved.
     for kind, start, end, new_start, _ in blocks:
         for line in range(start + 1, end + 1) if kind == "equal" else ():
@@ -75,6 +79,6 @@ def fix_places(
             }
             for places, path, text in zip(entries, paths, texts, strict=True)
         ]
-        for places, path, lines in zip(found, paths, _lines(texts[0], texts[1], own), strict=True):
+        for places, path, lines in zip(found, paths, _lines(paths, texts, own), strict=True):
             places += _ranges(path, lines)
     return found

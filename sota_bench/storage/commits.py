@@ -140,7 +140,7 @@ class History:
     ) -> dict[tuple[str, str], list[Hunk]]:
         """By the old and the new blob. Changes of white space are left out."""
         marks = rb"^(?:index (\w+)\.\.(\w+)|%b)" % _HUNK
-        patch = self._diffs(commits, like, "-U0", "-w", "--full-index", "--diff-filter=MRD")
+        patch = self._diffs(commits, like, "-aU0", "-w", "--full-index", "--diff-filter=MRD")
         found: dict[tuple[str, str], list[Hunk]] = {}
         for mark in re.finditer(marks, patch, re.MULTILINE):
             if mark[1]:

@@ -8,7 +8,7 @@ from sota_bench.core.forms import PLAIN_AUDIT, Schema, audit_form, confidence_in
 from sota_bench.core.targets import LONGEST_LINE, AuditTarget, audit_lines
 from sota_bench.runs.errors import NoAnswerError
 from sota_bench.runs.models.adapter import ModelAdapter
-from sota_bench.source.functions import sections
+from sota_bench.source.outline import outline
 from sota_bench.strategies.agent import explored
 from sota_bench.strategies.asking import ask
 
@@ -96,11 +96,10 @@ def _place_of(finding: Mapping[str, Any], files: Mapping[str, str]) -> dict[str,
     named = str(finding.get("path"))
     for paths in ([named] * (named in files), files):
         places = [
-            (sum(owner in f"{path} {each.text.partition(name)[0]}" for owner in owners), path, each)
+            (sum(owner in f"{path} {each.owner}" for owner in owners), path, each)
             for path in paths
             if name and name in files[path]
-            for each in sections(files[path])
-            if each.name == name
+            for each in outline(path, files[path]).named(name)
         ]
         if places:
             _, path, function = max(places, key=lambda place: place[0])

@@ -8,7 +8,8 @@ from tqdm.auto import tqdm
 
 from sota_bench.formats.history.advisories import Advisory
 from sota_bench.formats.history.sites import Edit, edits
-from sota_bench.source.files import is_own_code, is_test_or_doc
+from sota_bench.source.files import can_hold_flaw, is_own_code, is_test_or_doc
+from sota_bench.source.outline import outline
 from sota_bench.storage.commits import Change, History
 from sota_bench.storage.git import blobs
 
@@ -35,7 +36,7 @@ def _code(advisory: Advisory, changes: Sequence[Change]) -> list[Change]:
     old = [each for each in changes if each.status != "A" and each.old_blob != each.new_blob]
     if advisory.files:
         return [each for each in old if {each.old_path, each.new_path} & set(advisory.files)]
-    return [each for each in old if is_own_code(each.old_path)]
+    return [each for each in old if can_hold_flaw(each.old_path)]
 
 
 def _is_usable(advisory: Advisory, changes: Sequence[Change]) -> bool:
@@ -71,7 +72,7 @@ class _Diffs:
         commits = sorted({sha for each in advisories for sha in each.commits})
         self.everything = history.changes(commits, (), "--no-renames")
         paths = {change.old_path for some in self.everything.values() for change in some}
-        like = {*filter(is_own_code, paths), *(path for each in advisories for path in each.files)}
+        like = {*filter(can_hold_flaw, paths), *(path for each in advisories for path in each.files)}
         self.changes = history.changes(commits, like) if like else {}
         usable = [(each, sha) for each in advisories for sha in self.usable(each)]
         self._hunks = history.hunks(sorted({sha for _, sha in usable}), like)
@@ -87,7 +88,7 @@ class _Diffs:
         for change in _code(advisory, self.changes[sha]):
             old, new = self._texts[change.old_blob], self._texts.get(change.new_blob, "")
             hunks = self._hunks.get((change.old_blob, change.new_blob), ())
-            yield from ((change, edit) for edit in edits(old, new, hunks))
+            yield from ((change, edit) for edit in edits(outline(change.old_path, old), outline(change.new_path, new), hunks))
 
 
 def _copy_landed(history: History, sha: str, made: list[tuple[Change, Edit]]) -> int | None:

@@ -7,6 +7,7 @@ from tqdm.auto import tqdm
 
 from sota_bench.formats.history.flaws import Fix, Flaw
 from sota_bench.formats.history.sites import Edit
+from sota_bench.source.outline import Outline, outline
 from sota_bench.source.places import Place
 from sota_bench.storage.commits import Change, History, Renames, renamed_between
 from sota_bench.storage.git import FilesAt
@@ -50,10 +51,10 @@ class Tree:
     def _new_path(self, fix: Fix, change: Change) -> str:
         return self._path(change.new_path, self._history.base[fix.sha], fix.landed)
 
-    def _text(self, path: str) -> str:
+    def _code(self, path: str) -> Outline:
         if path not in self._texts:
             self._texts[path] = self._files[path]
-        return self._texts[path]
+        return outline(path, self._texts[path])
 
     def has_a_file_of(self, flaw: Flaw) -> bool:
         return any(self._old_path(fix, change) for fix in flaw.fixes for change, _ in fix.edits)
@@ -69,13 +70,13 @@ class Tree:
         for fix in flaw.fixes:
             for change, edit in fix.edits:
                 if (path := self._old_path(fix, change)) and (
-                    spans := edit.flawed(self._text(path))
+                    spans := edit.flawed(self._code(path))
                 ):
                     yield fix, change, edit, [Place(path, s.first, s.last) for s in spans]
 
     def fixed_places(self, found: Iterable[Found]) -> list[Place]:
         return _ranked(
-            (edit, [Place(path, each.first, each.last) for each in edit.fixed(self._text(path))])
+            (edit, [Place(path, each.first, each.last) for each in edit.fixed(self._code(path))])
             for fix, change, edit, _ in found
             if (path := self._new_path(fix, change))
         )

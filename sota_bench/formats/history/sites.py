@@ -1,5 +1,6 @@
 """The lines that a fix changed, and finding them again in another version of their file."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,11 +8,14 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import groupby
 
-from sota_bench.source.outline import Outline, Span, outline
+from sota_bench.source.outline import Outline
+from sota_bench.source.syntax import Span
 from sota_bench.storage.commits import Hunk
 
 #: Statements on each side of a change, by which it is recognised.
 _CONTEXT = 3
+DECLARES = "the fix declares something new here"
+_VERSION = re.compile(r"(?<![\d.])\d+\.\d+\.\d+(?![\d.])")
 
 
 def _statements(code: Outline, lines: range | Span) -> list[int]:
@@ -21,8 +25,12 @@ def _statements(code: Outline, lines: range | Span) -> list[int]:
     return code.statements[bisect_left(code.statements, first) : bisect_left(code.statements, stop)]
 
 
-def _name_at(code: Outline, line: int) -> str:
-    return found.name if (found := code.function_at(line)) else ""
+def _name(function: Span | None) -> tuple[str, str]:
+    return (function.owner, function.name) if function else ("", "")
+
+
+def _texts(code: Outline, span: Span) -> set[str]:
+    return set(code.lines[span.first : span.last + 1])
 
 
 @dataclass(frozen=True)
@@ -36,9 +44,27 @@ class Site:
     def texts(self) -> set[str]:
         return {self.code.lines[number] for number in self.lines}
 
+    @property
+    def function(self) -> Span | None:
+        return self.code.function_at(self.lines[0])
+
+    def _is_namesake(self, other: Outline, function: Span | None) -> bool:
+        """Whether a function of another version is more like some other function of this one."""
+        if not function:
+            return False
+        theirs = _texts(other, function)
+
+        def likeness(span: Span) -> tuple[bool, float, bool]:
+            ours = _texts(self.code, span)
+            shared = len(ours & theirs) / len(ours | theirs)
+            return span.owner == function.owner, shared, span == self.function
+
+        likest = max(self.code.named(function.name), key=likeness, default=self.function)
+        return likest != self.function
+
     def _best_match(self, other: Outline, scopes: list[Span]) -> tuple[float, list[int]]:
         """The share of the site and its context that a scope has, and the site's lines there."""
-        own = _statements(self.code, self.code.function_at(self.lines[0]) or self.code.whole)
+        own = _statements(self.code, self.function or self.code.whole)
         first = bisect_left(own, self.lines[0])
         start = max(first - _CONTEXT, 0)
         wanted = [self.code.lines[n] for n in own[start : first + len(self.lines) + _CONTEXT]]
@@ -57,12 +83,15 @@ class Site:
 
     def find(self, other: Outline, least: float) -> list[Span]:
         """Its functions or blocks in another version, if that has `least` of its statements."""
-        lines, name = list(self.lines), _name_at(self.code, self.lines[0])
+        lines = list(self.lines)
         if other is not self.code:
-            scopes = [each for each in other.functions if each.name == name]
+            named = (each for each in other.functions if _name(each) == _name(self.function))
+            scopes = [each for each in named if not self._is_namesake(other, each)]
             share, lines = self._best_match(other, scopes or [other.whole])
             # Without the name, more has to agree.
-            if share < (least if scopes else 0.75 if name else 0.5):
+            if share < (least if scopes else 0.75 if self.function else 0.5):
+                return []
+            if self.function and not scopes and self._is_namesake(other, other.function_at(lines[0])):
                 return []
         spans: list[Span] = []
         for line in lines:
@@ -80,12 +109,13 @@ class Edit:
     size: int
     #: Whether the fix took away the lines of `before`, or only wrote beside them.
     replaces: bool = False
+    #: Why it may be no part of the flaw. If so, its place is only suggested.
+    doubt: str = ""
 
-    def flawed(self, text: str) -> list[Span]:
+    def flawed(self, other: Outline) -> list[Span]:
         """Where this version of the file has the code from before the fix."""
-        other = outline(text)
         spans = self.before.find(other, 0.5)
-        there = {line for each in spans for line in other.lines[each.first : each.last + 1]}
+        there = {line for each in spans for line in _texts(other, each)}
         if self.replaces and there.isdisjoint(self.before.texts):
             return []
         # A copy of the fix may have got there first.
@@ -93,23 +123,31 @@ class Edit:
 
     @cached_property
     def _new_lines(self) -> set[str]:
-        old, line = self.before.code, self.before.lines[0]
-        was = old.function_at(line) or old.around(line)
-        return self.after.texts - set(old.lines[was.first : was.last + 1]) if self.after else set()
+        was = self.before.function or self.before.code.around(self.before.lines[0])
+        return self.after.texts - _texts(self.before.code, was) if self.after else set()
 
-    def fixed(self, text: str) -> list[Span]:
-        return self.after.find(outline(text), 0) if self.after else []
-
-
-def _by_function(code: Outline, lines: Iterable[int]) -> dict[str, tuple[int, ...]]:
-    return {name: tuple(some) for name, some in groupby(lines, lambda n: _name_at(code, n))}
+    def fixed(self, other: Outline) -> list[Span]:
+        return self.after.find(other, 0) if self.after else []
 
 
-def _next_to_gap(code: Outline, gap: int, name: str) -> tuple[int, ...]:
+def _by_function(code: Outline, lines: Iterable[int]) -> dict[tuple[str, str], tuple[int, ...]]:
+    groups = groupby(lines, lambda line: _name(code.function_at(line)))
+    return {name: tuple(some) for name, some in groups}
+
+
+def _next_to_gap(code: Outline, gap: int, name: tuple[str, str]) -> tuple[int, ...]:
     """The statement next to a gap, if it is in the named function."""
     at = bisect_left(code.statements, gap)
     near = code.statements[max(at - 1, 0) : at + 1]
-    return tuple(line for line in near if _name_at(code, line) == name)[-1:]
+    return tuple(line for line in near if _name(code.function_at(line)) == name)[-1:]
+
+
+def _raises_versions(old: Outline, new: Outline, hunk: Hunk) -> bool:
+    was, now = (
+        [_VERSION.sub("", code.lines[number]) for number in lines]
+        for code, lines in ((old, hunk.removed), (new, hunk.added))
+    )
+    return was == now
 
 
 def _in_functions(old: Outline, new: Outline, hunks: Iterable[Hunk]) -> Iterator[Edit]:
@@ -123,8 +161,13 @@ def _in_functions(old: Outline, new: Outline, hunks: Iterable[Hunk]) -> Iterator
             if not after and removed.keys() - added.keys() == {name}:  # it was renamed, if anything
                 after = next((added[each] for each in added if each not in removed), ())
             size = len(removed.get(name, ())) + len(added.get(name, ()))
+            only_declares = name not in removed and new.declares(after[0])
             yield Edit(
-                Site(old, before), Site(new, after) if after else None, size, name in removed
+                Site(old, before),
+                Site(new, after) if after else None,
+                size,
+                replaces=name in removed,
+                doubt=DECLARES if only_declares else "",
             )
 
 
@@ -132,13 +175,13 @@ def _in_classes(old: Outline, new: Outline, hunks: Iterable[Hunk]) -> Iterator[E
     for added in filter(None, (_statements(new, hunk.added) for hunk in hunks)):
         if (header := new.header_above(added[0])) and new.lines[header] in old.lines:
             before = Site(old, (old.lines.index(new.lines[header]),))
-            yield Edit(before, Site(new, (added[0],)), len(added))
+            yield Edit(before, Site(new, (added[0],)), len(added), doubt=DECLARES)
 
 
-def edits(old_text: str, new_text: str, hunks: Sequence[Hunk]) -> list[Edit]:
-    """Comments, imports and new functions are no edits.
+def edits(old: Outline, new: Outline, hunks: Sequence[Hunk]) -> list[Edit]:
+    """Comments, imports, version numbers and new functions are no edits.
 
     Where a file only gains methods, which can override a check, the edit is to their class.
     """
-    old, new = outline(old_text), outline(new_text)
+    hunks = [each for each in hunks if not _raises_versions(old, new, each)]
     return list(_in_functions(old, new, hunks)) or list(_in_classes(old, new, hunks))

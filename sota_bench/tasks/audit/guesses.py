@@ -11,23 +11,14 @@ from typing import Any, NamedTuple
 
 from sota_bench.core.targets import Target
 from sota_bench.source.files import AUTHORIZATION_WORDS, is_own_code
+from sota_bench.source.handlers import is_serving_path, takes_requests
 from sota_bench.source.mcp_handlers import mcp_handlers
-from sota_bench.source.outline import Outline, Span
+from sota_bench.source.outline import outline
 from sota_bench.source.program import Program
+from sota_bench.source.syntax import Span
 
 _DRAWS = 20
 _REGISTERS_TOOLS = re.compile(r"\.(add_tool\(|tool\b)")
-_TAKES_REQUEST = re.compile(
-    r"\b([Rr]equest|req|ResponseWriter|(gin|echo)\.Context|Http(ServerExchange|ServletRequest))\b"
-)
-_ROUTE_DECORATOR = re.compile(
-    r"^\s*(@|#?\[)[\w.]*?(route|get|post|put|patch|delete|mapping|tool|resource|action|api_view"
-    r"|websocket)\b",
-    re.IGNORECASE | re.MULTILINE,
-)
-_SERVING_PATH = re.compile(
-    r"api|route|view|handler|controller|http|server|action|endpoint", re.IGNORECASE
-)
 _WRITING_NAME = re.compile(
     r"create|update|delete|remove|post|put|patch|edit|save|set", re.IGNORECASE
 )
@@ -72,31 +63,20 @@ def _tools(files: Mapping[str, str]) -> set[tuple[str, int]]:
     return {(each.path, each.line) for each in mcp_handlers(program)}
 
 
-def _header(code: Outline, span: Span) -> tuple[int, str]:
-    """The line that names a function, and its text from the decorators to the parameters' end."""
-    numbers, name = range(span.first, span.last + 1), span.name.strip()
-    below_decorators = (n for n in numbers if not code.lines[n].startswith("@"))
-    line = next((n for n in below_decorators if name in code.lines[n]), span.first)
-    last = next((n for n in range(line, span.last + 1) if ")" in code.lines[n]), line)
-    return line, "\n".join(code.lines[span.first : last + 1])
-
-
 def _functions(files: Mapping[str, str]) -> Iterator[_Function]:
     """A file without any, such as a script, counts as one."""
     tools = _tools(files)
     for path, text in files.items():
-        code, is_served = Outline(text), bool(_SERVING_PATH.search(path))
+        code, is_served = outline(path, text), is_serving_path(path)
         words = [len(AUTHORIZATION_WORDS.findall(line.lower())) for line in code.lines]
         for span in code.functions or [code.whole]:
-            line, header = _header(code, span)
-            is_tool = (path, line) in tools
-            takes_requests = _TAKES_REQUEST.search(header) or _ROUTE_DECORATOR.search(header)
+            is_tool = (path, span.line) in tools
             yield _Function(
                 path,
                 span,
                 words=sum(words[span.first : span.last + 1]),
                 is_tool=is_tool,
-                is_handler=is_tool or bool(takes_requests),
+                is_handler=is_tool or takes_requests(code, span),
                 is_served=is_tool or is_served,
                 writes=bool(_WRITING_NAME.search(span.name)),
             )
