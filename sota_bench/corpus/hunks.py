@@ -37,20 +37,13 @@ def changed_places(source: Source, other: Source) -> set[Place]:
     return found
 
 
-def _touches(lines: Place, places: Sequence[Place]) -> bool:
-    return any(
-        each.path == lines.path and max(each.first, lines.first) <= min(each.last, lines.last)
-        for each in places
-    )
-
-
 def partly_changed(
     old: Source, new: Source, old_places: Sequence[Place], new_places: Sequence[Place]
 ) -> dict[str, str]:
     """`old` with only those changes toward `new` that touch one of the places."""
     files = {path: text.split("\n") for path, text in old.items()}
     for ours, theirs in reversed(list(_hunks(old, new))):
-        if _touches(ours, old_places) or _touches(theirs, new_places):
+        if any(map(ours.overlaps, old_places)) or any(map(theirs.overlaps, new_places)):
             lines = new.get(ours.path, "").split("\n")[theirs.first - 1 : theirs.last]
             files[ours.path][ours.first - 1 : ours.last] = lines
     return {path: "\n".join(lines) for path, lines in files.items()}

@@ -42,33 +42,53 @@ class CallGraph:
     def _code(self, path: str) -> Outline:
         return outline(path, self._files[path])
 
-    def _paths_that_mean(self, path: str, function: Span) -> set[str]:
-        """The files in which its name is likely to stand for this function."""
-        file, paths = PurePosixPath(path), self._paths_with[function.name.rstrip("?!")]
+    def _paths(self, name: str) -> set[str]:
+        return self._paths_with[name.rstrip("?!")]
+
+    def _is_common(self, name: str) -> bool:
+        """Such a name is mostly that of an interface's method, which a framework calls."""
+        paths = self._paths(name)
         if len(paths) > _MOST_FILES:
-            is_rare = False
-        else:
-            is_rare = sum(bool(self._code(p).named(function.name)) for p in paths) <= _MOST_NAMESAKES
-        if not is_rare:
-            paths = paths & self._paths_with[function.owner or file.stem]
-        if len(paths) > _MOST_FILES:
-            return {path}
-        return {path} | {each for each in paths if not self._code(each).named(function.name)}
+            return True
+        return sum(bool(self._code(path).named(name)) for path in paths) > _MOST_NAMESAKES
+
+    def _uses(self, path: str, name: str) -> Iterator[Located]:
+        """A use outside any function is a script's call, or else a mere declaration."""
+        code = self._code(path)
+        for line in sorted(set(code.uses(name)).intersection(code.statements)):
+            if function := code.function_at(line):
+                if function.name != name:
+                    yield Located(path, function, line)
+            elif f"{name}(" in code.lines[line] and not code.declares(line):
+                yield Located(path, code.around(line), line)
 
     def _find_callers(self, path: str, function: Span) -> list[Located]:
-        # A handler's name also stands in the table of routes, which is no way into it.
-        must_be_called = takes_requests(self._code(path), function)
-        found: dict[tuple[str, Span], Located] = {}
-        for other in sorted(self._paths_that_mean(path, function), key=lambda p: (p != path, p)):
+        """Those in its own file come first.
+
+        A namesake hides it from that file. A common name counts only after its class or module.
+        """
+        name, holder = function.name, function.owner or PurePosixPath(path).stem
+        is_common, paths = self._is_common(name), self._paths(name)
+        qualified = re.compile(rf"(?i:{re.escape(holder)})(\(\))?(\.|::|->){re.escape(name)}\b")
+        found = [each for each in self._uses(path, name) if self._is_own_call(each, function)]
+        for other in sorted(paths - {path}):
+            if is_common and not qualified.search(self._files[other]):
+                continue
             code = self._code(other)
-            for line in set(code.uses(function.name)).intersection(code.statements):
-                span = code.function_at(line) or code.around(line)
-                is_call = f"{function.name}(" in code.lines[line]
-                if span.name == function.name or code.declares(line):
-                    continue
-                if is_call or (span.name and not must_be_called):
-                    found.setdefault((other, span), Located(other, span, line))
-        return list(found.values())
+            is_clear = not (is_common or code.named(name))
+            uses = self._uses(other, name)
+            found += [u for u in uses if is_clear or qualified.search(code.lines[u.line])]
+        if takes_requests(self._code(path), function):  # what else names it is a table of routes
+            return [each for each in found if takes_requests(self._code(each.path), each.span)]
+        return found
+
+    def _is_own_call(self, use: Located, function: Span) -> bool:
+        """Whether a use in the function's own file means it, and not a namesake."""
+        if not self._is_common(function.name):
+            return True
+        on_itself = rf"(\b(self|this|cls)(\.|::|->)|(?<![\w.>])){re.escape(function.name)}\b"
+        is_on_itself = re.search(on_itself, self._code(use.path).lines[use.line])
+        return bool(is_on_itself) and function.owner in ("", use.span.owner)
 
     def _guarded(self, path: str, function: Span) -> Iterator[Located]:
         if function.owner and (guard := _GUARD.fullmatch(function.name)):
@@ -76,14 +96,20 @@ class CallGraph:
             for other in sorted(self._paths_with[function.owner] & self._paths_with[guard[1]]):
                 if PurePosixPath(other).parent == folder:
                     named = self._code(other).named(guard[1])
-                    yield from (Located(other, f, f.line) for f in named if f.owner == function.owner)
+                    yield from (
+                        Located(other, f, f.line) for f in named if f.owner == function.owner
+                    )
 
-    def entry_points(self, functions: Iterable[tuple[str, Span]]) -> Iterator[tuple[Place, str]]:
-        """The places from which these functions are reached, nearest first, each with its reason.
+    def entry_points(self, places: Iterable[Place]) -> Iterator[tuple[Place, str]]:
+        """The places from which the functions at these are reached, nearest first, each with its reason.
 
-        An entry point takes a request, or is where the trail of callers ends.
+        An entry point takes a request, has a common name, or has no caller of its own.
         """
-        level = {each: [each[1].name] for each in functions if each[0] in self._files}
+        level = {
+            (path, function): [function.name]
+            for path, first, last in places
+            if path in self._files and (function := self._code(path).function_over(first, last))
+        }
         seen = set(level)
         for path, function in level:
             for each in self._guarded(path, function):
@@ -97,13 +123,13 @@ class CallGraph:
                     seen.add(caller)
                     if self._is_entry(*caller):
                         yield self._place(each), f"calls {', which calls '.join(callees[callee])}"
-                    if each.span.name:
+                    else:
                         level[caller] = [each.span.name, *callees[callee]]
 
     def _is_entry(self, path: str, span: Span) -> bool:
         if not span.name or span.is_registered or takes_requests(self._code(path), span):
             return True
-        return not self._callers(path, span)
+        return self._is_common(span.name) or not self._callers(path, span)
 
     def _place(self, located: Located) -> Place:
         return Place(located.path, *self._code(located.path).around(located.line)[:2])

@@ -33,7 +33,9 @@ _DEPENDENCIES = re.compile(
     | \.(gradle(\.kts)?|csproj|gemspec)$""",
     re.VERBOSE,
 )
-_DATA = re.compile(r"\.(json|ya?ml|toml|xml|ini|cfg|conf|properties|csv|s?css|less|sample|example)$")
+_DATA = re.compile(
+    r"\.(json|ya?ml|toml|xml|ini|cfg|conf|properties|csv|s?css|less|sample|example)$"
+)
 
 
 def is_test_or_doc(path: str) -> bool:

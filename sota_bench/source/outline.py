@@ -105,6 +105,11 @@ class Outline:
         """The innermost."""
         return self._innermost.get(line)
 
+    def function_over(self, first: int, last: int) -> Span | None:
+        """The innermost that holds all of these lines, or else the one at their start."""
+        holding = (f for f in reversed(self.functions) if f.first <= first and last <= f.last)
+        return next(holding, self.function_at(first))
+
     @cached_property
     def _innermost(self) -> dict[int, Span]:
         return {line: each for each in self.functions for line in range(each.first, each.last + 1)}

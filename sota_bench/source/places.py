@@ -19,6 +19,12 @@ class Place(NamedTuple):
     def __str__(self) -> str:
         return f"{self.path}:{self.first}-{self.last}"
 
+    def overlaps(self, other: "Place") -> bool:
+        """A place whose `last` is below its `first` has no lines."""
+        return self.path == other.path and max(self.first, other.first) <= min(
+            self.last, other.last
+        )
+
     def holds(self, finding: Finding) -> bool:
         """A path from the machine's root counts by its ending."""
         path = finding.path or ""

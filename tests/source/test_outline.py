@@ -90,7 +90,9 @@ def test_a_line_is_widened_to_its_function_or_block(ending, text):
 
 
 def test_comments_and_strings_are_told_from_code():
-    code = outline("a.py", 'import a\ndef show():\n    """\n    show\n    """\n    b("show")  # show')
+    code = outline(
+        "a.py", 'import a\ndef show():\n    """\n    show\n    """\n    b("show")  # show'
+    )
     assert (code.statements, code.uses("show")) == ([2, 6], [2])
     assert outline("a.c", "#include <a>\n#define B 1\n/*\nc\n*/\n").statements == [2]
 

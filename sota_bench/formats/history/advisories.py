@@ -48,6 +48,10 @@ def standard_id(name: str) -> str:
     return f"{prefix.upper()}-{rest.lower()}" if _ID.fullmatch(name) else name
 
 
+def ids_in(text: str) -> list[str]:
+    return list(map(standard_id, _ID.findall(text)))
+
+
 def _reverted(history: History) -> set[str]:
     """The reverts, and what they took back for good."""
     reverts, undone = set[str](), set[str]()

@@ -24,6 +24,7 @@ from sota_bench.formats.history.placing import (
     tree_with_most_flaws,
 )
 from sota_bench.formats.history.storing import rows_so_far, store_drafts
+from sota_bench.formats.history.suggestions import suggestions
 from sota_bench.source.places import Place
 from sota_bench.storage.commits import History, Renames
 from sota_bench.storage.files import StrPath
@@ -105,6 +106,7 @@ def _start(own: Sequence[Place], taken: set[tuple[str, int]]) -> tuple[str, int]
 def _rows(
     history: History,
     renames: Renames,
+    tree: Tree,
     present: dict[Flaw, list[Found]],
     taken: set[tuple[str, int]],
     **shared: str,
@@ -112,6 +114,7 @@ def _rows(
     last = max(flaw.fixes[-1].landed for flaw in present)
     fixed = Tree(history, renames, history.main[last])
     fixed.preload(present)
+    extras = suggestions(tree, present)
     for flaw in sorted(present, key=lambda each: (each.fixes[0].landed, each.advisory.id)):
         advisory, own = flaw.advisory, places(present[flaw])
         (file, line), vector = _start(own, taken), next(iter(advisory.vectors), None)
@@ -137,6 +140,7 @@ def _rows(
             public_url=next(iter(advisory.urls), None),
             evidence_date=min(advisory.dates),
             notes=" ".join(_notes(flaw, list(present))),
+            extra=extras[flaw],
             **shared,
         )
 
@@ -225,7 +229,7 @@ def import_history(
             sha, repo = tree.sha, earlier[0].repo if earlier else repo
             taken = {(row.file, row.line) for row in earlier}
             shared = {"repo": repo, "group": repo, "commit_sha": sha, "vertical": vertical}
-            rows = list(_rows(history, renames, present, taken, **shared))
+            rows = list(_rows(history, renames, tree, present, taken, **shared))
     if not (sha and (rows or earlier)):
         raise _nothing_found(clone, skipped)
     store_drafts(workspace, name, rows)

@@ -7,21 +7,26 @@ from typing import NamedTuple
 from tqdm.auto import tqdm
 
 from sota_bench.formats.history.advisories import Advisory
+from sota_bench.formats.history.relevance import Edits, own_edits, with_doubts
 from sota_bench.formats.history.sites import Edit, edits
-from sota_bench.source.files import can_hold_flaw, is_own_code, is_test_or_doc
+from sota_bench.source.files import can_hold_flaw, is_data, is_test_or_doc, lists_dependencies
 from sota_bench.source.outline import outline
 from sota_bench.storage.commits import Change, History
 from sota_bench.storage.git import blobs
 
 #: A commit that changes more is a release or a refactoring, and would earn credit anywhere.
 MOST_FILES = 25
+#: As in git, a NUL among this many first characters marks a file as binary.
+_SNIFFED = 8000
 
 
 class Fix(NamedTuple):
     sha: str
     #: The position at which it, or a copy, reached the main line.
     landed: int
-    edits: list[tuple[Change, Edit]]
+    edits: Edits
+    #: Those that may be no part of the flaw. Their places are only suggested.
+    doubtful: Sequence[tuple[Change, Edit]] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +44,12 @@ def _code(advisory: Advisory, changes: Sequence[Change]) -> list[Change]:
     return [each for each in old if can_hold_flaw(each.old_path)]
 
 
+def _size(advisory: Advisory, changes: Sequence[Change]) -> int:
+    return sum(not is_data(each.old_path) for each in _code(advisory, changes))
+
+
 def _is_usable(advisory: Advisory, changes: Sequence[Change]) -> bool:
-    return 0 < len(_code(advisory, changes)) <= MOST_FILES
+    return bool(_code(advisory, changes)) and _size(advisory, changes) <= MOST_FILES
 
 
 def _why_none(advisory: Advisory, changes: Mapping[str, list[Change]]) -> str:
@@ -51,9 +60,7 @@ def _why_none(advisory: Advisory, changes: Mapping[str, list[Change]]) -> str:
             return f"the clone lacks its commit {advisory.missing[0]:.12}; fetch all history"
         return "no commit is known for it; name one in a table"
     paths = [each.old_path for sha in advisory.commits for each in changes.get(sha, ())]
-    if (
-        most := max(len(_code(advisory, changes.get(s, ()))) for s in advisory.commits)
-    ) > MOST_FILES:
+    if (most := max(_size(advisory, changes.get(s, ())) for s in advisory.commits)) > MOST_FILES:
         return f"its commit changes {most} files of code; name the flawed `file` in a table"
     if not paths:
         return "its commits change nothing, or only a submodule, or the clone lacks their parents"
@@ -61,7 +68,10 @@ def _why_none(advisory: Advisory, changes: Mapping[str, list[Change]]) -> str:
         return f"its commits do not change {advisory.files[0]}"
     if all(map(is_test_or_doc, paths)):
         return "its commits change only tests and docs"
-    return "its commits change no existing code, as when a dependency is raised"
+    if listing := next(filter(lists_dependencies, paths), None):
+        return f"its commits change no code, but a dependency or the build in {listing}"
+    other = next(path for path in paths if not is_test_or_doc(path))
+    return f"its commits change only files that are new or not the project's code, such as {other}"
 
 
 class _Diffs:
@@ -72,7 +82,10 @@ class _Diffs:
         commits = sorted({sha for each in advisories for sha in each.commits})
         self.everything = history.changes(commits, (), "--no-renames")
         paths = {change.old_path for some in self.everything.values() for change in some}
-        like = {*filter(can_hold_flaw, paths), *(path for each in advisories for path in each.files)}
+        like = {
+            *filter(can_hold_flaw, paths),
+            *(path for each in advisories for path in each.files),
+        }
         self.changes = history.changes(commits, like) if like else {}
         usable = [(each, sha) for each in advisories for sha in self.usable(each)]
         self._hunks = history.hunks(sorted({sha for _, sha in usable}), like)
@@ -84,14 +97,25 @@ class _Diffs:
     def usable(self, advisory: Advisory) -> list[str]:
         return [sha for sha in advisory.commits if _is_usable(advisory, self.changes.get(sha, ()))]
 
+    def unreadable(self, advisory: Advisory, sha: str) -> list[Change]:
+        """Binary files, and text in an encoding such as UTF-16, which no system is shown as text."""
+        changes = _code(advisory, self.changes[sha])
+        return [each for each in changes if "\0" in self._texts[each.old_blob][:_SNIFFED]]
+
     def edits(self, advisory: Advisory, sha: str) -> Iterator[tuple[Change, Edit]]:
-        for change in _code(advisory, self.changes[sha]):
+        unreadable = self.unreadable(advisory, sha)
+        for change in (c for c in _code(advisory, self.changes[sha]) if c not in unreadable):
             old, new = self._texts[change.old_blob], self._texts.get(change.new_blob, "")
             hunks = self._hunks.get((change.old_blob, change.new_blob), ())
-            yield from ((change, edit) for edit in edits(outline(change.old_path, old), outline(change.new_path, new), hunks))
+            yield from (
+                (change, edit)
+                for edit in edits(
+                    outline(change.old_path, old), outline(change.new_path, new), hunks
+                )
+            )
 
 
-def _copy_landed(history: History, sha: str, made: list[tuple[Change, Edit]]) -> int | None:
+def _copy_landed(history: History, sha: str, made: Edits) -> int | None:
     """Where a backport's original or a squashed branch arrived, by its longest changed line."""
     lines = (
         (site.code.lines[number], change.new_path)
@@ -117,19 +141,37 @@ def _once(history: History, advisory: Advisory, fixes: list[Fix]) -> list[Fix]:
     return [fix for fix in fixes if rank(fix) == best[fix.landed]]
 
 
+def _without_doubtful(history: History, advisory: Advisory, fixes: list[Fix]) -> list[Fix]:
+    """Sets the doubtful edits apart. If the first commit has no others, they are its fix."""
+    found = []
+    for fix in fixes:
+        commits = history.commits[fixes[0].sha], history.commits[fix.sha]
+        marked = with_doubts(advisory, *commits, fix.edits)
+        sure = [(change, edit) for change, edit in marked if not edit.doubt]
+        found.append(Fix(fix.sha, fix.landed, sure, [each for each in marked if each[1].doubt]))
+    return found if found[0].edits else [fixes[0], *found[1:]]
+
+
 def _fixes(advisory: Advisory, diffs: _Diffs) -> list[Fix] | str:
     history = diffs.history
     if not (usable := diffs.usable(advisory)):
         return _why_none(advisory, diffs.everything)
     if not (made := {sha: some for sha in usable if (some := [*diffs.edits(advisory, sha)])}):
-        return "its commits change only comments, imports or white space, or add new functions"
+        if unreadable := [each for sha in usable for each in diffs.unreadable(advisory, sha)]:
+            return f"its commits change {unreadable[0].old_path}, which is binary or in UTF-16"
+        return (
+            "its commits change only comments, imports, versions or white space, or add functions"
+        )
+    made = {sha: own_edits(history, advisory, made, sha) for sha in made}
     fixes = [Fix(sha, history.landed[sha], made[sha]) for sha in made if sha in history.landed]
     fixes = _once(history, advisory, fixes)
     if not fixes:
         copies = ((sha, _copy_landed(history, sha, made[sha])) for sha in made)
         fixes = [Fix(sha, landed, made[sha]) for sha, landed in copies if landed]
-    in_order = sorted(fixes, key=lambda each: (each.landed, history.commits[each.sha].date))
-    return in_order or "neither its fix nor a copy is on the branch; name another with --branch"
+    if not fixes:
+        return "neither its fix nor a copy is on the branch; name another with --branch"
+    fixes.sort(key=lambda each: (each.landed, history.commits[each.sha].date))
+    return _without_doubtful(history, advisory, fixes)
 
 
 def flaws_of(history: History, advisories: Sequence[Advisory]) -> tuple[list[Flaw], dict[str, str]]:

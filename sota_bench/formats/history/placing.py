@@ -23,7 +23,7 @@ def _ranked(found: Iterable[tuple[Edit, list[Place]]]) -> list[Place]:
         sizes.update(dict.fromkeys(places, edit.size))
     for place, size in sorted(sizes.items()):
         last = next(reversed(merged), None)
-        if last and last.path == place.path and place.first <= last.last:
+        if last and last.overlaps(place):
             place, size = last._replace(last=max(last.last, place.last)), size + merged.pop(last)
         merged[place] = size
     return [place for place, _ in merged.most_common()]
@@ -34,14 +34,14 @@ class Tree:
 
     def __init__(self, history: History, renames: Renames, sha: str) -> None:
         self.sha, self._history, self._renames = sha, history, renames
-        self._files, self._base = FilesAt(history.clone, sha), history.base[sha]
+        self.files, self._base = FilesAt(history.clone, sha), history.base[sha]
         fork = history.main[self._base]
         self._moved = renamed_between(history.clone, fork, sha, renames.like) if fork != sha else {}
         self._texts: dict[str, str] = {}
 
     def _path(self, path: str, *starts: int) -> str:
         names = (self._renames.follow(path, start, self._base) for start in starts)
-        return next((p for name in names if (p := self._moved.get(name, name)) in self._files), "")
+        return next((p for name in names if (p := self._moved.get(name, name)) in self.files), "")
 
     def _old_path(self, fix: Fix, change: Change) -> str:
         """A fix made on a branch knew the names at its fork, or those that it brought along."""
@@ -53,7 +53,7 @@ class Tree:
 
     def _code(self, path: str) -> Outline:
         if path not in self._texts:
-            self._texts[path] = self._files[path]
+            self._texts[path] = self.files[path]
         return outline(path, self._texts[path])
 
     def has_a_file_of(self, flaw: Flaw) -> bool:
@@ -63,16 +63,20 @@ class Tree:
         """Read at once what these flaws will need."""
         changes = ((fix, c) for flaw in flaws for fix in flaw.fixes for c, _ in fix.edits)
         paths = sorted({self._old_path(*each) for each in changes} - {""})
-        self._texts |= zip(paths, self._files.read_all(paths), strict=True)
+        self._texts |= zip(paths, self.files.read_all(paths), strict=True)
+
+    def _found(self, fix: Fix, edits: Iterable[tuple[Change, Edit]]) -> Iterator[Found]:
+        for change, edit in edits:
+            if (path := self._old_path(fix, change)) and (spans := edit.flawed(self._code(path))):
+                yield fix, change, edit, [Place(path, each.first, each.last) for each in spans]
 
     def found(self, flaw: Flaw) -> Iterator[Found]:
         """The edits whose flawed code is here."""
-        for fix in flaw.fixes:
-            for change, edit in fix.edits:
-                if (path := self._old_path(fix, change)) and (
-                    spans := edit.flawed(self._code(path))
-                ):
-                    yield fix, change, edit, [Place(path, s.first, s.last) for s in spans]
+        return (each for fix in flaw.fixes for each in self._found(fix, fix.edits))
+
+    def doubtful(self, flaw: Flaw) -> Iterator[Found]:
+        """The same, of the edits that may be no part of the flaw."""
+        return (each for fix in flaw.fixes for each in self._found(fix, fix.doubtful))
 
     def fixed_places(self, found: Iterable[Found]) -> list[Place]:
         return _ranked(

@@ -14,7 +14,7 @@ from sota_bench.storage.commits import Hunk
 
 #: Statements on each side of a change, by which it is recognised.
 _CONTEXT = 3
-DECLARES = "the fix declares something new here"
+_DECLARES = "the fix declares something new here"
 _VERSION = re.compile(r"(?<![\d.])\d+\.\d+\.\d+(?![\d.])")
 
 
@@ -91,7 +91,11 @@ class Site:
             # Without the name, more has to agree.
             if share < (least if scopes else 0.75 if self.function else 0.5):
                 return []
-            if self.function and not scopes and self._is_namesake(other, other.function_at(lines[0])):
+            if (
+                self.function
+                and not scopes
+                and self._is_namesake(other, other.function_at(lines[0]))
+            ):
                 return []
         spans: list[Span] = []
         for line in lines:
@@ -109,6 +113,8 @@ class Edit:
     size: int
     #: Whether the fix took away the lines of `before`, or only wrote beside them.
     replaces: bool = False
+    #: The text that the fix wrote there, with its comments.
+    added: str = ""
     #: Why it may be no part of the flaw. If so, its place is only suggested.
     doubt: str = ""
 
@@ -167,7 +173,8 @@ def _in_functions(old: Outline, new: Outline, hunks: Iterable[Hunk]) -> Iterator
                 Site(new, after) if after else None,
                 size,
                 replaces=name in removed,
-                doubt=DECLARES if only_declares else "",
+                added="\n".join(new.lines[hunk.added.start : hunk.added.stop]),
+                doubt=_DECLARES if only_declares else "",
             )
 
 
@@ -175,7 +182,7 @@ def _in_classes(old: Outline, new: Outline, hunks: Iterable[Hunk]) -> Iterator[E
     for added in filter(None, (_statements(new, hunk.added) for hunk in hunks)):
         if (header := new.header_above(added[0])) and new.lines[header] in old.lines:
             before = Site(old, (old.lines.index(new.lines[header]),))
-            yield Edit(before, Site(new, (added[0],)), len(added), doubt=DECLARES)
+            yield Edit(before, Site(new, (added[0],)), len(added), doubt=_DECLARES)
 
 
 def edits(old: Outline, new: Outline, hunks: Sequence[Hunk]) -> list[Edit]:

@@ -1,0 +1,61 @@
+"""Which of the changes in an advisory's commits belong to its flaw."""
+
+import datetime
+from collections.abc import Mapping
+from dataclasses import replace
+
+from sota_bench.formats.history.advisories import Advisory, ids_in
+from sota_bench.formats.history.sites import Edit
+from sota_bench.source.files import is_data
+from sota_bench.storage.commits import Change, Commit, History
+
+Edits = list[tuple[Change, Edit]]
+#: The commits of one fix are seldom further apart.
+_SOON = datetime.timedelta(days=7)
+
+
+def _function(change: Change, edit: Edit) -> tuple[str, str]:
+    return change.old_path, function.name if (function := edit.before.function) else ""
+
+
+def _names(text: str, advisory: Advisory) -> bool:
+    return any(name.lower() in text.lower() for name in advisory.ids)
+
+
+def _is_shared(commit: Commit, advisory: Advisory) -> bool:
+    return bool(set(ids_in(commit.message)).difference(advisory.ids))
+
+
+def own_edits(history: History, advisory: Advisory, made: Mapping[str, Edits], sha: str) -> Edits:
+    """A commit's edits, without those for the other advisories that it names.
+
+    The advisory's own commits tell which are its, even if they were squashed. So do the ids in
+    the comments that the commit adds.
+    """
+    if not _is_shared(history.commits[sha], advisory):
+        return made[sha]
+    alone = (each for each in made if not _is_shared(history.commits[each], advisory))
+    ours = {_function(*each) for other in alone for each in made[other]}
+    ours |= {_function(change, edit) for change, edit in made[sha] if _names(edit.added, advisory)}
+    theirs = {_function(change, edit) for change, edit in made[sha] if ids_in(edit.added)}
+    return (
+        [each for each in made[sha] if _function(*each) in ours]
+        or [each for each in made[sha] if _function(*each) not in theirs]
+        or made[sha]
+    )
+
+
+def with_doubts(advisory: Advisory, first: Commit, commit: Commit, edits: Edits) -> Edits:
+    """Marks the edits of a commit that only looks back on the advisory, and those to settings."""
+    since = datetime.date.fromisoformat(commit.date) - datetime.date.fromisoformat(first.date)
+    only_mentions = _names(commit.message, advisory) and not _names(commit.subject, advisory)
+    if commit != first and only_mentions and (since > _SOON or ids_in(commit.subject)):
+        doubt = f"changed by {commit.sha:.10}, a later commit that mentions the advisory"
+        return [(change, replace(edit, doubt=doubt)) for change, edit in edits]
+    return [
+        (
+            change,
+            replace(edit, doubt="the fix changes this too") if is_data(change.old_path) else edit,
+        )
+        for change, edit in edits
+    ]
