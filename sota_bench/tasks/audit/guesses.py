@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator, Mapping
 from posixpath import dirname
 from typing import Any, NamedTuple
 
+from sota_bench.core.flaw_classes import flaw_class
 from sota_bench.core.targets import Target
-from sota_bench.source.files import AUTHORIZATION_WORDS, is_own_code
+from sota_bench.source.files import is_own_code
 from sota_bench.source.handlers import is_serving_path, takes_requests
 from sota_bench.source.mcp_handlers import mcp_handlers
 from sota_bench.source.outline import outline
@@ -29,7 +30,7 @@ class _Function(NamedTuple):
 
     path: str
     span: Span
-    #: How many of its words are about authorization.
+    #: How many of its words are typical of the class of flaw.
     words: int
     is_tool: bool
     #: It is a tool, takes a request, or has a route's decorator.
@@ -63,12 +64,12 @@ def _tools(files: Mapping[str, str]) -> set[tuple[str, int]]:
     return {(each.path, each.line) for each in mcp_handlers(program)}
 
 
-def _functions(files: Mapping[str, str]) -> Iterator[_Function]:
+def _functions(files: Mapping[str, str], typical: re.Pattern[str]) -> Iterator[_Function]:
     """A file without any, such as a script, counts as one."""
     tools = _tools(files)
     for path, text in files.items():
         code, is_served = outline(path, text), is_serving_path(path)
-        words = [len(AUTHORIZATION_WORDS.findall(line.lower())) for line in code.lines]
+        words = [len(typical.findall(line.lower())) for line in code.lines]
         for span in code.functions or [code.whole]:
             is_tool = (path, span.line) in tools
             yield _Function(
@@ -98,14 +99,15 @@ FLOORS = (*_DRAWN, *_SORTED)
 
 
 def guessed_places(
-    files: Mapping[str, str], most: int, seed: str
+    files: Mapping[str, str], most: int, seed: str, vertical: str = "authz"
 ) -> dict[str, list[list[tuple[str, int]]]]:
     """By floor, the path and line of the `most` findings of each run.
 
     Give each tree its own `seed`. Twins that drew alike would get no pair right, though guessing
     gets some.
     """
-    functions = list(_functions({k: code for k, code in files.items() if is_own_code(k)}))
+    own = {path: code for path, code in files.items() if is_own_code(path)}
+    functions = list(_functions(own, flaw_class(vertical).code_words))
 
     def first(among: list[_Function], key: Callable[[_Function], Any]) -> list[tuple[str, int]]:
         chosen = heapq.nlargest(most, among, key=key)
