@@ -85,7 +85,7 @@ def _findings(
 def _place(finding: Finding, files: Mapping[str, str]) -> Place | None:
     """The function or block that it points at, if the tree has its line."""
     path, line = finding.path or "", finding.middle or 0
-    if path not in files or not 0 < line <= (code := outline(files[path])).whole.last:
+    if path not in files or not 0 < line <= (code := outline(path, files[path])).whole.last:
         return None
     return Place(path, *code.around(line)[:2])
 

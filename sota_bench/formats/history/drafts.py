@@ -25,6 +25,7 @@ from sota_bench.formats.history.placing import (
     tree_with_most_flaws,
 )
 from sota_bench.formats.history.storing import rows_so_far, store_drafts
+from sota_bench.formats.history.suggested_places import suggested_places
 from sota_bench.formats.history.suggestions import may_be_of, suggestion
 from sota_bench.source.places import Place
 from sota_bench.storage.commits import History, Renames
@@ -117,6 +118,7 @@ def _id_suffix(repo: str) -> str:
 def _rows(
     history: History,
     renames: Renames,
+    tree: Tree,
     present: dict[Flaw, list[Found]],
     taken: set[tuple[str, int]],
     ids: Collection[str],
@@ -127,6 +129,7 @@ def _rows(
     last = max(flaw.fixes[-1].landed for flaw in present)
     fixed = Tree(history, renames, history.main[last])
     fixed.preload(present)
+    extras = suggested_places(tree, present)
     for flaw in sorted(present, key=lambda each: (each.fixes[0].landed, each.advisory.id)):
         advisory, own = flaw.advisory, places(present[flaw])
         (file, line), vector = _start(own, taken), next(iter(advisory.vectors), None)
@@ -152,7 +155,7 @@ def _rows(
             public_url=next(iter(advisory.urls), None),
             evidence_date=min(advisory.dates),
             notes=" ".join(_notes(flaw, list(present))),
-            extra=suggestion(history, advisory) or None,
+            extra=suggestion(history, advisory) | extras[flaw] or None,
             **shared,
         )
 
@@ -244,7 +247,7 @@ def import_history(
             taken = {(row.file, row.line) for row in earlier}
             shared = {"repo": repo, "group": repo, "commit_sha": sha, "vertical": vertical}
             ids = {row.finding_id for row in stored}
-            rows = list(_rows(history, renames, present, taken, ids, **shared))
+            rows = list(_rows(history, renames, tree, present, taken, ids, **shared))
     if not (sha and (rows or earlier)):
         raise _nothing_found(clone, skipped)
     store_drafts(workspace, name, rows)
