@@ -29,6 +29,7 @@ from sota_bench.core.rows import (
 from sota_bench.core.task import Task, all_tasks, find_task, task_for
 from sota_bench.core.units import of_split
 from sota_bench.formats.code_columns import SIDES, code_columns, with_sources
+from sota_bench.formats.known_flaws import as_audit_key, lists_known_flaws
 from sota_bench.formats.tables import Table, name_of, open_table, refuse_repeats
 from sota_bench.slices.columns import (
     INDEX,
@@ -193,6 +194,8 @@ def _read_rows(found: Found, file: SliceFile) -> _Read:
 
 
 def _rows_of_table(layout: Layout, file: SliceFile) -> _Read:
+    if lists_known_flaws(layout):
+        layout = as_audit_key(layout)
     has_code = "code" in layout.cells or all(side in layout.columns for side in SIDES)
     code, left_out = code_columns(layout, file) if has_code else (), dict[int, str]()
     if code != SIDES and layout.theirs and not layout.has("label"):
