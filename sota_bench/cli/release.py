@@ -23,7 +23,7 @@ MaxCost = Annotated[
     float | None, Option(metavar="X", help="Stop before exceeding this cost, by the file's prices.")
 ]
 
-_JSON_ONLY = ("journal", "own_cause", "other_cause", "causes")
+_JSON_ONLY = ("journal", "own_cause", "other_cause", "causes", "expected")
 _ESTIMATED = (
     "Nothing was called. `calls`, `input_tokens` and `input_cost` hold if the model never takes a "
     "further step.\nTokens are estimated, and replies cost extra."

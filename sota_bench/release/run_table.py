@@ -4,13 +4,13 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
 from sota_bench.core.capabilities import RunsCode
 from sota_bench.corpus import protocol
+from sota_bench.release.estimates import estimate, estimate_sentences
 from sota_bench.release.file import located, read_release, selections_of
 from sota_bench.release.history import keep_latest
 from sota_bench.release.jobs import Run, Work
@@ -27,13 +27,12 @@ from sota_bench.runs.errors import StopError
 from sota_bench.runs.journal import Journal
 from sota_bench.runs.models.listed_prices import sources_of
 from sota_bench.runs.modules import importing_from
-from sota_bench.runs.spending import estimated_tokens, spending_in
+from sota_bench.runs.spending import spending_in
 from sota_bench.runs.unanswered import Failures, cause_for, failure_sentences, leading_sentences
 from sota_bench.slices.halves import half_of
 from sota_bench.source.remarks import explanation
 from sota_bench.storage.files import StrPath
 from sota_bench.systems.recorded import RecordedSystem
-from sota_bench.systems.strategy import StrategySystem
 from sota_bench.text.display import Tabular
 
 
@@ -56,20 +55,12 @@ def _named(run: Run) -> dict[str, Any]:
     return names | {"run": run.job.header["repeat"], "targets": len(run.job.distinct)}
 
 
-def _estimate(run: Run, settings: ReleaseFile) -> dict[str, Any]:
-    waiting, sizes, most = run.job.waiting(run.job.read()), list[int](), 0
-    found = _named(run) | {"waiting": len(waiting)}
-    keys = ("calls", "calls_at_most", "input_tokens", "input_cost", "output_tokens_at_most")
-    if not (isinstance(run.system, StrategySystem) and (provider := run.setup.provider)):
-        return found | dict.fromkeys(keys)
-    for target in waiting:
-        rehearse = partial(run.system.rehearse, target, run.setup)
-        sizes += list(map(estimated_tokens, rehearse(longest=False)))
-        most += len(rehearse(longest=True))
-    price = settings.price_list.get(run.setup.model)
-    cost = sum(price.for_input(size).of(size, 0) for size in sizes) if price else None
-    values = (len(sizes), most, sum(sizes), cost, most * provider.max_output_tokens)
-    return found | dict(zip(keys, values, strict=True))
+def _dry_table(runs: list[Run], settings: ReleaseFile, notes: list[str]) -> RunTable:
+    records = []
+    for run in runs:
+        repeats = [each for each in runs if each.job.title == run.job.title]
+        records.append(_named(run) | estimate(run, repeats, settings.price_list))
+    return RunTable(records, [*notes, *estimate_sentences(runs, records)])
 
 
 def _causes(run: Run, journal: Journal) -> list[str | None]:
@@ -215,7 +206,7 @@ def run_systems(
         # A control that is also listed as a method has one journal, and one line in the table.
         shown = list({run.job.journal: run for run in (*controls, *runs)}.values())
         if dry_run:
-            return RunTable([_estimate(run, settings) for run in shown], notes)
+            return _dry_table(shown, settings, notes)
         if not stopped:
             try:
                 for _, repeats in groupby(runs, attrgetter("job.title")):

@@ -122,6 +122,29 @@ def test_a_dry_run_needs_no_key_and_writes_nothing(cli, release, server, monkeyp
     assert not server.requests and not (tmp_path / "runs").exists()
 
 
+def test_after_a_sample_a_dry_run_expects_the_bill_of_any_system(cli, release, tmp_path):
+    usage = {"calls": 3, "input_tokens": 1000, "output_tokens": 100}
+    (tmp_path / "answer.json").write_text(json.dumps({"flagged": True, "usage": usage}))
+    methods = '[{ name = "own", command = "cat answer.json" }]'
+    file = release(methods=methods, top="repeats = 2\nprices = { input = 3, output = 15 }")
+    assert "whole cost of naive on mine, own on mine, first" in cli("run", file, "--dry-run").out
+    sampled = run_systems(file, sample=1).runs
+    planned = run_systems(file, dry_run=True)
+    for before, plan, after in zip(sampled, planned.runs, run_systems(file).runs, strict=True):
+        for key in ("calls", "output_tokens", "cost"):
+            assert plan["expected"][key] == pytest.approx(after[key] - before[key])
+    assert "2 targets so far, the 8 to come will take about 24 calls" in planned.notes[-2]
+    assert planned.notes[-1] == "The rest of the bill is about 0.066."
+
+
+def test_a_strategys_sample_is_scaled_by_the_size_of_its_prompts(release):
+    rows = [row(name, source={f"{name}.py": "x = 1\n" * 5000}) for name in "ab"]
+    run_systems(release(rows[:1]), systems=["naive"])
+    rows[1].source["b.py"] *= 10
+    expected = run_systems(release(rows), dry_run=True).runs[0]["expected"]
+    assert 9 < expected["input_tokens"] / 1000 < 12
+
+
 @pytest.mark.parametrize("limit", [("calls", 5), ("tokens", 6000), ("cost", 0.006)])
 def test_a_budget_is_never_exceeded_and_the_next_try_goes_on(cli, release, server, limit):
     provider = "concurrency = 4\nmax_output_tokens = 600"

@@ -50,6 +50,13 @@ def answers(file):
     return open_release(file).answers().query("system == 'it'")
 
 
+def test_a_dry_run_estimates_an_agent_from_a_sample(cli):
+    file = release({"agent": f"{spends(2)}; echo vulnerable"}, flaws(3))
+    assert cli("run", file, "--system", "it", "--sample", 1).status == 0
+    said = cli("run", file, "--system", "it", "--dry-run").out
+    assert "the 2 to come will take about 4 calls, 400 tokens, a cost of 4," in said
+
+
 def test_an_audit_gets_the_commit_without_its_history_or_files_for_agents():
     agent = f"(cat; echo; find . -type f | sort; git log; cat app.py) >&2; echo '{FOUND}'"
     [line] = answers(release({"agent": agent}, audited(), repos=CLONE)).itertuples()
