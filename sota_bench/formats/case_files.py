@@ -22,7 +22,11 @@ def _shaped(pattern: str, meaning: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-Sha = Annotated[str, _shaped("[0-9a-f]{40}", "a full commit hash in lower case")]
+Sha = Annotated[
+    str,
+    _shaped("[0-9a-fA-F]{7,64}", "7 or more digits of a commit's hash"),
+    AfterValidator(str.lower),
+]
 Repository = Annotated[str, _shaped(r"[\w.-]+/[\w.-]+", "OWNER/NAME")]
 Address = Annotated[str, _shaped(r"[A-Za-z][\w+.-]*:\S+", "an address")]
 Class = Annotated[str, _shaped("|".join(SAST_CLASSES), f"one of {', '.join(SAST_CLASSES)}")]

@@ -1,6 +1,7 @@
 """Answers as predictions: from JSONL, a JSON list, a table, a journal or a scanner's file."""
 
 import os
+import re
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
@@ -61,6 +62,7 @@ _IDS = ("finding_id", "target_id", "id")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".pq")
 _GRADED = {"predicted_label", "patch_outcome"}
 _ANSWERS = {"prediction", "prediction_before", "flagged", "findings", *_GRADED}
+_CONFIDENCE = re.compile(r"(\w+_)?(conf|confidence|prob|proba|probability)(_\w+)?", re.IGNORECASE)
 _BLANK = {"error": "the prediction is blank", "cause": "no_answer"}
 
 
@@ -286,6 +288,19 @@ def _repeats(layout: Layout) -> list[Layout]:
     return [replace(layout, cells=runs[name]) for name in sorted(runs, key=in_order)]
 
 
+def _warn_of_confidence(layout: Layout) -> None:
+    """Such a column is not read on a guess, since it may be the confidence in either answer."""
+    for name in layout.theirs:
+        if name in layout.columns and _CONFIDENCE.fullmatch(name):
+            warnings.warn(
+                f"the column {name} of {layout.found.name} is not read, so the metrics that rank "
+                "by confidence are missing. If it is the probability that the row is vulnerable, "
+                f"add --column {name}=score. If it is the confidence in the answer given, add a "
+                "column score, with 1 minus that number where the answer is secure",
+                stacklevel=2,
+            )
+
+
 def _columns(dataset: Sequence[BenchEntry]) -> dict[str, str]:
     return {**(dataset.file.columns if isinstance(dataset, Slice) else {}), **columns_in_force()}
 
@@ -294,6 +309,8 @@ def _listed(source: Table, dataset: Sequence[BenchEntry], workspace: Path) -> li
     columns = _columns(dataset)
     with open_table(source, _IDS, "prediction", columns) as found:
         layout = laid_out(found, columns, PREDICTION_COLUMNS)
+        if isinstance(task_for(dataset), Classifies) and not layout.has("score"):
+            _warn_of_confidence(layout)
         return [_run(each, dataset, workspace) for each in _repeats(layout)]
 
 

@@ -16,7 +16,7 @@ from sota_bench.scorer import default_primary
 from sota_bench.storage.files import StrPath
 from sota_bench.storage.git import FilesAt
 from sota_bench.storage.registry import Registration
-from sota_bench.storage.repositories import Repositories, UnavailableError
+from sota_bench.storage.repositories import Repositories, UnavailableError, is_same_commit
 
 NAME = "sast-cases"
 _CREDIT = "Cases in the format of the SAST Benchmark (anshumanbh/sast-benchmark)."
@@ -61,7 +61,7 @@ def safe_row(case: AdvisoryCase) -> BenchEntry:
 
 def is_pair(case: AdvisoryCase, trees: Sequence[FilesAt]) -> bool:
     """Where the safe side lacks the files, even a scanner that flags everything would clear it."""
-    if case.safe_commit == case.timeline.vulnerable_head:
+    if is_same_commit(case.safe_commit, case.timeline.vulnerable_head):
         return False
     return not case.paths or any(all(path in tree for tree in trees) for path in case.paths)
 

@@ -6,15 +6,7 @@ from collections.abc import Iterator, Mapping
 from sota_bench.formats.scanner_fields import Scan
 from sota_bench.source.paths import PathIndex
 from sota_bench.storage.git import FilesAt
-
-#: As git abbreviates a hash.
-_SHORTEST_HASH = 7
-
-
-def is_same_commit(one: str, other: str) -> bool:
-    """Either hash may be abbreviated."""
-    short, long = sorted((one.lower(), other.lower()), key=len)
-    return len(short) >= _SHORTEST_HASH and long.startswith(short)
+from sota_bench.storage.repositories import is_same_commit
 
 
 def _letters(code: str) -> str:

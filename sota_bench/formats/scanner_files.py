@@ -12,14 +12,14 @@ from sota_bench.core.context import Context
 from sota_bench.core.rows import BenchEntry
 from sota_bench.formats.cwe_map import CweMap
 from sota_bench.formats.run_folder import skip
-from sota_bench.formats.scanned_commit import is_same_commit, signs_of_another_commit
+from sota_bench.formats.scanned_commit import signs_of_another_commit
 from sota_bench.formats.scanner_answers import answers_by_row, tree_target
 from sota_bench.formats.scanner_fields import Scan
 from sota_bench.formats.scanner_output import check_scan, read_scan_file
 from sota_bench.replies.predictions import RecordedRun
 from sota_bench.slices.validation import sharing
 from sota_bench.source.paths import PathIndex
-from sota_bench.storage.repositories import files_at_hand, repo_key
+from sota_bench.storage.repositories import files_at_hand, is_same_commit, repo_key
 
 #: The rows of each tree, by the id of its target.
 Trees = Mapping[Hashable, Sequence[BenchEntry]]

@@ -36,6 +36,12 @@ def repo_key(repo: str) -> str:
     return repo.casefold().removeprefix(_GITHUB).rstrip("/").removesuffix(".git")
 
 
+def is_same_commit(one: str, other: str) -> bool:
+    """Either hash may be abbreviated."""
+    short, long = sorted((one.lower(), other.lower()), key=len)
+    return bool(_COMMIT.fullmatch(short)) and long.startswith(short)
+
+
 def _address(repo: str) -> str:
     if re.fullmatch(r"\w[\w.-]*/[\w.-]+", repo):
         return _GITHUB + repo

@@ -449,3 +449,13 @@ def test_a_reviewer_sees_other_columns_only_with_the_label():
     review.decide(Reviewer("ann"), "9", "secure")
     [new] = review.apply()
     assert sb.load_slice("rows.jsonl", columns=COLUMNS | {"notes": "extra"})[4] == new
+
+
+def test_a_column_of_confidences_is_not_passed_over_in_silence(cli):
+    Path("rows.csv").write_text("id,label\na,vuln\nb,secure\n")
+    Path("said.csv").write_text("id,prediction,Confidence\na,vuln,0.9\nb,secure,0.2\n")
+    with pytest.warns(UserWarning, match="add --column confidence=score"):
+        sb.score("rows.csv", "said.csv")
+    for ours, area in (("score", 1), ("extra", None)):
+        done = cli("score", "rows.csv", "said.csv", "--column", f"confidence={ours}", "--json")
+        assert done.value["roc_auc"] == area

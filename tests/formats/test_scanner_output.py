@@ -92,6 +92,7 @@ def test_all_formats_give_one_finding():
 def test_gitlabs_report_may_leave_out_all_that_its_schema_allows():
     bare = {"id": "1", "identifiers": [identifier("CWE", "22")], "location": {}}
     assert only({"vulnerabilities": [bare]}) == Finding(rule="22", cwes=("CWE-22",))
+    assert only(gitlab(severity="High.")).severity == "high"
     older = only(gitlab(description=None, message="old", severity="Unknown"))
     assert (older.message, older.severity) == ("old", None)
     assert parsed({"version": "14.0.0", "vulnerabilities": []}) == []

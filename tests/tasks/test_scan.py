@@ -186,6 +186,15 @@ def test_a_failed_scan_is_a_row_of_a_finished_run(run, command, options, exit_co
     assert only["error"] and done.results["detectionRate"] == 0 and "Errors:   1" in done.out
 
 
+def test_hashes_may_be_abbreviated_or_in_capitals(run, cli, app, tmp_path):
+    baseline, head, _ = app[1].values()
+    write_cases(
+        tmp_path, case(1, baseline[:7], head[:12].upper()), case(2, baseline, head, fix=head[:9])
+    )
+    assert column(run(GREP), "pairCorrect") == [True, None, None]
+    assert "fixCommit is also given" in cli("validate", "cases").out
+
+
 def test_a_commit_that_the_clone_lacks_fails_its_case_alone(run, app, tmp_path):
     write_cases(tmp_path, case(1, app[1]["baseline"], "a" * 40))
     done = run(GREP)

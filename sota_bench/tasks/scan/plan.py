@@ -15,7 +15,7 @@ from sota_bench.formats.sast_cases import is_pair, safe_row, vulnerable_row
 from sota_bench.formats.scanner_answers import tree_target
 from sota_bench.runs.fingerprint import Identity, hashes_of, watched_files, words_of
 from sota_bench.storage.git import FilesAt, git
-from sota_bench.storage.repositories import MissingCommitError
+from sota_bench.storage.repositories import MissingCommitError, is_same_commit
 from sota_bench.systems.scans import Scanner
 
 
@@ -41,7 +41,7 @@ def sides_of(case: AdvisoryCase, scanner: Scanner) -> list[Side]:
         with suppress(MissingCommitError):  # that side's scan fails, and counts as wrong
             clone = scanner.repositories.holding(case.repository, commit, history=history)
             trees[commit] = FilesAt(clone, commit)
-            if commit == baseline:
+            if baseline and is_same_commit(commit, baseline):
                 safe_baseline = _before_last_change(clone, commit, case.paths)
     flawed = trees.get(vulnerable.commit_sha)
     if case.paths and flawed is not None and not any(path in flawed for path in case.paths):

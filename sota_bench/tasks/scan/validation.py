@@ -5,12 +5,13 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product, starmap
 from pathlib import Path
 
 from sota_bench.formats.case_files import CompleteCase, Listed, Manifest, case_files
 from sota_bench.storage.files import StrPath
 from sota_bench.storage.git import FilesAt, has_commit, lineage_problem
-from sota_bench.storage.repositories import Repositories
+from sota_bench.storage.repositories import Repositories, is_same_commit
 from sota_bench.storage.settings import read_json
 
 _CONTENT_CHECK = "introducing_commit_contains_vulnerable_pattern"
@@ -72,7 +73,7 @@ def _timeline_problems(case: CompleteCase) -> Iterator[str]:
     flawed = {timeline.vulnerable_head, *(each.sha for each in timeline.introducing_commits)}
     safe = {"baselineCommit": timeline.baseline_commit, "fixCommit": timeline.fix_commit}
     for key, commit in safe.items():
-        if commit in flawed:
+        if commit and any(is_same_commit(commit, each) for each in flawed):
             yield f"{key} is also given as a commit that has the flaw"
 
 
@@ -90,8 +91,8 @@ def _strict_problems(case: CompleteCase) -> Iterator[str]:
     for check in verified.checks:
         if not check.passed:
             yield f"the check {check.name} did not pass"
-        cited = tuple(re.findall(r"\b[0-9a-f]{7,40}\b", check.details.lower()))
-        if check.name == _CONTENT_CHECK and not any(sha.startswith(cited) for sha in intros):
+        cited = product(re.findall(r"\w+", check.details), intros)
+        if check.name == _CONTENT_CHECK and not any(starmap(is_same_commit, cited)):
             yield f"the details of {check.name} must cite an introducing commit"
 
 
