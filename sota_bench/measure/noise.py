@@ -95,9 +95,10 @@ def _real_among(drawn: pd.DataFrame, system: str) -> tuple[float, float, float]:
 
 def _totals(answers: pd.DataFrame) -> pd.DataFrame:
     """Each system's counts, summed over its runs."""
-    by_system = answers.groupby("system", sort=False)
-    sums = by_system[["n_tp", "n_unmatched", "n_stray"]].sum().round()
-    return sums.assign(runs=by_system["repeat"].nunique())
+    # The table has no column for an event that never happened.
+    events = answers.reindex(columns=["n_tp", "n_unmatched", "n_stray"], fill_value=0)
+    sums = events.groupby(answers["system"], sort=False).sum().round()
+    return sums.assign(runs=answers.groupby("system")["repeat"].nunique())
 
 
 def _estimates(totals: pd.DataFrame, pool: pd.DataFrame, drawn: pd.DataFrame) -> pd.DataFrame:
