@@ -94,7 +94,7 @@ def both_ways(systems: list[Sums]) -> tuple[Estimate, Estimate]:
     """As it is, and as it would be if variation between runs were ignored."""
     if not (found := estimate(systems)).run_share:
         return found, found
-    with patch.object(inference, "_of_runs", return_value=Variance(0, 1)):
+    with patch.object(inference, "of_runs", return_value=Variance(0, 1)):
         return found, estimate(systems)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from sota_bench.core.capabilities import Classifies
+from sota_bench.core.capabilities import Classifies, ListsFlaws
 from sota_bench.core.context import Context
 from sota_bench.core.rows import (
     PREDICTED_LABELS,
@@ -32,7 +32,7 @@ from sota_bench.measure.scores import (
 from sota_bench.source.remarks import explanation
 
 #: Raise this whenever the same answers would get another score, interval or verdict.
-SCORER_VERSION = "3"
+SCORER_VERSION = "4"
 
 
 def graded(
@@ -99,7 +99,8 @@ class Grader:
 
     def table(self, runs: Sequence[Mapping[str, Prediction]]) -> pd.DataFrame:
         """One system's lines in the table of answers, from each run's predictions by row."""
-        return count_events(with_answers(self.lines, runs))
+        varies = isinstance(self.task, ListsFlaws) and any(run != runs[0] for run in runs[1:])
+        return count_events(with_answers(self.lines, runs)).assign(varies=varies)
 
     def scores_of(self, lines: pd.DataFrame, why: Sequence[str] = ()) -> RepeatScores:
         """Score lines that are graded already."""

@@ -39,11 +39,13 @@ def _line(each: "Standing", board: "Leaderboard") -> dict[str, Any]:
 
 
 def _notes(board: "Leaderboard") -> Iterator[str]:
-    from sota_bench.measure.wording import floors_sentence
+    from sota_bench.measure.wording import NARROW_SCOPE, floors_sentence
     from sota_bench.text.titles import metric_title
 
     direction = "lower" if board.lower_is_better else "higher"
     yield f"{metric_title(board.metric)}: {direction} is better. Unanswered rows count as wrong."
+    if board.scope == "these":
+        yield NARROW_SCOPE
     if board.floors:
         yield floors_sentence(board.floors, board.metric)
     if not board.pairs:

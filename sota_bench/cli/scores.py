@@ -104,7 +104,8 @@ def score(
     """Score one file of predictions."""
     from sota_bench.api.measuring import load_slice
     from sota_bench.exchange import explained_card
-    from sota_bench.measure.wording import floors_sentence
+    from sota_bench.measure.inference import MIN_GROUPS
+    from sota_bench.measure.wording import NARROW_SCOPE, floors_sentence
     from sota_bench.storage.repositories import Repositories
     from sota_bench.text.display import cell_text
 
@@ -119,6 +120,8 @@ def score(
     floors = {k.removeprefix("floor."): v for k, v in card.items() if k.startswith("floor.")}
     lines += [_class_table(card, by, rows), floors_sentence(floors, rows.primary_metric)]
     lines.append(missing_floors(rows, bool(floors)))
+    if (card.get("n_groups") or MIN_GROUPS) < MIN_GROUPS:
+        lines.append(NARROW_SCOPE)
     text = "\n".join(filter(None, [f"{predictions} on {dataset}", *why, *lines]))
     return Output(text, {**card, "explanation": why} if why else card)
 

@@ -15,7 +15,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sota_bench.core.metrics import EVENT_PREFIX
-from sota_bench.core.rows import Prediction
+from sota_bench.core.rows import BenchEntry, Prediction
 from sota_bench.core.units import Unit
 
 #: For each event, how often it happened on each line.
@@ -31,6 +31,16 @@ def objects(values: Iterable[Any]) -> "pd.Series[Any]":
     return pd.Series(np.fromiter(values, object), dtype=object, copy=False)
 
 
+def _fixes(rows: Sequence[BenchEntry]) -> list[str | None]:
+    """For each row, a commit that names its fix. Rows that a shared commit links get the same."""
+    linked: dict[str, set[str]] = {}
+    commits = list(map(attrgetter("fix_commits"), rows))
+    for own in filter(None, commits):
+        joined = set(own).union(*(linked.get(commit, ()) for commit in own))
+        linked |= dict.fromkeys(joined, joined)
+    return [min(linked[own[0]]) if own else None for own in commits]
+
+
 def row_lines(units: Sequence[Unit]) -> pd.DataFrame:
     """A line for each row of the units, as yet without an answer."""
     ordered = list(chain.from_iterable(units))
@@ -38,6 +48,7 @@ def row_lines(units: Sequence[Unit]) -> pd.DataFrame:
     lines = pd.DataFrame({name: objects(map(attrgetter(name), ordered)) for name in fields})
     return lines.assign(
         group=lines["group"].where(lines["group"] != "", None),
+        fix=objects(_fixes(ordered)),
         unit=np.repeat(np.arange(len(units)), np.fromiter(map(len, units), int)),
         row=objects(ordered),
     )

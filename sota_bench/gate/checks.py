@@ -7,6 +7,7 @@ from sota_bench.gate.regression import regressions
 from sota_bench.gate.result import Check, GateResult
 from sota_bench.gate.thresholds import Limit, Thresholds, read_limits
 from sota_bench.measure.scores import RepeatScores
+from sota_bench.measure.wording import NARROW_SCOPE
 from sota_bench.slices.columns import Columns
 from sota_bench.storage.files import StrPath
 
@@ -67,6 +68,8 @@ def gate(
     checks, notes = [judged(limit, scores, by_interval) for limit in limits], []
     if missing := scores.mean["n_missing_predictions"]:
         notes.append(f"{missing:g} of {len(rows)} rows are unanswered, and count as wrong.")
+    if by_interval and scores.scope == "these":
+        notes.append(NARROW_SCOPE)
     if against is not None and name_of(against):
         checks += regressions(against, study, runs_in(scores.answers), notes)
     title = f"{name_of(predictions)} on {name_of(dataset)}" + (f", {split} split" if split else "")

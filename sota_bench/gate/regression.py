@@ -10,7 +10,7 @@ from sota_bench.core.rows import BenchEntry, with_row_ids
 from sota_bench.core.units import Runs, about, scored_rows
 from sota_bench.formats.tables import Table
 from sota_bench.gate.result import Check
-from sota_bench.measure.wording import gap, shortfall
+from sota_bench.measure.wording import gap, shortfall, with_scope
 from sota_bench.release.history import graded_before
 from sota_bench.scorer import SCORER_VERSION, score_repeats
 from sota_bench.slices.blinding import identities
@@ -30,7 +30,7 @@ def _paired(
         Check(
             f"regression_{each.metric}",
             each.verdict != "worse",
-            f"{each.metric} moved by {gap(each)}: {each.verdict}",
+            f"{each.metric} moved by {gap(each)}: {with_scope(each.verdict, each.scope)}",
         )
         for each in found.tested
     ]

@@ -12,15 +12,19 @@ from sota_bench.measure.inference import (
     DEFAULT_ALPHA,
     MIN_DISCORDANT_PAIRS,
     MIN_GROUPS,
+    MIN_RUNS,
     Contrast,
     McNemarResult,
+    Scope,
     Sums,
     contrast,
     count_relevant,
     effective_groups,
     holm,
+    in_scope,
     mcnemar_exact,
 )
+from sota_bench.measure.margin import NonInferiority
 from sota_bench.measure.scores import RepeatScores
 from sota_bench.text.display import Tabular
 
@@ -46,9 +50,14 @@ class Estimate:
     n_discordant: int
     n_groups: int
     mcnemar: tuple[McNemarResult, ...]
+    scope: Scope
+    #: The groups, or in the scope "these" the fixes, that are taken as independent.
+    n_clusters: int
+    #: In the scope "these", the fewest runs of a system whose replies vary. Otherwise None.
+    varying_runs: int | None
     #: Set on secondary results, whose verdict it decides.
     holm_p: float | None = None
-    #: The number of equal groups that would tell as much.
+    #: The number of equal clusters that would tell as much.
     effective_groups: float | None = None
     #: The share of the variance that comes from whole runs that differ.
     run_share: float = 0.0
@@ -58,18 +67,24 @@ class Estimate:
     def is_negligible(self) -> bool:
         """Whether the interval holds zero, and rules out all but a tiny difference."""
         is_narrow = -NEGLIGIBLE <= self.low <= 0 <= self.high <= NEGLIGIBLE
-        return is_narrow and self.n_groups >= MIN_GROUPS
+        return is_narrow and self.is_testable
+
+    @property
+    def is_testable(self) -> bool:
+        """Whether there are enough clusters and runs for the interval to be trusted."""
+        return self.n_clusters >= MIN_GROUPS and (self.varying_runs or MIN_RUNS) >= MIN_RUNS
 
     @property
     def shortfalls(self) -> list[str]:
-        """What keeps it from a verdict, of "discordance", "groups", "dominance" and "runs"."""
+        """What keeps it from a verdict, by the names that `wording.shortfall` explains."""
         # The interval allows for the last two, so they stand only in the way of a draw.
-        is_open = self.p_value >= DEFAULT_ALPHA and self.n_groups >= MIN_GROUPS
+        is_open = self.p_value >= DEFAULT_ALPHA and self.is_testable
         found = {
             "discordance": self.n_discordant < MIN_DISCORDANT_PAIRS,
-            "groups": self.n_groups < MIN_GROUPS,
+            "fixes": self.n_clusters < MIN_GROUPS,
+            "repeats": (self.varying_runs or MIN_RUNS) < MIN_RUNS,
             "dominance": is_open
-            and (self.effective_groups or math.inf) < min(MIN_GROUPS, self.n_groups / 2),
+            and (self.effective_groups or math.inf) < min(MIN_GROUPS, self.n_clusters / 2),
             "runs": is_open and self.run_share > 1 / 2,
         }
         return [name for name, holds in found.items() if holds and not self.is_negligible]
@@ -147,7 +162,7 @@ class Comparison(Tabular):
 
     `estimates` lacks the metrics that are undefined for either. `answered_only` is the primary
     metric again, on the units that both answered in every repeat. `chance` holds both against
-    what takes no skill.
+    what takes no skill. `non_inferiority` is set in a release whose slice registers a margin.
     """
 
     primary_metric: str
@@ -156,6 +171,7 @@ class Comparison(Tabular):
     estimates: dict[str, Estimate]
     answered_only: Estimate | None
     chance: Chance = field(default_factory=Chance)
+    non_inferiority: NonInferiority | None = None
 
     @property
     def primary(self) -> Estimate | None:
@@ -164,6 +180,34 @@ class Comparison(Tabular):
     @property
     def verdict(self) -> str:
         return self.primary.verdict if self.primary else "UNDERPOWERED"
+
+    @property
+    def scope(self) -> Scope:
+        """Whether the verdict is "general", or speaks only of "these" repositories."""
+        return (self.primary or self.naive).scope
+
+    @property
+    def margin_shortfall(self) -> str | None:
+        """The first thing that keeps it from "no worse and cheaper", as `wording` names it."""
+        if not ((test := self.non_inferiority) and (primary := self.primary)):
+            return "undefined"
+        found = {
+            "after the fact": test.after_the_fact,
+            "untestable": not primary.is_testable,
+            "worse": self.verdict == "worse",
+            "margin": test.margin_p >= DEFAULT_ALPHA,
+            # Any system is no worse than one that finds nothing.
+            "chance": self.chance.blind and not self.chance.blind.method_beats,
+            "no cost": test.cost_p is None,
+            "cost": test.p_value >= DEFAULT_ALPHA,
+            "correction": (test.holm_p or 0) >= DEFAULT_ALPHA,
+        }
+        return next((name for name, holds in found.items() if holds), None)
+
+    @property
+    def no_worse_and_cheaper(self) -> bool | None:
+        """Whether the method is within the margin and costs less. None if there is no margin."""
+        return self.margin_shortfall is None if self.non_inferiority else None
 
     @property
     def beats_chance(self) -> bool | None:
@@ -186,7 +230,8 @@ class Comparison(Tabular):
         if not (self.primary and self.answered_only):
             return self.primary is not None
         whole, part = self.primary, self.answered_only
-        return whole.verdict != part.verdict or whole.delta * part.delta < 0
+        is_narrower = whole.scope != part.scope and part.verdict != "UNDERPOWERED"
+        return is_narrower or whole.verdict != part.verdict or whole.delta * part.delta < 0
 
     @property
     def delta(self) -> Metrics:
@@ -223,6 +268,9 @@ class Comparison(Tabular):
         return {
             "primary_metric": self.primary_metric,
             "verdict": self.verdict,
+            "scope": self.scope,
+            "no_worse_and_cheaper": self.no_worse_and_cheaper,
+            "non_inferiority": self.non_inferiority and asdict(self.non_inferiority),
             "beats_chance": self.beats_chance,
             "chance": asdict(self.chance),
             "delta": self.delta,
@@ -238,15 +286,16 @@ class Comparison(Tabular):
     def _pinned(self) -> dict[str, Any]:
         """What a pin's `details` hold beyond the keys that every pin has."""
         everything = self.to_dict()
-        kept = ("primary_metric", "verdict", "interval", "tested", "answered_only")
-        return {key: everything[key] for key in (*kept, "beats_chance", "chance")}
+        kept = ("primary_metric", "verdict", "scope", "interval", "tested", "answered_only")
+        further = ("beats_chance", "chance", "no_worse_and_cheaper", "non_inferiority")
+        return {key: everything[key] for key in (*kept, *further)}
 
     def _records(self) -> list[dict[str, Any]]:
         verdicts = {estimate.metric: estimate.verdict for estimate in self.tested}
         columns = ("metric", "naive", "method", "delta", "low", "high", "p_value", "holm_p")
         return [
             {column: getattr(estimate, column) for column in columns}
-            | {"verdict": verdicts.get(name, "")}
+            | {"verdict": verdicts.get(name, ""), "scope": estimate.scope}
             for name, estimate in self.estimates.items()
         ]
 
@@ -274,6 +323,8 @@ def estimate(name: str, metric: Metric, naive: Sums, method: Sums) -> Estimate |
     before, after = (each.by_run.sum_of(metric.hits) for each in both)
     gains = (metric.sign * (ours - theirs) for theirs, ours in zip(before, after, strict=False))
     is_discordant = ~np.isclose(before.mean(axis=0), after.mean(axis=0), rtol=1e-9, atol=0)
+    tested = in_scope(metric, both)
+    varying = [each.runs for each in both if each.varies and delta.scope == "these"]
     return Estimate(
         metric=name,
         naive=float(metric.formula(naive.totals)),
@@ -286,7 +337,10 @@ def estimate(name: str, metric: Metric, naive: Sums, method: Sums) -> Estimate |
         n_discordant=int(is_discordant.sum()),
         n_groups=count_relevant(metric, (each.by_group for each in both)),
         mcnemar=tuple(mcnemar_exact(int((g < 0).sum()), int((g > 0).sum())) for g in gains),
-        effective_groups=effective_groups(metric, both),
+        scope=delta.scope,
+        n_clusters=count_relevant(metric, (each.by_group for each in tested)),
+        varying_runs=min(varying, default=None),
+        effective_groups=effective_groups(metric, tested),
         run_share=delta.run_share,
         lower_is_better=metric.lower_is_better,
     )
@@ -315,7 +369,12 @@ def change_of_delta(metric: str, systems: Sequence[RepeatScores]) -> Contrast | 
 
 
 def holm_corrected(family: Sequence[Comparison], primary: Comparison | None) -> list[Comparison]:
-    """Holm-correct every tested estimate but the primary metric of the `primary` comparison."""
+    """Holm-correct every tested estimate but the primary metric of the `primary` comparison.
+
+    The other comparisons' tests of a margin are a family of their own, so they change no verdict.
+    """
+    margins = [e.non_inferiority for e in family if e.non_inferiority and e is not primary]
+    margin_ps = dict(zip(map(id, margins), holm([each.p_value for each in margins]), strict=True))
     secondary = [
         estimate
         for each in family
@@ -330,5 +389,9 @@ def holm_corrected(family: Sequence[Comparison], primary: Comparison | None) -> 
         whole, part = estimates.get(each.primary_metric), each.answered_only
         if whole and whole.holm_p and part:  # the second view pays the same price as the first
             part = replace(part, holm_p=min(1.0, part.p_value * (whole.holm_p / whole.p_value)))
-        corrected.append(replace(each, estimates=estimates, answered_only=part))
+        if margin := each.non_inferiority:
+            margin = replace(margin, holm_p=margin_ps.get(id(margin)))
+        corrected.append(
+            replace(each, estimates=estimates, answered_only=part, non_inferiority=margin)
+        )
     return corrected

@@ -15,6 +15,7 @@ import pandas as pd
 from sota_bench.core.metrics import Array
 from sota_bench.measure.inference import (
     DEFAULT_ALPHA,
+    MIN_GROUPS,
     Numbers,
     Variance,
     between_runs,
@@ -137,6 +138,8 @@ def intervals(answers: pd.DataFrame) -> dict[str, list[float]]:
     names, truths = [name for name in WITH_INTERVALS if name in runs[0].values], runs[0].truths
     units = pd.factorize(tables[0]["unit"])[0]
     groups = group_numbers(units, tables[0]["group"])[units]
+    if groups.max() + 1 < MIN_GROUPS:  # the scope is "these", as for every other interval
+        groups = group_numbers(units, tables[0]["fix"])[units]
     if len(sizes := np.bincount(groups)) < 2:
         return {name: [0.0, 1.0] for name in names}
     df, found = min(len(sizes) - 1, len(truths) ** 2 / (sizes**2).sum()), {}

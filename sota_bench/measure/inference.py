@@ -7,9 +7,9 @@ A metric is a function of sums, so leaving out a group is a subtraction.
 import math
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,12 @@ from scipy import special
 from sota_bench.core.metrics import EVENT_PREFIX, Array, Counts, Metric
 
 Numbers = NDArray[np.intp]
+#: What a result speaks of: such code in general, or only the repositories that were measured.
+Scope = Literal["general", "these"]
 MIN_DISCORDANT_PAIRS = 10
 MIN_GROUPS = 6
+#: With few groups, the runs that a system needs if its replies vary, and those it gets by default.
+MIN_RUNS, DEFAULT_RUNS = 3, 5
 DEFAULT_ALPHA = 0.05
 #: A p-value too small for a float is given as this, since zero would claim certainty.
 _SMALLEST_P = sys.float_info.min
@@ -122,6 +126,12 @@ class Sums:
     #: For each unit, the number of its group and how many rows it has.
     groups: Numbers
     rows: Numbers
+    #: For each unit, the number of its fix. If None, each unit has a fix of its own.
+    fixes: Numbers | None = None
+    #: Whether one reply answers a whole tree, and may be another in the next run.
+    varies: bool = False
+    #: Set by `by_fix`, whose `groups` are fixes: for each unit, the number of its real group.
+    repositories: Numbers | None = None
 
     @classmethod
     def of(cls, answers: pd.DataFrame) -> Self:
@@ -138,16 +148,32 @@ class Sums:
             return np.asarray(sums, dtype=float).reshape(never.shape)
 
         rows = np.bincount(unit, minlength=len(units)) // runs
-        return cls(Counts(by_run), runs, group_numbers(unit, answers["group"]), rows)
+        groups = group_numbers(unit, answers["group"])
+        fixes = group_numbers(unit, answers["fix"]) if "fix" in answers else None
+        varies = "varies" in answers and bool(answers["varies"].any())
+        return cls(Counts(by_run), runs, groups, rows, fixes, varies)
+
+    @cached_property
+    def by_fix(self) -> "Sums":
+        """The same system with its units grouped by their fixes, for the scope "these"."""
+        fixes = np.arange(len(self.groups)) if self.fixes is None else self.fixes
+        return replace(self, groups=fixes, repositories=self.groups)
+
+    @property
+    def scope(self) -> Scope:
+        return "general" if self.repositories is None else "these"
 
     def only(self, units: NDArray[np.bool_]) -> "Sums":
         """The same system on some of the units."""
         groups = pd.factorize(self.groups[units])[0]
-        return Sums(Counts(lambda e: self.by_run[e][:, units]), self.runs, groups, self.rows[units])
+        fixes = None if self.fixes is None else pd.factorize(self.fixes[units])[0]
+        by_run = Counts(lambda event: self.by_run[event][:, units])
+        return Sums(by_run, self.runs, groups, self.rows[units], fixes, self.varies)
 
     def averaged(self) -> "Sums":
         """The mean of the runs, as a single run."""
-        return Sums(Counts(lambda e: self.by_unit[e][np.newaxis]), 1, self.groups, self.rows)
+        by_run = Counts(lambda event: self.by_unit[event][np.newaxis])
+        return replace(self, by_run=by_run, runs=1, varies=False)
 
     def in_groups(self, by_unit: Array) -> Array:
         """Sum a value of each unit by group."""
@@ -185,6 +211,12 @@ def count_relevant(metric: Metric, counts: Iterable[Counts]) -> int:
     return int(np.count_nonzero(sum(each.sum_of(events) for each in counts)))
 
 
+def in_scope(metric: Metric, systems: Sequence[Sums]) -> Sequence[Sums]:
+    """The systems as they are tested: by group if there are enough groups, and otherwise by fix."""
+    has_enough = count_relevant(metric, (each.by_group for each in systems)) >= MIN_GROUPS
+    return systems if has_enough else [each.by_fix for each in systems]
+
+
 def effective_groups(metric: Metric, systems: Sequence[Sums]) -> float:
     """Kish's effective number of groups: how many equal groups would tell as much."""
     sizes = (np.sum([s.by_group.sum_of(each) for s in systems], axis=0) for each in metric.trials)
@@ -196,15 +228,16 @@ class Variance(NamedTuple):
     df: float
 
 
-def between_runs(values: Array, noise: float, df: float) -> Variance:
+def between_runs(values: Array, noise: float, df: float, scope: Scope = "general") -> Variance:
     """The variance that whole runs add to their mean, as when a provider has a bad day.
 
     `noise` is the variance that a run's value would have if only single answers and groups varied,
     on `df` degrees of freedom. Runs that differ no more than that add nothing, and cost no power.
+    In the scope "these", nothing else counts how a tree's replies vary, so any excess is added.
     """
     spread, runs = round(float(np.var(values, ddof=1)), 15), len(values)
     critical_f = special.fdtri(runs - 1, max(df, 1) * (runs - 1), 1 - _RUNS_ALPHA)
-    is_real = spread > noise * max(critical_f, 1)
+    is_real = spread > noise * (max(critical_f, 1) if scope == "general" else 1)
     return Variance((spread - noise) / runs if is_real else 0.0, runs - 1)
 
 
@@ -216,7 +249,7 @@ def summed(first: Variance, *others: Variance) -> Variance:
     return Variance(value, value / math.fsum(each.value / each.df for each in (first, *added)))
 
 
-def _of_runs(metric: Metric, system: Sums, df: float) -> Variance:
+def of_runs(metric: Metric, system: Sums, df: float) -> Variance:
     """What one system's runs add. It is nothing if the metric is undefined in a run."""
     values = metric.formula(system.run_totals)
     if system.runs == 1 or np.isnan(values).any() or np.ptp(values) == 0:
@@ -224,7 +257,31 @@ def _of_runs(metric: Metric, system: Sums, df: float) -> Variance:
     of_units = np.nan_to_num(values - metric.formula(_less(system.run_totals, system.by_run)))
     of_groups = np.array([system.in_groups(run) for run in of_units])
     noise = max(float(each.var(axis=0, ddof=1).sum()) for each in (of_units, of_groups))
-    return between_runs(values.ravel(), noise, df)
+    return between_runs(values.ravel(), noise, df, system.scope)
+
+
+def of_unseen_replies(score: float, runs: int) -> float:
+    """The variance that allows for a few replies on one tree which agree by luck.
+
+    It is about the squared change in a score from 0 to 1 if one reply had scored nothing. Very few
+    replies may all have been bad, so one of those is imagined as perfect if that changes more.
+    """
+    return (max(score, 1 - score) / runs if runs < DEFAULT_RUNS else score / (runs - 1)) ** 2
+
+
+def _of_replies(metric: Metric, system: Sums) -> float:
+    """In the scope "these", that allowance for all the trees of a system whose replies vary."""
+    if system.repositories is None or not system.varies:
+        return 0.0
+    hits, trials = (
+        np.bincount(system.repositories, system.by_unit.sum_of(events))
+        for events in (metric.hits, metric.trials[0])
+    )
+    return math.fsum(
+        of_unseen_replies(own / size, system.runs) * (size / trials.sum()) ** 2
+        for own, size in zip(hits, trials, strict=True)
+        if size
+    )
 
 
 def _signed_sum(metric: Metric, counts: Iterable[Counts], signs: Sequence[int]) -> Array:
@@ -247,7 +304,10 @@ def _with_runs(metric: Metric, systems: Sequence[Sums], over_groups: float) -> V
     df = min(groups - 1.0, effective_groups(metric, systems))
     if df < 1 - 1e-9 or math.isnan(over_groups):
         return None
-    return summed(Variance(over_groups, df), *(_of_runs(metric, each, df) for each in systems))
+    seen = (of_runs(metric, each, df) for each in systems)
+    # Two systems are seldom misjudged by such luck at once, so only the larger allowance counts.
+    unseen = max(_of_replies(metric, each) for each in systems)
+    return summed(Variance(over_groups, df), *seen, Variance(unseen, math.inf))
 
 
 @dataclass(frozen=True)
@@ -257,9 +317,21 @@ class Contrast:
     value: float
     low: float
     high: float
-    p_value: float
+    scope: Scope
+    #: None if there are too few groups or fixes to estimate it.
+    variance: Variance | None = None
     #: The share of its variance that comes from whole runs that differ.
     run_share: float = 0.0
+
+    def p_against(self, null: float) -> float:
+        """The two-sided p-value for the hypothesis that the true value is `null`."""
+        if self.variance is None:
+            return 1.0
+        return t_two_sided((self.value - null) / math.sqrt(self.variance.value), self.variance.df)
+
+    @property
+    def p_value(self) -> float:
+        return self.p_against(0)
 
 
 def contrast(metric: Metric, systems: Sequence[Sums], signs: Sequence[int]) -> Contrast | None:
@@ -270,17 +342,15 @@ def contrast(metric: Metric, systems: Sequence[Sums], signs: Sequence[int]) -> C
     value = float(_signed_sum(metric, (each.totals for each in systems), signs))
     if math.isnan(value):
         return None
-    bound = metric.span * max(len(signs) / 2, 1)
+    systems, bound = in_scope(metric, systems), metric.span * max(len(signs) / 2, 1)
     # One imagined disagreement each way: agreeing on a few units does not prove equality.
     smallest = min(float(s.totals.sum_of(each)) for s in systems for each in metric.trials)
     over_groups = _jackknife(metric, systems, signs) + 2 / smallest**2
     if (variance := _with_runs(metric, systems, over_groups)) is None:
-        return Contrast(value, -bound, bound, 1.0)
-    error = math.sqrt(variance.value)
-    margin = t_critical(DEFAULT_ALPHA, variance.df) * error
+        return Contrast(value, -bound, bound, systems[0].scope)
+    margin = t_critical(DEFAULT_ALPHA, variance.df) * math.sqrt(variance.value)
     low, high = max(value - margin, -bound), min(value + margin, bound)
-    p_value = t_two_sided(value / error, variance.df)
-    return Contrast(value, low, high, p_value, 1 - over_groups / variance.value)
+    return Contrast(value, low, high, systems[0].scope, variance, 1 - over_groups / variance.value)
 
 
 def _rate_interval(metric: Metric, system: Sums, rate: float) -> tuple[float, float]:
@@ -298,8 +368,10 @@ def interval(metric: Metric, system: Sums) -> tuple[float, float] | None:
     """The 95% interval of one system's value. None if that is undefined, or is a plain total."""
     if not metric.trials or (value := metric.value(system.totals)) is None:
         return None
-    if metric.is_rate:
-        return _rate_interval(metric, system, value)
+    [tested] = in_scope(metric, [system])
+    # Wilson's interval narrows towards a rate of 0 or 1, and the allowance for replies must not.
+    if metric.is_rate and not (tested.varies and tested.scope == "these"):
+        return _rate_interval(metric, tested, value)
     lowest, highest = (-1, 1) if metric.span == 2 else (0, metric.span)
     found = contrast(metric, [system], [1])
     return (max(found.low, lowest), min(found.high, highest)) if found else None

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from sota_bench.measure.comparison import Estimate, estimate
 from sota_bench.measure.confidence import UNTESTED
-from sota_bench.measure.inference import holm
+from sota_bench.measure.inference import Scope, holm
 from sota_bench.measure.scores import RepeatScores, values_of
 from sota_bench.text.display import Tabular
 
@@ -50,6 +50,7 @@ class Pair(NamedTuple):
     corrected_p: float
     differs: bool
     verdict: str
+    scope: Scope
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,8 @@ class Leaderboard(Tabular):
     lower_is_better: bool
     systems: list[Standing]
     pairs: list[Pair]
+    #: Whether the intervals and ranks are "general", or speak only of "these" repositories.
+    scope: Scope
     #: By name, what a system with no skill scores.
     floors: dict[str, float] = field(default_factory=dict)
 
@@ -67,6 +70,7 @@ class Leaderboard(Tabular):
         """Everything, as JSON values."""
         return {
             "metric": self.metric,
+            "scope": self.scope,
             "lower_is_better": self.lower_is_better,
             "systems": list(map(asdict, self.systems)),
             "pairs": [pair._asdict() for pair in self.pairs],
@@ -115,7 +119,7 @@ def _pairs(ranked: Mapping[str, RepeatScores], metric: str) -> list[Pair]:
     for (names, each), p in zip(tests.items(), corrected, strict=True):
         verdict = replace(each, holm_p=p).verdict
         figures = (each.delta, each.low, each.high, each.p_value, p)
-        pairs.append(Pair(*names, *figures, verdict == "better", verdict))
+        pairs.append(Pair(*names, *figures, verdict == "better", verdict, each.scope))
     return pairs
 
 
@@ -167,4 +171,6 @@ def rank(
         )
 
     standings = list(map(standing, {**merits, **systems}))
-    return Leaderboard(metric, lower_is_better, standings, pairs, values_of(floors, metric))
+    scopes = {each.scope for each in pairs} or {each.scope for each in systems.values()}
+    scope: Scope = "these" if "these" in scopes else "general"
+    return Leaderboard(metric, lower_is_better, standings, pairs, scope, values_of(floors, metric))

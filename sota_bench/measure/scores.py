@@ -12,7 +12,7 @@ import pandas as pd
 
 from sota_bench.core.metrics import Metric, Metrics
 from sota_bench.measure import confidence, inference
-from sota_bench.measure.inference import Sums
+from sota_bench.measure.inference import MIN_GROUPS, Scope, Sums
 from sota_bench.text.display import Tabular
 
 DEFAULT_VD_S_FPR_TARGET = 0.005
@@ -178,6 +178,11 @@ class RepeatScores(Tabular):
     @cached_property
     def sums(self) -> Sums:
         return Sums.of(self.answers)
+
+    @property
+    def scope(self) -> Scope:
+        """That of its intervals, for the metrics on which every group bears."""
+        return "general" if len(np.unique(self.sums.groups)) >= MIN_GROUPS else "these"
 
     @cached_property
     def results(self) -> list[ScoreResult]:

@@ -58,6 +58,8 @@ class Origin:
     blocked: dict[str, int] = field(default_factory=dict)
     #: Why its answers earned less than they might, where the task can tell.
     explanation: list[str] = field(default_factory=list)
+    #: It had been scored before the slice had its present margin.
+    predates_margin: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,9 @@ from sota_bench.core.units import Runs, about
 from sota_bench.corpus import ledger
 from sota_bench.formats.imports import predictions_text
 from sota_bench.measure.comparison import change_of_delta
+from sota_bench.measure.wording import with_scope
 from sota_bench.release.answers import Answered
+from sota_bench.release.repeats import marked
 from sota_bench.release.results import Movement, Release, SliceResult
 from sota_bench.release.settings import ReleaseFile
 from sota_bench.replies.predictions import GRADED_FIELDS, read_answer
@@ -32,6 +34,7 @@ from sota_bench.storage.pins import (
     last_revisions,
     order,
     pin_baseline,
+    scores_alike,
     series,
     signed_delta,
 )
@@ -107,12 +110,32 @@ def _pin(result: SliceResult, method: str, settings: ReleaseFile, is_primary: bo
     )
 
 
+def _margin_of(pin: DeltaResult) -> float | None:
+    return (facts(pin).get("non_inferiority") or {}).get("margin")
+
+
+def predates_margin(answered: Answered, label: str, method: str, stored: Pins) -> bool:
+    """Whether the first pin of this method, or of its answers, lacked the present margin."""
+    found, runs = answered.selection.slice, _graded_copies(answered).keys()
+    own = [
+        pin
+        for pin in stored.values()
+        if pin.dataset_fingerprint == found.name
+        if (pin.model_label, facts(pin)["method"]) == (label, method)
+        or any(runs & each for each in facts(pin).get("runs", {}).values())
+    ]
+    first = min(own, key=lambda pin: facts(pin)["pinned_at"], default=None)
+    return first is not None and _margin_of(first) != found.settings.get("margin")
+
+
 def _gist(pin: DeltaResult, with_date: bool) -> list[Any]:
     """What makes two pins the same result."""
     known = facts(pin)
     verdicts = [estimate["verdict"] for estimate in known.get("tested", [])]
     keys = ("runs", "naive", "primary_metric", "contamination", "model", *["date"] * with_date)
     added = [[key, known[key]] for key in _WHERE_SET if key in known]
+    if margin := _margin_of(pin):
+        added.append([margin, known["no_worse_and_cheaper"]])
     return [pin.dataset_hash, pin.scorer_version, verdicts, *map(known.get, keys), *added]
 
 
@@ -204,17 +227,22 @@ def _moved(
         for role in _ROLES
     )
     if not (naive and method):
-        if (pin.dataset_hash, pin.scorer_version) != (before.dataset_hash, before.scorer_version):
+        is_alike = scores_alike(pin.scorer_version, before.scorer_version)
+        if pin.dataset_hash != before.dataset_hash or not is_alike:
             return None, None, None, "other rows or another scorer, and the runs were not kept"
         moved = pin.delta[metric] - before.delta.get(metric, float("nan"))
         return moved if moved == moved else None, None, None, "the pins; an interval needs the runs"
     rows = [row for row in selection.rows if row.finding_id in names]
     old = [about(rows, runs) for runs in (naive, method)]
     new = [about(rows, result.systems[facts(pin)[role]].runs) for role in _ROLES]
-    systems = list(map(Grader(rows, selection.task).score, (*old, *new)))
+    grader = Grader(rows, selection.task)
+    # The earlier systems are taken to vary from run to run if the present ones do.
+    varies = [result.systems[facts(pin)[role]].scores.sums.varies for role in _ROLES] * 2
+    tables = (grader.score(runs).answers for runs in (*old, *new))
+    systems = list(map(grader.scores_of, map(marked, tables, varies)))
     if (found := change_of_delta(metric, systems)) is None:
         return None, None, None, f"{metric} is undefined on the {len(rows)} rows scored in both"
-    basis = f"both graded again on the {len(rows)} rows scored in both"
+    basis = with_scope(f"both graded again on the {len(rows)} rows scored in both", found.scope)
     if selection.contamination or facts(before).get("contamination"):
         basis += "; possibly contaminated"
     return found.value, found.low, found.high, basis

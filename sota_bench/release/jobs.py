@@ -9,6 +9,7 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
+from sota_bench.release.repeats import repeats_of
 from sota_bench.release.selection import Selection
 from sota_bench.release.settings import ReleaseFile
 from sota_bench.runs.earlier import find_run
@@ -101,7 +102,7 @@ class Work:
         # Journals go by a system's own name, so a file for this model alone finds them too.
         system = listed.model_copy(update={"name": self.settings.own_name(listed.name)})
         folder = system_folder(self.workspace, setup.slice, system.name)
-        repeats = range(1, self.settings.repeats + 1)
+        repeats = range(1, repeats_of(listed, selection, self.settings) + 1)
 
         def journals_of(fingerprint: str) -> list[Path]:
             return [run_file(folder, fingerprint, repeat) for repeat in repeats]
@@ -118,6 +119,8 @@ class Work:
         except ValueError as error:
             raise ValueError(f"{shown.name}: {error}") from None
         for repeat, journal in zip(repeats, journals_of(fingerprint.value), strict=True):
+            if repeat > self.settings.repeats and not (self.call or journal.exists()):
+                return  # a release that was stored with fewer runs than today's default still opens
             job = job_of(system, setup, questions, fingerprint, journal, repeat)
             job = replace(job, shown_as=shown.name, earlier=earlier)
             yield Run(selection, shown, setup, fingerprint.value, job)

@@ -27,6 +27,7 @@ from sota_bench.release.answers import (
 from sota_bench.release.bill import bill_of
 from sota_bench.release.file import located, read_release, selections_of
 from sota_bench.release.handover import MEASURED, taken_over
+from sota_bench.release.history import predates_margin
 from sota_bench.release.jobs import Run, Work
 from sota_bench.release.memory import (
     control_runs,
@@ -35,6 +36,7 @@ from sota_bench.release.memory import (
     without_recalled,
 )
 from sota_bench.release.pinning import pins_and_movements
+from sota_bench.release.repeats import marked, repeats_note, replies_vary
 from sota_bench.release.results import Release, SliceResult, corrected
 from sota_bench.release.selection import AllRecalledError, Selection, select
 from sota_bench.release.settings import ReleaseFile
@@ -58,6 +60,7 @@ def _graded(
     selection: Selection,
     setup: Setup,
     origin: Origin | None = None,
+    varies: bool = False,
 ) -> Answered:
     """Grade one system's runs. Recorded ones have no `origin`, and are known by their content."""
     graded = [selection.graded(each, selection.eligible, setup) for each in answers]
@@ -70,7 +73,7 @@ def _graded(
         whole = (selection.graded(each, rows, setup).predictions for each in answers)
         with_recalled = Grader(rows, selection.task).score(whole).answers
     why = explanation(selection.rows, about(selection.rows, runs))
-    table = graded_table(selection, graded, replies)
+    table = marked(graded_table(selection, graded, replies), varies)
     return Answered(selection, table, replace(origin, explanation=why), with_recalled)
 
 
@@ -85,7 +88,9 @@ def _called(repeats: list[Run], work: Work) -> Answered:
     blocked = dict(sum(map(blocked_in, journals), Counter[str]()))
     origin = Origin(first.fingerprint, spending, job.earlier and job.earlier.conditions, blocked)
     replies = [replies_in(journal, job, setup, prices) for journal in journals]
-    return _graded(answers, replies, selection, setup, origin)
+    return _graded(
+        answers, replies, selection, setup, origin, replies_vary(first.system, selection)
+    )
 
 
 def _planned(system: BaseSystem, selection: Selection, work: Work) -> Callable[[], Answered]:
@@ -108,6 +113,15 @@ def _plan(selection: Selection, work: Work) -> dict[str, Callable[[], Answered]]
     return {system.name: once[work.run_as(system)] for system in selection.systems}
 
 
+def _dated(name: str, answered: Answered, work: Work) -> Answered:
+    """Note whether the system was scored before the slice had its margin, if it has one."""
+    if not answered.selection.slice.settings.get("margin"):
+        return answered
+    label, own = work.settings.of_system(name).label, work.settings.own_name(name)
+    is_older = predates_margin(answered, label, own, protocol.stored_pins(work.workspace))
+    return replace(answered, origin=replace(answered.origin, predates_margin=is_older))
+
+
 def _results(selections: list[Selection], work: Work) -> Iterator[SliceResult]:
     # Whatever can be wrong with a file is found before the first costly call.
     plans = [_plan(each, work) for each in selections]
@@ -115,7 +129,7 @@ def _results(selections: list[Selection], work: Work) -> Iterator[SliceResult]:
         floors = selection.grader.floors(work.setup(selection), selection.everything)
         if taken := floors.keys() & map(str.casefold, plan):
             raise ValueError(f"the system name {min(taken)!r} is taken; give each its own")
-        systems = {name: answer() for name, answer in plan.items()}
+        systems = {name: _dated(name, answer(), work) for name, answer in plan.items()}
         task, means = selection.task, {name: each.mean for name, each in floors.items()}
         caveats = list(task.caveats(means)) if isinstance(task, HasCaveats) else []
         yield SliceResult.of(selection, systems, floors, caveats, work.settings)
@@ -152,6 +166,8 @@ def _controlled(selection: Selection, work: Work) -> Selection:
     selection = without_recalled(selection, work)
     if work.call and selection.recalled and (problem := too_few_flaws(selection, work)):
         warnings.warn(f"{selection.slice.name}: {problem}", stacklevel=2)
+    if work.call and (note := repeats_note(selection, work.settings)):
+        warnings.warn(f"{selection.slice.name}: {note}", stacklevel=2)
     return selection
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from sota_bench.core.units import units_of
-from sota_bench.measure.inference import MIN_DISCORDANT_PAIRS, MIN_GROUPS
+from sota_bench.measure.inference import MIN_DISCORDANT_PAIRS
 from sota_bench.release.jobs import Run, Work
 from sota_bench.release.lineups import for_models
 from sota_bench.release.selection import Memory, Selection, select
@@ -90,10 +90,10 @@ def too_few_flaws(selection: Selection, work: Work) -> str | None:
     settings = _unsampled(work.settings)
     whole = select(selection.everything, settings, selection.systems, selection.memory)
     units = units_of(whole.rows)
-    groups = len({unit[0].group for unit in units})
-    if len(units) >= MIN_DISCORDANT_PAIRS and groups >= MIN_GROUPS:
+    if len(units) >= MIN_DISCORDANT_PAIRS:
         return None
+    groups = len({unit[0].group for unit in units})
     return (
         f"too few flaws are left for a verdict: {len(units)}, from {counted(groups, 'project')}. "
-        f"A verdict needs at least {MIN_DISCORDANT_PAIRS} flaws from {MIN_GROUPS} projects."
+        f"A verdict needs at least {MIN_DISCORDANT_PAIRS} flaws."
     )

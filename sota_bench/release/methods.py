@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from sota_bench.core.version import __version__
 from sota_bench.measure.inference import DEFAULT_ALPHA, MIN_DISCORDANT_PAIRS, MIN_GROUPS
+from sota_bench.measure.wording import scope_methods
 from sota_bench.release.results import Release, SliceResult
 from sota_bench.release.settings import ReleaseFile
 from sota_bench.scorer import SCORER_VERSION
@@ -92,9 +93,10 @@ def _statistics(release: Release) -> Iterator[str]:
         "less one, or on Kish's effective number of groups where that was smaller."
     )
     yield (
-        f"No win was called with under {MIN_GROUPS} groups, or where the systems differed on "
-        f"under {MIN_DISCORDANT_PAIRS} units."
+        f"No general win was called with under {MIN_GROUPS} groups, and none at all where the "
+        f"systems differed on under {MIN_DISCORDANT_PAIRS} units."
     )
+    yield from scope_methods([each for result in results for each in result.comparisons.values()])
     if any(each.chance.blind for result in results for each in result.comparisons.values()):
         yield "A winner was held against the best floor of no skill by the same test."
     name, method = release.primary

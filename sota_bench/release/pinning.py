@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sota_bench.measure.comparison import change_of_delta
+from sota_bench.measure.wording import with_scope
 from sota_bench.release.history import Pins, movements, pins_of
 from sota_bench.release.results import Movement, SliceResult
 from sota_bench.release.settings import ReleaseFile
@@ -51,6 +52,7 @@ def _between(before: _Part, part: _Part, movement: Movement) -> Movement:
     if (found := change_of_delta(movement.metric, systems)) is None:
         return movement
     basis = f"both graded on the {len(part.result.selection.rows)} rows of this release"
+    basis = with_scope(basis, found.scope)
     if any(each.result.selection.contamination for each in (before, part)):
         basis += "; possibly contaminated"
     return replace(movement, moved=found.value, low=found.low, high=found.high, basis=basis)

@@ -15,6 +15,7 @@ from sota_bench.measure.scores import RepeatScores
 from sota_bench.release.answers import Answered, answers_frame, floor_frames
 from sota_bench.release.bill import Bill
 from sota_bench.release.lineups import SEPARATOR
+from sota_bench.release.margin import with_margin
 from sota_bench.release.selection import Selection
 from sota_bench.release.settings import ReleaseFile
 from sota_bench.storage.pins import DeltaResult
@@ -73,6 +74,9 @@ class SliceResult:
             )
             for method, naive in naives.items()
         }
+        for method, naive in naives.items():
+            both = [(systems[name], costs.get(name)) for name in (naive, method)]
+            comparisons[method] = with_margin(comparisons[method], selection, *both)
         facts = models, naives, costs, floor_caveats
         return cls(selection, metric, systems, floors, comparisons, *facts)
 
@@ -182,7 +186,7 @@ class Release(Tabular):
             {"slice": name, "method": method, "metric": estimate.metric}
             | {"naive": estimate.naive, "with_method": estimate.method}
             | {key: getattr(estimate, key) for key in ("delta", "low", "high", "p_value", "holm_p")}
-            | {"verdict": estimate.verdict}
+            | {"verdict": estimate.verdict, "scope": estimate.scope}
             for name, result in self.slices.items()
             for method, comparison in result.comparisons.items()
             for estimate in comparison.tested

@@ -21,6 +21,7 @@ from sota_bench.release.memory import (
     too_few_flaws,
     without_recalled,
 )
+from sota_bench.release.repeats import repeats_note
 from sota_bench.release.selection import AllRecalledError
 from sota_bench.release.settings import ReleaseFile
 from sota_bench.runs.errors import StopError
@@ -208,7 +209,8 @@ def run_systems(
             except AllRecalledError as error:
                 notes.append(f"{error}.")
                 continue
-            found_notes = [*selection.notes, *filter(None, [too_few_flaws(selection, work)])]
+            limits = too_few_flaws(selection, work), repeats_note(selection, settings)
+            found_notes = [*selection.notes, *filter(None, limits)]
             notes += [f"{selection.slice.name}: {note}" for note in found_notes]
             runs += [run for run in work.runs(selection) if run.system.name in chosen]
         runs = runs if half is None else [_halved(run, half) for run in runs]

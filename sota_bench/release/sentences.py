@@ -12,6 +12,7 @@ from sota_bench.measure.wording import (
     secondary_sentences,
     unanswered_sentence,
     verdict_sentences,
+    with_scope,
 )
 from sota_bench.release.costs import cost_sentences
 from sota_bench.release.lineups import other_models
@@ -66,7 +67,7 @@ def secondary(release: Release) -> list[str]:
 def other_losses(release: Release) -> list[str]:
     """Where a method other than the primary one is worse than naive, on any tested metric."""
     return [
-        f"{method} is worse on {metric_title(each.metric)}: {gap(each)}."
+        f"{method} is worse on {metric_title(each.metric)}: {with_scope(gap(each), each.scope)}."
         for name, result in release.slices.items()
         for method, comparison in result.comparisons.items()
         for each in comparison.tested

@@ -78,6 +78,8 @@ def summary(release: Release) -> dict[str, Any]:
         "primary": {"slice": name, "method": method},
         "leading_failures": leading_failures(release),
         "verdict": release.slices[name].comparisons[method].verdict,
+        "scope": release.slices[name].comparisons[method].scope,
+        "no_worse_and_cheaper": release.slices[name].comparisons[method].no_worse_and_cheaper,
         "headline": headline(release),
         "secondary": secondary(release),
         "labels_to_overturn": release.labels_to_overturn,

@@ -12,12 +12,12 @@ from sota_bench.core.digests import digest
 from sota_bench.storage.files import StrPath, json_text, parse_json, reading, write_atomically
 from sota_bench.text.display import Tabular
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SCORER_VERSION_UNSET = "unset"
 DATASET_HASH_UNHASHED = "legacy-unhashed"
 
 _METRIC_MAPS = ("naive_metrics", "method_metrics", "delta")
-_OUR_SCORERS = {"1", "2", "3"}
+_OUR_SCORERS = {"1", "2", "3", "4"}
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,8 @@ def pins_under(folder: Path) -> dict[str, DeltaResult]:
 def facts(pin: DeltaResult) -> dict[str, Any]:
     """A pin's details, with what a pin from `pin_baseline` alone does not know left empty."""
     unknown = {"method": "method", "primary_metric": "youden_j", "interval": {}, "revision": 1}
-    return {"date": "", "pinned_at": "", **unknown, **(pin.details or {})}
+    # Before format 3, every interval and verdict was taken across groups.
+    return {"date": "", "pinned_at": "", "scope": "general", **unknown, **(pin.details or {})}
 
 
 def order(pin: DeltaResult) -> tuple[str, int, str]:

@@ -34,6 +34,8 @@ class Registration(Settings):
     credit: str = ""
     #: Report on this split alone, because the others were seen while systems were developed.
     headline_split: str | None = None
+    #: The loss on the primary metric within which a cheaper method counts as no worse.
+    margin: float | None = Field(default=None, gt=0, lt=1)
     #: The answers existed before the metric was chosen.
     after_the_fact: bool = False
     #: The slice that this one restates under other names.
