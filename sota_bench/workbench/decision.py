@@ -13,6 +13,7 @@ from sota_bench.measure import noise
 from sota_bench.measure.wording import lead_sentence
 from sota_bench.release.costs import cost_per_flaw
 from sota_bench.release.results import Release, SliceResult
+from sota_bench.release.sentences import verdict_of
 from sota_bench.review.unmatched import UnmatchedReview, decisions_folder
 from sota_bench.storage.registry import is_installed
 from sota_bench.tasks.audit.task import AuditTask
@@ -30,12 +31,15 @@ def is_own_audit(release: Release) -> bool:
     return isinstance(selection.task, AuditTask) and not is_ours
 
 
-def other_verdicts(release: Release) -> Iterator[str]:
-    """A sentence for each comparison but the primary one."""
-    result = _result(release)
-    for method, comparison in result.comparisons.items():
-        if method != release.primary[1]:
-            yield lead_sentence(comparison, result.naive_of(method), method, "")
+def verdict_notes(release: Release) -> list[str]:
+    """How sure the primary verdict is, with its scope and margin. Then each other verdict."""
+    result, (name, primary) = _result(release), release.primary
+    _verdict, _size, *grounds = verdict_of(release, name, primary)  # the lead says the first two
+    return grounds + [
+        lead_sentence(comparison, result.naive_of(method), method, "")
+        for method, comparison in result.comparisons.items()
+        if method != primary
+    ]
 
 
 def pool(release: Release) -> pd.DataFrame:
