@@ -21,9 +21,10 @@ from scipy import optimize, special
 
 from sota_bench.core.metrics import Array, Counts
 from sota_bench.core.task import METRICS
-from sota_bench.measure import inference, margin
+from sota_bench.measure import inference, margin, power
 from sota_bench.measure.comparison import Estimate, estimate
 from sota_bench.measure.inference import DEFAULT_ALPHA, Sums, Variance
+from sota_bench.measure.plan import ASSUMED_WITHIN_FIXES
 
 RECALL = METRICS["recall"]
 BASE, TRUE_DELTA, MARGIN = 0.3, 0.15, 0.15
@@ -63,7 +64,7 @@ def pairings(runs: int) -> dict[str, tuple[System, System]]:
 WORLDS = {
     (repositories, runs, name): systems
     for repositories in ("1", "1, large", "2", "5")
-    for runs in (1, 3, 5, 10)
+    for runs in (1, 3, 4, 5, 10)
     for name, systems in (pairings(runs) if runs > 1 else {"Scanners": (System(),) * 2}).items()
 }
 
@@ -120,6 +121,19 @@ def judged(study: tuple[Sums, ...]) -> Estimate:
     return found
 
 
+def planned(pilot: tuple[Sums, ...], delta: float) -> float:
+    """The chance of finding `delta`, as `power` gives it from this pilot."""
+    naive, method = (each.by_fix for each in pilot)
+    design, trees = power.design_of(naive, RECALL), power.design_of(pilot[0], RECALL)
+    spread = power.spread_of(naive, method, RECALL)
+    assert design and trees and spread
+    if method.varies:
+        design = replace(design, repeats=method.runs, varying_trees=trees.effective_groups)
+    if spread.correlation is None:
+        spread = replace(spread, correlation=ASSUMED_WITHIN_FIXES)
+    return power.chance(design, spread, delta, DEFAULT_ALPHA)
+
+
 def false_verdicts(studies: list[tuple[Sums, ...]]) -> float:
     return mean(judged(each).verdict in ("better", "worse") for each in studies)
 
@@ -128,14 +142,15 @@ def simulate(repositories: str, systems: tuple[System, System], trials: int) -> 
     studies = Studies(repositories, systems)
     equal = studies.draw((BASE, BASE), trials)
     apart = list(map(judged, studies.draw((BASE, BASE + TRUE_DELTA), trials)))
-    far_apart = map(judged, studies.draw((0.1, 0.45), trials))
+    far_apart = studies.draw((0.1, 0.45), trials)
     with patch.object(inference, "of_runs", return_value=Variance(0, 1)):
         ignored = false_verdicts([tuple(replace(s, varies=False) for s in each) for each in equal])
     return {
         "Coverage": mean(each.low <= TRUE_DELTA <= each.high for each in apart),
         "False verdicts": false_verdicts(equal),
         "Power, 15 points": mean(each.verdict == "better" for each in apart),
-        "Power, 35 points": mean(each.verdict == "better" for each in far_apart),
+        "Power, 35 points": mean(judged(each).verdict == "better" for each in far_apart),
+        "As planned": mean(planned(each, 0.35) for each in far_apart[:200]),
         "False verdicts, runs ignored": ignored,
     }
 

@@ -56,6 +56,7 @@ def test_the_numbers_and_tables_are_the_same():
     for text, before in zip(
         *([s["headline"], *s["secondary"]] for s in (now, stored)), strict=True
     ):
+        before = before.replace(" on tools", " on these repositories (tools)")
         assert set(before.split(". ")[:-1]) <= set(text.split(". "))
     for key in ("dataset_hash", "systems", "floors", "comparisons"):
         before = stored["slices"]["tools"][key]

@@ -3,6 +3,7 @@
 import warnings
 
 from sota_bench.api.measuring import Predictions, Rows, Study
+from sota_bench.core.capabilities import ListsFlaws
 from sota_bench.measure.plan import DEFAULT_DELTA, DEFAULT_POWER, Plan, plan
 from sota_bench.measure.power import SMALLEST_PILOT
 from sota_bench.slices.columns import Columns
@@ -42,6 +43,7 @@ def power(
 
     Returns:
         The plan, with `detectable_delta`, `groups_needed`, `rows_needed` and `repeats_needed`.
+        With fewer than six groups, `units_needed` takes the place of `groups_needed`.
         `print` gives it in sentences, with all that was assumed.
 
     Example:
@@ -56,6 +58,9 @@ def power(
     study = Study(dataset, split, workspace, columns)
     metric = study.grader.primary_metric(primary_metric or study.primary_metric)
     pilot = [study.score(each) for each in (naive, method) if each is not None]
+    varying = min((each.sums.runs for each in pilot if each.sums.varies), default=None)
+    if repeats and isinstance(study.grader.task, ListsFlaws) and (varying or repeats > 1):
+        varying = repeats
     found = plan(
         study.grader.score([[]]),
         metric,
@@ -65,6 +70,7 @@ def power(
         power=target_power,
         discordance=discordance,
         correlation=correlation,
+        varying_runs=varying,
     )
     if found is None:
         raise ValueError(

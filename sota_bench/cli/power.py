@@ -28,7 +28,7 @@ def power(
         float | None, Option(help="Of their differences within a group: as in the pilot, or 0.1.")
     ] = None,
 ) -> Output:
-    """Say which delta a slice can detect, and how many groups, rows or repeats a delta needs."""
+    """Say which delta a slice can detect, and how many groups, flaws or repeats a delta needs."""
     from sota_bench.api import planning
 
     plan = planning.power(

@@ -74,6 +74,7 @@ def _power_table(plans: dict[tuple[str, str], "Plan"]) -> str:
     ]
     if (alpha := min(each.alpha for each in plans.values())) < DEFAULT_ALPHA:
         lines.append(f"All slices but the primary one are held to Holm's level of {alpha:.2g}.")
+    lines += [f"{name}: {each}" for (name, _), each in plans.items() if each.scope == "these"]
     return "\n".join([*lines, "`sota-bench power` plans for other deltas, and for repeats."])
 
 

@@ -6,9 +6,20 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from sota_bench.core.metrics import Metric
-from sota_bench.measure.inference import DEFAULT_ALPHA, MIN_DISCORDANT_PAIRS, MIN_GROUPS, Sums
+from sota_bench.core.task import METRICS
+from sota_bench.measure.inference import (
+    DEFAULT_ALPHA,
+    DEFAULT_RUNS,
+    MIN_DISCORDANT_PAIRS,
+    MIN_GROUPS,
+    MIN_RUNS,
+    Scope,
+    Sums,
+    in_scope,
+)
 from sota_bench.measure.power import Design, Spread, chance, design_of, smallest, spread_of
 from sota_bench.measure.scores import RepeatScores
+from sota_bench.measure.wording import NARROW_SCOPE
 from sota_bench.text.display import Tabular
 from sota_bench.text.plurals import counted
 from sota_bench.text.titles import is_share, metric_title
@@ -17,6 +28,8 @@ DEFAULT_DELTA = 0.1
 DEFAULT_POWER = 0.8
 #: For want of a pilot. docs/power.md sets them beside those of real studies.
 ASSUMED = Spread(discordance=0.3, correlation=0.1)
+#: The flaws of one fix are more alike than those of one repository.
+ASSUMED_WITHIN_FIXES = 0.5
 _STEPS = 1000
 _MOST = 10**7
 #: As many as a release file may ask for.
@@ -28,6 +41,7 @@ class Plan(Tabular):
     """What a design can detect. docs/power.md defines each field; None means that none would do."""
 
     metric: str
+    scope: Scope
     detectable_delta: float | None
     delta: float
     power: float
@@ -37,6 +51,11 @@ class Plan(Tabular):
     repeats_needed: int | None
     #: False if no number would. None if it takes a pilot with two runs to tell.
     repeats_would_do: bool | None
+    #: In the scope "these": the flaws or pairs that `delta` needs, and with how many runs.
+    units_needed: int | None
+    repeats_with_units: int | None
+    #: In the scope "these": whether it is planned for replies that vary from run to run.
+    replies_vary: bool
     target_power: float
     alpha: float
     n_groups: int
@@ -70,23 +89,38 @@ class Plan(Tabular):
         sure = f"with a chance of {self.target_power:.0%}"
         if self.detectable_delta is not None:
             return f"{design}: a delta of {self.in_words(self.detectable_delta)} is found {sure}."
-        return (
-            f"{design}: no delta is found {sure}. A verdict needs {MIN_GROUPS} groups, and "
-            f"{MIN_DISCORDANT_PAIRS} pairs or single rows on which the systems differ."
+        needs = f"{MIN_DISCORDANT_PAIRS} pairs or single rows on which the systems differ"
+        if self.scope == "these":
+            needs += f", and the flaws of {MIN_GROUPS} separate fixes"
+        if self.replies_vary and self.repeats < MIN_RUNS:
+            needs = f"{MIN_RUNS} runs or more of a model or an agent"
+        return f"{design}: no delta is found {sure}. A verdict needs {needs}."
+
+    def _more_flaws(self) -> str:
+        if self.units_needed is None:
+            return f"  - {_MOST:,} fixes would not do."
+        units = counted(
+            self.units_needed, "flaw" if self.metric == "recall" else METRICS[self.metric].unit
         )
+        runs = f", with {self.repeats_with_units} runs of each system"
+        return f"  - {units} in these repositories{runs * (self.repeats_with_units != 1)}."
 
     def _needs(self) -> list[str]:
         opening = f"A delta of {self.in_words(self.delta)} is found with a chance of"
         odds = f"{self.power:.0%}" if self.power < 0.99 else "over 99%"
         lines = [f"{opening} {odds}. For {self.target_power:.0%}, it takes:"]
-        if self.groups_needed is None:
+        if self.scope == "these":
+            lines.append(self._more_flaws())
+        elif self.groups_needed is None:
             return [*lines, f"  - {_MOST:,} groups would not do."]
-        lines.append(f"  - {self.groups_needed:,} groups like these ({self.rows_needed:,} rows).")
+        else:
+            rows_in_them = f"{self.rows_needed:,} rows"
+            lines.append(f"  - {self.groups_needed:,} groups like these ({rows_in_them}).")
         if self.power >= self.target_power:
             return lines
-        if rows := self.rows_needed_in_same_groups:
+        if self.scope == "general" and (rows := self.rows_needed_in_same_groups):
             lines.append(f"  - Or {rows:,} rows in the same groups.")
-        elif self.correlation or self.n_groups < MIN_GROUPS:
+        elif self.scope == "general" and self.correlation:
             lines.append("  - No number of rows in the same groups would do.")
         if self.repeats_needed:
             return [*lines, f"  - Or {self.repeats_needed} runs of each system."]
@@ -94,25 +128,35 @@ class Plan(Tabular):
             return [*lines, "  - Whether repeats would do takes a pilot with 2 runs of each."]
         if self.repeats_would_do:
             return [*lines, f"  - Or over {_MOST_REPEATS} runs of each system."]
-        return [*lines, "  - No number of repeats would do."]
+        return [*lines, f"  - No number of repeats{' alone' * self.replies_vary} would do."]
 
     def _basis(self) -> list[str]:
+        clusters = "groups" if self.scope == "general" else "fixes"
         facts = {
             "discordance": f"a discordance of {self.discordance:.2f}",
-            "correlation": f"a correlation of {self.correlation:.2f} within groups",
+            "correlation": f"a correlation of {self.correlation:.2f} within {clusters}",
         }
-        if not self.correlation and self.n_groups * 2 >= self.n_rows:
+        if not self.correlation and (self.scope == "these" or self.n_groups * 2 >= self.n_rows):
             del facts["correlation"]
         assumed = " and ".join(text for name, text in facts.items() if name in self.assumed)
         seen = " and ".join(text for name, text in facts.items() if name not in self.assumed)
         lines = [f"A pilot on {self.pilot_rows:,} rows shows {seen}."] * bool(seen)
         lines += [f"Assumed, not measured: {assumed}."] * bool(assumed)
-        if self.repeats > 1 and self.run_noise is None:
+        if self.replies_vary and self.run_noise is None:
+            lines.append("Whole runs are taken as steady, until a pilot has 2 runs of each system.")
+        elif self.repeats > 1 and self.run_noise is None:
             lines.append("Repeats count for nothing here, until a pilot has 2 runs of each system.")
         if self.headroom is not None and self.headroom < max(
             self.delta, self.detectable_delta or 0
         ):
             lines.append(f"In the pilot, naive leaves only {self.in_words(self.headroom)} to gain.")
+        if self.scope == "these":
+            lines.append(NARROW_SCOPE)
+        if self.scope == "these" and self.repeats == 1 and not self.replies_vary:
+            lines.append(
+                "One run is judged as it stands. For an audit by a model or an agent, plan with "
+                f"--repeats {DEFAULT_RUNS}."
+            )
         return lines
 
     def __str__(self) -> str:
@@ -124,13 +168,17 @@ def _check(name: str, value: float | None, low: float, high: float, hint: str = 
         raise ValueError(f"{name} must be from {low:g} to {high:g}, not {value:g}{hint}")
 
 
-def _pilot(systems: Sequence[Sums], metric: Metric) -> tuple[Spread | None, int, float | None]:
+def _pilot(
+    systems: Sequence[Sums], metric: Metric, scope: Scope
+) -> tuple[Spread | None, int, float | None]:
     """Its spread, its rows, and what naive leaves to gain."""
     if not systems:
         return None, 0, None
     # A pilot was not asked about the units that a system has answered in none of its runs.
     of_naive, of_method = ((each.by_run["unanswered"] == 0).any(axis=0) for each in systems)
     naive, method = (each.only(of_naive & of_method) for each in systems)
+    if scope == "these":
+        naive, method = naive.by_fix, method.by_fix
     if (spread := spread_of(naive, method, metric)) is None:
         return None, 0, None
     value = metric.value(naive.totals) or 0
@@ -138,14 +186,26 @@ def _pilot(systems: Sequence[Sums], metric: Metric) -> tuple[Spread | None, int,
 
 
 def _needs(
-    design: Design, spread: Spread, delta: float, power: float, alpha: float
+    design: Design, spread: Spread, delta: float, power: float, alpha: float, scope: Scope
 ) -> dict[str, Any]:
     def suffices(design: Design, spread: Spread = spread) -> bool:
         return chance(design, spread, delta, alpha) >= power
 
-    groups = smallest(lambda n: suffices(design.with_groups(n)), MIN_GROUPS, _MOST)
-    rows = None
-    if design.groups < design.units:
+    def groups_for(repeats: int) -> int | None:
+        rerun = replace(design, repeats=repeats)
+        return smallest(lambda n: suffices(rerun.with_groups(n)), MIN_GROUPS, _MOST)
+
+    runs = design.repeats
+    # No number of flaws makes up for too few replies. So take the fewest runs with which the flaws
+    # needed are at most twice what any number of runs would need.
+    if design.varying_trees:
+        most = max(2 * (groups_for(_MOST_REPEATS) or _MOST), math.ceil(design.groups))
+        larger = design.with_groups(most)
+        runs = smallest(lambda n: suffices(replace(larger, repeats=n)), runs, _MOST_REPEATS) or runs
+    groups = groups_for(runs)
+    rows_needed = groups and math.ceil(groups * design.rows / design.groups)
+    rows = rows_needed if scope == "these" else None
+    if scope == "general" and design.groups < design.units:
         least = math.ceil(design.groups * design.rows / design.units)
         rows = smallest(
             lambda n: suffices(design.with_larger_groups(n / design.rows)), least, _MOST
@@ -157,8 +217,12 @@ def _needs(
     if would_do and spread.noise is None and not repeats:
         would_do = None
     return {
-        "groups_needed": groups,
-        "rows_needed": groups and math.ceil(groups * design.rows / design.groups),
+        "groups_needed": groups if scope == "general" else None,
+        "rows_needed": rows_needed,
+        "units_needed": math.ceil(groups * design.units / design.groups)
+        if groups and scope == "these"
+        else None,
+        "repeats_with_units": runs if groups and scope == "these" else None,
         "rows_needed_in_same_groups": rows,
         "repeats_needed": repeats,
         "repeats_would_do": would_do,
@@ -176,11 +240,13 @@ def plan(
     alpha: float = DEFAULT_ALPHA,
     discordance: float | None = None,
     correlation: float | None = None,
+    varying_runs: int | None = None,
 ) -> Plan | None:
     """Plan a comparison. None if the metric is undefined on the rows.
 
     `unanswered` are the scores of an empty run, which show the rows' units and groups. `pilot` has
-    naive's scores and then the method's.
+    naive's scores and then the method's. `varying_runs` is set if one reply of a system answers a
+    whole tree and may be another next time. In the scope "these", it takes the place of `repeats`.
     """
     metric = unanswered.metrics[metric_name]
     _check("delta", delta, 0.0001, metric.span, "; give it as a fraction, 0.1 for 10 points")
@@ -188,15 +254,25 @@ def plan(
     _check("repeats", repeats, 1, _MOST_REPEATS)
     _check("discordance", discordance, 0, 1)
     _check("correlation", correlation, 0, 1)
-    if (found := design_of(unanswered.sums, metric)) is None:
+    [tested] = in_scope(metric, [unanswered.sums])
+    by_group, found, scope = (
+        design_of(unanswered.sums, metric),
+        design_of(tested, metric),
+        tested.scope,
+    )
+    if by_group is None or found is None:
         return None
-    design = replace(found, repeats=repeats)
-    seen, pilot_rows, headroom = _pilot([each.sums for each in pilot], metric)
-    spread, assumed = seen or ASSUMED, []
+    design, usual = replace(found, repeats=repeats), ASSUMED
+    if scope == "these":
+        usual = replace(ASSUMED, correlation=ASSUMED_WITHIN_FIXES)
+        if varying_runs:
+            design = replace(found, repeats=varying_runs, varying_trees=by_group.effective_groups)
+    seen, pilot_rows, headroom = _pilot([each.sums for each in pilot], metric, scope)
+    spread, assumed = seen or usual, []
     for name, given in (("discordance", discordance), ("correlation", correlation)):
         if given is not None or getattr(seen, name, None) is None:
             assumed.append(name)
-            value = getattr(ASSUMED, name) if given is None else given
+            value = getattr(usual, name) if given is None else given
             spread = replace(spread, **{name: value})
     if design.groups == design.units:
         spread, assumed = replace(spread, correlation=0), [a for a in assumed if a != "correlation"]
@@ -204,15 +280,17 @@ def plan(
     steps = smallest(lambda n: chance(design, spread, n * step, alpha) >= power, 1, _STEPS)
     return Plan(
         metric_name,
+        scope,
         steps and round(steps * step, 6),
         delta,
         chance(design, spread, delta, alpha),
-        **_needs(design, spread, delta, power, alpha),
+        **_needs(design, spread, delta, power, alpha, scope),
+        replies_vary=bool(design.varying_trees),
         target_power=power,
         alpha=alpha,
-        n_groups=round(design.groups),
+        n_groups=round(by_group.groups),
         n_rows=round(design.rows),
-        repeats=repeats,
+        repeats=design.repeats,
         pilot_rows=pilot_rows,
         headroom=headroom,
         discordance=spread.discordance,

@@ -9,7 +9,17 @@ import numpy as np
 from scipy import special
 
 from sota_bench.core.metrics import Array, Counts, Metric
-from sota_bench.measure.inference import MIN_DISCORDANT_PAIRS, MIN_GROUPS, Sums, t_critical
+from sota_bench.measure.inference import (
+    MIN_DISCORDANT_PAIRS,
+    MIN_GROUPS,
+    MIN_RUNS,
+    Sums,
+    Variance,
+    of_runs,
+    of_unseen_replies,
+    summed,
+    t_critical,
+)
 
 _QUANTILES = special.ndtri((np.arange(25) + 0.5) / 25)
 #: In smaller groups than this, too few units share one to show how alike they are.
@@ -21,7 +31,10 @@ _CAUTION = special.ndtri(1 / 3)
 
 @dataclass(frozen=True)
 class Design:
-    """The units that bear on a metric, and how often each system answers them."""
+    """The units that bear on a metric, and how often each system answers them.
+
+    In the scope "these", its groups are fixes.
+    """
 
     units: float
     rows: float
@@ -32,6 +45,8 @@ class Design:
     trials: tuple[float, ...]
     span: float
     repeats: int = 1
+    #: Kish's number of trees, in the scope "these" and if the replies on them vary. Otherwise None.
+    varying_trees: float | None = None
 
     @property
     def size(self) -> float:
@@ -62,6 +77,10 @@ class Spread:
     correlation: float | None = None
     #: The part of `discordance` that changes from run to run. None if it is not known.
     noise: float | None = None
+    #: In the scope "these", the variance that whole runs add to the delta of one run.
+    between_runs: float = 0.0
+    #: Naive's score, on which the allowance for varying replies depends.
+    level: float = 0.3
 
 
 def _chi_squared(df: float, z: Array) -> Array:
@@ -112,7 +131,10 @@ def spread_of(naive: Sums, method: Sums, metric: Metric) -> Spread | None:
             own = float(side.var(axis=0, ddof=1).sum())
             one_run, noise = one_run + own * (1 - 1 / len(side)), noise + own
     scale = design.size / design.span**2
-    found = Spread(min(1, one_run * scale + ((second - first) / design.span) ** 2))
+    found = Spread(min(1, one_run * scale + ((second - first) / design.span) ** 2), level=first)
+    if naive.scope == "these":
+        added = (of_runs(metric, each, design.groups).value * each.runs for each in (naive, method))
+        found = replace(found, between_runs=sum(added))
     if min(naive.runs, method.runs) > 1:
         found = replace(found, noise=noise * scale)
     if (
@@ -130,10 +152,20 @@ def spread_of(naive: Sums, method: Sums, metric: Metric) -> Spread | None:
     return replace(found, correlation=min(1, max(0, correlation)))
 
 
+def _allowance(design: Design, level: float, delta: float) -> float:
+    """The variance that the test adds for replies which may agree by luck."""
+    if not design.varying_trees:
+        return 0.0
+    scores = (level, min(level + delta, 1))
+    return max(of_unseen_replies(each, design.repeats) for each in scores) / design.varying_trees
+
+
 def chance(design: Design, spread: Spread, delta: float, alpha: float) -> float:
     """The chance of the verdict "better", if the method truly gains `delta`."""
     df = min(design.groups - 1, design.effective_groups)
     if design.groups < MIN_GROUPS or design.units < MIN_DISCORDANT_PAIRS:
+        return 0.0
+    if design.varying_trees and design.repeats < MIN_RUNS:
         return 0.0
     share = delta / design.span
     discordance = max(spread.discordance, share)  # no gain without differing that often
@@ -147,9 +179,12 @@ def chance(design: Design, spread: Spread, delta: float, alpha: float) -> float:
     # The jackknife's variance is a little high, varies as chi-squared, and has two floors.
     spare = max(design.effective_groups - 1, 0.5)
     seen = together * (1 + 1 / spare) * _chi_squared(spare, _QUANTILES)
-    errors = np.sqrt(np.maximum(seen, apart) + 2 / min(design.trials) ** 2)
-    margins = t_critical(alpha, max(df, 1)) * errors
-    significant = special.ndtr((delta - margins) / math.sqrt(together + 1e-18)).mean()
+    runs = Variance(spread.between_runs / design.repeats, max(design.repeats - 1, 1))
+    unseen = Variance(_allowance(design, spread.level, delta), math.inf)
+    df = summed(Variance(together + 1e-18, max(df, 1)), runs, unseen).df
+    added = runs.value + unseen.value + 2 / min(design.trials) ** 2
+    margins = t_critical(alpha, df) * np.sqrt(np.maximum(seen, apart) + added)
+    significant = special.ndtr((delta - margins) / math.sqrt(together + runs.value + 1e-18)).mean()
 
     # A binomial tail, on fewer and larger trials where groups vary together.
     clumping = 1 + (spread.correlation or 0) * (design.group_size - 1)

@@ -84,7 +84,7 @@ class Leaderboard(Tabular):
             | {"rank": each.rank}
             | dict(zip(("rank_low", "rank_high"), each.rank_interval or (None, None), strict=True))
             | {"cost": each.cost, "on_frontier": bool(each.on_frontier)}
-            | {"unanswered": each.unanswered}
+            | {"unanswered": each.unanswered, "scope": self.scope}
             for each in self.systems
         ]
 

@@ -97,7 +97,7 @@ def _size(metric: str, change: float) -> str:
 
 def _opening(comparison: Comparison, naive: str, method: str, where: str) -> str:
     if comparison.scope == "these":
-        where = f" {THESE}" + where.replace(" on ", " of ", 1)
+        where = f" {THESE}" + (where and f" ({where.removeprefix(' on ')})")
     test = comparison.non_inferiority
     if test and comparison.no_worse_and_cheaper and comparison.verdict != "better":
         within = f"within the registered margin of {_size(comparison.primary_metric, test.margin)}"

@@ -18,7 +18,7 @@ from sota_bench.formats.imports import predictions_text
 from sota_bench.measure.comparison import change_of_delta
 from sota_bench.measure.wording import with_scope
 from sota_bench.release.answers import Answered
-from sota_bench.release.repeats import marked
+from sota_bench.release.repeats import as_varying
 from sota_bench.release.results import Movement, Release, SliceResult
 from sota_bench.release.settings import ReleaseFile
 from sota_bench.replies.predictions import GRADED_FIELDS, read_answer
@@ -239,7 +239,7 @@ def _moved(
     # The earlier systems are taken to vary from run to run if the present ones do.
     varies = [result.systems[facts(pin)[role]].scores.sums.varies for role in _ROLES] * 2
     tables = (grader.score(runs).answers for runs in (*old, *new))
-    systems = list(map(grader.scores_of, map(marked, tables, varies)))
+    systems = list(map(grader.scores_of, map(as_varying, tables, varies)))
     if (found := change_of_delta(metric, systems)) is None:
         return None, None, None, f"{metric} is undefined on the {len(rows)} rows scored in both"
     basis = with_scope(f"both graded again on the {len(rows)} rows scored in both", found.scope)

@@ -36,7 +36,7 @@ from sota_bench.release.memory import (
     without_recalled,
 )
 from sota_bench.release.pinning import pins_and_movements
-from sota_bench.release.repeats import marked, repeats_note, replies_vary
+from sota_bench.release.repeats import as_varying, repeats_note, replies_vary
 from sota_bench.release.results import Release, SliceResult, corrected
 from sota_bench.release.selection import AllRecalledError, Selection, select
 from sota_bench.release.settings import ReleaseFile
@@ -73,7 +73,7 @@ def _graded(
         whole = (selection.graded(each, rows, setup).predictions for each in answers)
         with_recalled = Grader(rows, selection.task).score(whole).answers
     why = explanation(selection.rows, about(selection.rows, runs))
-    table = marked(graded_table(selection, graded, replies), varies)
+    table = as_varying(graded_table(selection, graded, replies), varies)
     return Answered(selection, table, replace(origin, explanation=why), with_recalled)
 
 

@@ -12,6 +12,7 @@ from sota_bench.measure.scores import RepeatScores
 from sota_bench.release.file import located, read_release, selections_of
 from sota_bench.release.jobs import Work
 from sota_bench.release.memory import without_recalled
+from sota_bench.release.repeats import varying_runs
 from sota_bench.release.selection import AllRecalledError, Selection
 from sota_bench.release.settings import ReleaseFile
 from sota_bench.runs.modules import importing_from
@@ -87,11 +88,12 @@ def release_plans(
                 for system, each in zip(both, stored, strict=True)
             )
             tests += len(pairs) * _tests(selection, stored[1] or empty)
-            studies.append((selection, wanted, empty, pilot, repeats))
+            varying = varying_runs(both, selection, settings)
+            studies.append((selection, wanted, empty, pilot, repeats, varying))
     found = {}
-    for selection, method, empty, pilot, repeats in studies:
+    for selection, method, empty, pilot, repeats, varying in studies:
         alpha = DEFAULT_ALPHA / (1 if selection.slice is primary.slice else max(tests - 1, 1))
         metric = selection.slice.primary_metric(selection.rows)
-        if made := plan(empty, metric, pilot, repeats=repeats, alpha=alpha):
+        if made := plan(empty, metric, pilot, repeats=repeats, alpha=alpha, varying_runs=varying):
             found[selection.slice.name, method] = made
     return found

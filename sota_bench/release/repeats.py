@@ -1,5 +1,7 @@
 """How often a system is run. An audit of a few repositories needs several runs of a model."""
 
+from collections.abc import Iterable
+
 import pandas as pd
 
 from sota_bench.core.capabilities import ListsFlaws
@@ -18,7 +20,7 @@ def replies_vary(system: BaseSystem, selection: Selection) -> bool:
     return isinstance(selection.task, ListsFlaws) and is_called and system.uses_a_model(False)
 
 
-def marked(answers: pd.DataFrame, varies: bool) -> pd.DataFrame:
+def as_varying(answers: pd.DataFrame, varies: bool) -> pd.DataFrame:
     """A system's lines, marked as varying if it is known to vary, even where its runs agree."""
     return answers.assign(varies=True) if varies else answers
 
@@ -36,6 +38,14 @@ def repeats_of(system: BaseSystem, selection: Selection, settings: ReleaseFile) 
     if "repeats" not in settings.model_fields_set and _needs_repeats(system, selection, settings):
         return DEFAULT_RUNS
     return settings.repeats
+
+
+def varying_runs(
+    systems: Iterable[BaseSystem], selection: Selection, settings: ReleaseFile
+) -> int | None:
+    """How many runs those of the systems get whose replies vary. None if there is no such one."""
+    varying = (each for each in systems if replies_vary(each, selection))
+    return min((repeats_of(each, selection, settings) for each in varying), default=None)
 
 
 def repeats_note(selection: Selection, settings: ReleaseFile) -> str | None:

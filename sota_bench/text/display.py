@@ -77,12 +77,15 @@ def format_cells(frame: pd.DataFrame, plain: NumberFormat | None = None) -> pd.D
 
     Shares are given in percent, and their differences in percentage points. Empty columns are
     dropped. The columns `low` and `high` become one column, `interval`, in the unit of the
-    column before them.
+    column before them. A `scope` is shown only if some result is not general.
 
     Args:
         frame: The data. A column `metric` tells the unit of the scores in its row.
         plain: Replaces the default formats of numbers that are neither shares nor p-values.
     """
+    if "scope" in frame and {*frame["scope"]} <= {"general", "these"}:
+        narrow = frame["scope"].replace("these", "these repositories")
+        frame = frame.assign(scope=narrow if "these" in {*frame["scope"]} else None)
     frame = frame.replace("", None).dropna(axis="columns", how="all").rename(columns=str)
     known, has_interval = _metrics_by_name(), "low" in frame and "high" in frame
     metrics = [known.get(str(name)) for name in frame.get("metric", [None] * len(frame))]

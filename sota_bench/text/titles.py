@@ -37,6 +37,7 @@ _COLUMNS = {
     "moved": ("Moved by", "The change of the gain, in percentage points"),
     "interval": ("95% interval", "It treats the rows of one app or repository as related"),
     "verdict": ("Verdict", "UNDERPOWERED means that these groups, rows and runs cannot tell"),
+    "scope": ("Scope", "General with six groups or more; otherwise of these repositories alone"),
     "beats_chance": ("Beats chance", "Whether the winner also beats the best floor of no skill"),
     "p_value": ("p", "Before the correction for multiple tests"),
     "holm_p": ("Corrected p", "After Holm's correction. The primary result needs none"),

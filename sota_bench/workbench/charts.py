@@ -8,6 +8,7 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
+from sota_bench.measure.wording import with_scope
 from sota_bench.release import Release
 from sota_bench.text.display import format_cells
 from sota_bench.text.titles import metric_title
@@ -47,12 +48,29 @@ def system_colours(release: Release, column: "pd.Series[str] | None" = None) -> 
     return coloured(field, {name: colours[name] for name in names})
 
 
+def scoped(title: str, frame: pd.DataFrame) -> str | list[str]:
+    """An axis title, with a second line if any result in the frame has the scope "these"."""
+    scopes = set(frame.get("scope", ()))
+    if "these" not in scopes:
+        return title
+    return [title, "On these repositories alone" + " where marked †" * ("general" in scopes)]
+
+
+def marked(labels: "pd.Series[str]", frame: pd.DataFrame) -> "pd.Series[str]":
+    """The labels of a frame's lines, with the mark that `scoped` explains if scopes are mixed."""
+    if "scope" not in frame or frame["scope"].nunique() < 2:
+        return labels
+    return labels.mask(frame["scope"] == "these", labels + " †")
+
+
 def with_levels(gains: pd.DataFrame) -> pd.DataFrame:
     """Give each `label` a second line, with the two scores that the gain lies between."""
     cells = format_cells(gains[["metric", "with_method", "naive"]]).set_index(gains.index)
     levels = cells["metric"] + ": " + cells["with_method"] + " against " + cells["naive"]
     warning = gains["beats_chance"].map({False: ", not above chance"}).fillna("")
-    return gains.assign(label=gains["label"].str.cat(levels.str.cat(warning), sep="\n"))
+    return gains.assign(
+        label=marked(gains["label"], gains).str.cat(levels.str.cat(warning), sep="\n")
+    )
 
 
 def named_releases(history: pd.DataFrame) -> pd.DataFrame:
@@ -101,7 +119,7 @@ def _with_tooltips(frame: pd.DataFrame) -> Chart:
 def deltas(frame: pd.DataFrame) -> Chart:
     """A forest plot of `frames.deltas`, or of one comparison's `to_frame()`."""
     frame = frame[frame["verdict"] != ""]  # one comparison's frame has untested metrics too
-    label = frame["metric"].map(metric_title)
+    label = marked(frame["metric"].map(metric_title), frame)
     # In the frame of one comparison, `method` is its score.
     if has_several := frame["method"].dtype.kind != "f" and frame["method"].nunique() > 1:
         label = frame["method"] + "\n" + label
@@ -114,7 +132,7 @@ def deltas(frame: pd.DataFrame) -> Chart:
         ),
         color=coloured("verdict", {name: palette.VERDICTS[name] for name in frame["verdict"]}),
     )
-    x = alt.X("low:Q", title="Gain in points, with 95% interval", axis=POINTS)
+    x = alt.X("low:Q", title=scoped("Gain in points, with 95% interval", frame), axis=POINTS)
     bars = marks.mark_rule(strokeWidth=2).encode(x, x2="high:Q")
     points = marks.mark_circle(size=90, opacity=1).encode(x="delta:Q")
     height = alt.Step(34 if has_several else 24)
@@ -131,6 +149,7 @@ def history(frame: pd.DataFrame) -> Chart:
     # A slice's metric may have changed, and an axis takes only one.
     has_several = frame.groupby("slice")["metric"].transform("nunique") > 1
     panel = frame["slice"] + against + (", " + frame["metric"]).where(has_several, "")
+    panel = pd.Series(map(with_scope, panel, frame["scope"]), frame.index)
     return _series(named_releases(frame).assign(slice=panel, basis=frame["basis"] + rules))
 
 

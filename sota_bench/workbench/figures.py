@@ -17,6 +17,7 @@ from matplotlib.text import Text
 from matplotlib.ticker import PercentFormatter
 
 from sota_bench.measure.comparison import Comparison
+from sota_bench.measure.wording import THESE
 from sota_bench.release.lineups import SEPARATOR
 from sota_bench.release.results import Release
 from sota_bench.tasks.repair.task import REPAIR_METRICS
@@ -78,6 +79,7 @@ def _forest(axes: Axes, frame: pd.DataFrame) -> None:
 def _forests(what: str, figure: Figure, frame: pd.DataFrame) -> float:
     """An axis for each `panel` of the frame, and a line for each `label`."""
     frame = frame.assign(verdict=frame["verdict"].fillna("no verdict"))
+    frame["label"] += frame["scope"].map({"these": f"\n({THESE})", "general": ""})
     parts = {str(title): part for title, part in frame.groupby("panel", sort=False)}
     heights = [_inches(part["label"].tolist()) for part in parts.values()]
     panels = figure.subplots(len(parts), squeeze=False, height_ratios=heights)[:, 0]

@@ -153,7 +153,7 @@ def answered_only(release: Release) -> Records:
                 and (view := each.answered_only)
                 and view.n_units < each.primary.n_units
             ):
-                keys = ("n_units", "delta", "low", "high", "verdict")
+                keys = ("n_units", "delta", "low", "high", "verdict", "scope")
                 found = {key: getattr(view, key) for key in keys}
                 yield {"slice": name, "method": method, **found, "disagrees": each.views_disagree}
 
@@ -200,6 +200,7 @@ def history(release: Release) -> Records:
             "high": high,
             "answered_only": answered,
             "verdict": known.get("verdict"),
+            "scope": known["scope"],
             "marks": ", ".join(mark for mark, applies in marks.items() if applies),
             "basis": f"{pin.dataset_hash.removeprefix('sha256:')[:8]}/{pin.scorer_version[:15]}",
             "credit": known.get("credit", ""),

@@ -1,5 +1,6 @@
 """What opens a report: the primary gains, published ones, and notes on them."""
 
+from sota_bench.measure.wording import NARROW_SCOPE
 from sota_bench.release import Release
 from sota_bench.release.methods import methods_paragraph as methods_paragraph
 from sota_bench.release.sentences import fairness_notes, general_caveats
@@ -22,6 +23,7 @@ def gains(release: Release) -> Records:
                 "metric": metric_title(each.metric),
                 "with_method": each.method,
                 **{key: getattr(each, key) for key in ("naive", "delta", "low", "high", "verdict")},
+                "scope": each.scope,
                 "beats_chance": comparisons[method].beats_chance,
                 "label": "★ " * ((name, method) == release.primary)
                 + f"{name} · " * (len(release.slices) > 1)
@@ -47,6 +49,7 @@ def published(release: Release) -> Records:
                 "delta": pin.delta[metric],
                 **dict(zip(("low", "high"), known["interval"][metric], strict=True)),
                 "verdict": known["verdict"],
+                "scope": known["scope"],
                 "beats_chance": known.get("beats_chance"),
                 "label": f"Published: {model} · {method}",
                 "credit": f"{model}: {known['credit']}",
@@ -64,6 +67,8 @@ def notes(release: Release) -> list[str]:
     selection = release.slices[release.primary[0]].selection
     leading = [*selection.slips, *fairness_notes(release.slices[release.primary[0]])]
     found = [f"{selection.slice.name}: {note}" for note in leading] + found
+    if release.slices[release.primary[0]].comparisons[release.primary[1]].scope == "these":
+        found.append(NARROW_SCOPE)
     if why := selection.contamination:
         found.append(f"The primary result is possibly contaminated: {why}.")
     return found + general_caveats(release)

@@ -21,7 +21,7 @@ def standings(release: Release, slice_name: str | None = None) -> pd.DataFrame:
 
     Returns:
         `system`, `model`, `value`, `low`, `high`, `rank`, `rank_low`, `rank_high`, `cost`,
-        `on_frontier` and `unanswered`. The ranks' intervals hold for all systems at once.
+        `on_frontier`, `unanswered` and `scope`. The ranks' intervals hold for all systems at once.
 
     Example:
         >>> from sota_bench import open_release
@@ -42,8 +42,8 @@ def pairs(release: Release, slice_name: str | None = None) -> pd.DataFrame:
         slice_name: By default the primary slice.
 
     Returns:
-        `system`, `other`, `delta`, `low`, `high`, `p_value`, `corrected_p`, `differs` and
-        `verdict`. Holm's correction is over these pairs, and leaves the intervals as they are.
+        `system`, `other`, `delta`, `low`, `high`, `p_value`, `corrected_p`, `differs`, `verdict`
+        and `scope`. Holm's correction is over these pairs, and leaves the intervals as they are.
 
     Example:
         >>> from sota_bench import open_release
@@ -61,8 +61,8 @@ def gains(release: Release, slice_name: str | None = None) -> pd.DataFrame:
         slice_name: By default the primary slice.
 
     Returns:
-        `model`, `method`, `delta`, `low`, `high`, the release's `verdict`, and `system`, which is
-        the method's name in other tables.
+        `model`, `method`, `delta`, `low`, `high`, the release's `verdict` and `scope`, and
+        `system`, which is the method's name in other tables.
 
     Example:
         >>> from sota_bench import open_release
@@ -70,10 +70,10 @@ def gains(release: Release, slice_name: str | None = None) -> pd.DataFrame:
         ['sibling-guard']
     """
     result = _result(release, slice_name)
+    keys = ["delta", "low", "high", "verdict", "scope"]
     lines = [
-        (result.models[name], result.own_name(name), e.delta, e.low, e.high, e.verdict, name)
+        (result.models[name], result.own_name(name), *(getattr(e, key) for key in keys), name)
         for name, comparison in result.comparisons.items()
         if (e := comparison.primary)
     ]
-    keys = ["model", "method", "delta", "low", "high", "verdict", "system"]
-    return pd.DataFrame(lines, columns=keys)
+    return pd.DataFrame(lines, columns=["model", "method", *keys, "system"])

@@ -122,4 +122,9 @@ def effect(reviews: Sequence[Review]) -> Records:
                 found = {key: getattr(each.primary, key, None) for key in ("delta", "low", "high")}
                 key = {"slice": review.slice.name, "method": method, "stage": stage}
                 metric = metric_title(each.primary_metric)
-                yield key | {"metric": metric, **found, "verdict": each.verdict}
+                yield key | {
+                    "metric": metric,
+                    **found,
+                    "verdict": each.verdict,
+                    "scope": each.scope,
+                }

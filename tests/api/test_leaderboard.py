@@ -45,9 +45,8 @@ def test_pairs_are_the_tests_of_compare_under_one_correction():
     assert {pair.differs for pair in board.pairs} == {True, False}
 
 
-@pytest.mark.parametrize(("rows", "right"), [(ROWS, 9), (twins(200, groups=5), 200)])
-def test_a_pair_that_compare_calls_underpowered_does_not_differ(rows, right):
-    board = leaderboard(rows, [right_on(rows, range(right)), always(rows, "vuln")])
+def test_a_pair_that_compare_calls_underpowered_does_not_differ():
+    board = leaderboard(ROWS, [right_on(ROWS, range(9)), always(ROWS, "vuln")])
     [pair] = board.pairs
     assert (pair.verdict, pair.differs, pair.corrected_p < 0.05) == ("UNDERPOWERED", False, True)
     assert places(board) == [("system 1", 1, (1, 2)), ("system 2", 2, (1, 2))]

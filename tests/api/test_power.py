@@ -23,11 +23,12 @@ def test_the_groups_needed_are_the_fewest_that_reach_the_power():
     assert enough.detectable_delta <= 0.15 < short.detectable_delta
 
 
-def test_five_groups_detect_nothing_however_large_or_often_run():
-    found = power(twins(500, groups=5), delta=0.9)
-    assert (found.detectable_delta, found.groups_needed, found.repeats_would_do) == (None, 6, False)
-    assert found.rows_needed_in_same_groups is None
-    assert "needs 6 groups" in str(found) and "No number of repeats would do" in str(found)
+def test_five_groups_are_planned_by_their_pairs():
+    found = power(twins(50, groups=5))
+    assert (found.scope, found.groups_needed, found.n_groups) == ("these", None, 5)
+    enough, short = (power(twins(found.units_needed - n, groups=5)) for n in (0, 1))
+    assert short.power < 0.8 <= enough.power
+    assert f"{found.units_needed} pairs in these repositories" in str(found)
 
 
 def test_a_method_that_never_loses_still_has_to_win_ten_pairs():

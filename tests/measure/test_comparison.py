@@ -1,5 +1,6 @@
 import json
 import runpy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -38,14 +39,12 @@ def test_repeating_the_same_answers_adds_no_certainty():
     assert often.interval["pair_correct"] == pytest.approx(once.interval["pair_correct"])
 
 
-@pytest.mark.parametrize(
-    ("groups", "gains", "remedy"), [(10, 5, "about 200 pairs"), (5, 90, "needs 6 groups")]
-)
-def test_too_little_evidence_is_underpowered_with_the_size_needed(groups, gains, remedy):
+@pytest.mark.parametrize("groups", [10, 5])
+def test_too_little_evidence_is_underpowered_with_the_size_needed(groups):
     rows = twins(100, groups)
-    result = compare(rows, always(rows, "vuln"), right_on(rows, range(gains)))
+    result = compare(rows, always(rows, "vuln"), right_on(rows, range(5)))
     assert (result.verdict, result.significance["significant"]) == ("UNDERPOWERED", -1)
-    assert remedy in " ".join(verdict_sentences(result, "naive", "method"))
+    assert "about 200 pairs" in " ".join(verdict_sentences(result, "naive", "method"))
 
 
 def test_the_interval_is_the_cluster_jackknife_of_statsmodels():
@@ -122,7 +121,9 @@ def golden():
     runs = [[noisy(rows, skill, seed)[seed:] for seed in range(3)] for skill in (0.05, 0.15)]
     result = compare(rows, *runs)
     unsteady = compare(rows, runs[0], [noisy(rows, skill, 1) for skill in (0.05, 0.15, 0.3)])
+    few = compare([replace(each, group="one") for each in rows], *runs)
     return {
+        **{f"{name} low, one group": low for name, (low, _) in few.interval.items()},
         **{f"{name} low, runs differ": low for name, (low, _) in unsteady.interval.items()},
         "beats chance": result.beats_chance,
         **{f"{name} delta": value for name, value in result.delta.items()},
@@ -131,9 +132,9 @@ def golden():
     }
 
 
-@pytest.mark.parametrize("version", ["1", "2", SCORER_VERSION])
+@pytest.mark.parametrize("version", ["1", "2", "3", SCORER_VERSION])
 def test_results_change_only_with_the_scorer_version(version):
-    """Version 2 changed no result of steady runs, and version 3 only those of audits."""
+    """Version 2 changed only unsteady runs, 3 only audits, and 4 only slices of few groups."""
     stored = json.loads((FROZEN / f"scorer-{version}.json").read_text())
     # The metrics of other tasks used to be listed too, with no value.
     now = golden()

@@ -87,12 +87,12 @@ def test_the_interval_is_as_wide_as_leaving_each_group_out(name, measure):
     assert low < loose[0] < loose[1] < high
 
 
-def test_one_group_or_a_few_perfect_answers_prove_little():
+def test_one_fix_or_a_few_perfect_answers_prove_little():
     def bounds(rows):
         right = [said(r.finding_id, "vuln", score=int(r.ground_truth == "vuln")) for r in rows]
         return intervals(rows, right)
 
-    assert bounds(twins(20, groups=1))["brier_score"] == [0, 1]
+    assert bounds(twins(20, groups=1, fix_commits=["a" * 40]))["brier_score"] == [0, 1]
     found = bounds(twins(10))
     assert min(found["brier_score"][1], found["calibration_error"][1]) > 0.1
     assert found["pr_auc"][0] < 0.8
