@@ -30,7 +30,7 @@ def power(
     repo: options.Clones = (),
     cwe_map: options.CweMap = None,
 ) -> Output:
-    """Say which delta a slice can detect, and how many groups, rows or repeats a delta needs."""
+    """Say which delta a slice can detect, and how many groups, flaws or repeats a delta needs."""
     from sota_bench.api import planning
     from sota_bench.storage.repositories import Repositories
 
