@@ -24,7 +24,7 @@ network.connectivity-service.enabled toolkit.telemetry.enabled dom.ipc.processPr
 _PREFERENCES = dict.fromkeys(_OFF.split(), False) | {"network.dns.disabled": True}
 #: WebDriver's codes for keys.
 _CODES = {"Backspace": 3, "Tab": 4, "Enter": 6, "Shift": 8, "Control": 9, "Alt": 10, "Escape": 12}
-_CODES |= {"End": 16, "ArrowLeft": 18, "ArrowRight": 20, "Meta": 61}
+_CODES |= {"End": 16, "ArrowLeft": 18, "ArrowUp": 19, "ArrowRight": 20, "ArrowDown": 21, "Meta": 61}
 
 
 class Page:
@@ -36,9 +36,14 @@ class Page:
         self.keyboard = SimpleNamespace(
             down=lambda key: self._keys([key], []),
             up=lambda key: self._keys([], [key]),
-            press=lambda keys: self._keys(keys.split("+"), keys.split("+")[::-1]),
+            press=lambda keys: self._keys(down := re.split(r"(?<=.)\+", keys), down[::-1]),
         )
-        self.mouse = SimpleNamespace(click=self._click)
+        self.mouse = SimpleNamespace(
+            click=self._click,
+            move=lambda x, y: self._point("pointerMove", x=int(x), y=int(y)),
+            down=lambda: self._point("pointerDown", button=0),
+            up=lambda: self._point("pointerUp", button=0),
+        )
 
     def _send(self, method, **params):
         self._sent += 1
@@ -56,6 +61,9 @@ class Page:
         steps = [("keyDown", key) for key in down] + [("keyUp", key) for key in up]
         codes = {key: chr(0xE000 + code) for key, code in _CODES.items()}
         self._perform("key", [{"type": kind, "value": codes.get(key, key)} for kind, key in steps])
+
+    def _point(self, kind, **details):
+        self._perform("pointer", [{"type": kind, **details}])
 
     def _click(self, x, y, click_count=1):
         # Two clicks in a row on one spot would count as a double click.

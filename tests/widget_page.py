@@ -48,8 +48,8 @@ _OPEN = """async ([script, style, isNew]) => {
 
 
 class Widget:
-    def __init__(self, page, review, reviewer, *, is_new=True):
-        self.page, self.kernel = page, ReviewWidget(review, reviewer)
+    def __init__(self, page, review, reviewer, *, is_new=True, **options):
+        self.page, self.kernel = page, ReviewWidget(review, reviewer, **options)
         self.is_busy, self.unanswered = False, []
         page.evaluate(_OPEN, [_CLOCK + str(self.kernel._esm), str(self.kernel._css), is_new])
         self.wait(0)
@@ -81,11 +81,19 @@ class Widget:
         self.read(selector, f"(e.focus(), e.value = {json.dumps(value)}, {sent})")
         self.wait(0)
 
-    def click(self, selector, count=1):
+    def _middle(self, selector):
         box = self.box(selector)
-        middle = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-        self.page.mouse.click(*middle, click_count=count)
+        return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+    def click(self, selector, count=1):
+        self.page.mouse.click(*self._middle(selector), click_count=count)
         self.wait(0)
+
+    def drag(self, start, end):
+        self.page.mouse.move(*self._middle(start))
+        self.page.mouse.down()
+        self.page.mouse.move(*self._middle(end))
+        self.page.mouse.up()
 
     def read(self, selector, expression):
         """A JavaScript expression of the first element `e` that fits."""

@@ -11,6 +11,7 @@ from sota_bench.core.rows import BenchEntry
 from sota_bench.review.adjudication import decided, in_force, settled
 from sota_bench.review.log import Decision, Entry, Reviewer
 from sota_bench.review.places import listed_places, suggestions
+from sota_bench.review.state import State
 from sota_bench.source.places import parse_place, places_of
 
 if TYPE_CHECKING:
@@ -26,18 +27,25 @@ def _distance(finding: BenchEntry, flaw: BenchEntry) -> int:
     return 2 - bool(near) - any(each.first <= finding.line <= each.last for each in near)
 
 
+def _as_decided(state: State, name: str) -> BenchEntry | None:
+    """A row as its decisions would leave it, unless it is disputed or gone."""
+    if name not in state.rows or state.is_disputed(name):
+        return None
+    agreed = settled(state.standing(name))
+    return decided(state.rows[name], agreed) if agreed else state.rows[name]
+
+
 def known_flaws(key: "Review", finding: BenchEntry) -> dict[str, BenchEntry]:
     """The confirmed flaws of a finding's tree by their first ids, the nearest first.
 
     Decisions count whether or not they have been applied.
     """
     state, flaws = key._now(), {}
-    for name, row in state.rows.items():
-        if _tree(row) == _tree(finding) and not state.is_disputed(name):
-            decision = settled(state.standing(name))
-            if (flaw := decided(row, decision) if decision else row).ground_truth == "vuln":
-                flaws[state.stored.first.get(name, name)] = flaw
-    return dict(sorted(flaws.items(), key=lambda item: _distance(finding, item[1])))
+    own = (row for row in state.rows.values() if _tree(row) == _tree(finding))
+    for name in (row.finding_id for row in sorted(own, key=lambda row: _distance(finding, row))):
+        if (flaw := _as_decided(state, name)) and flaw.ground_truth == "vuln":
+            flaws[state.stored.first.get(name, name)] = flaw
+    return flaws
 
 
 def first_id(key: "Review", finding: BenchEntry, given: str) -> str:
@@ -54,11 +62,9 @@ def _change_places(
 ) -> None:
     """Decide a flaw again, with places added or else removed, and keep all else that was said."""
     name = (state := key._now()).stored.latest.get(flaw_id, flaw_id)
-    if name not in state.rows or state.is_disputed(name):
+    if not (flaw := _as_decided(state, name)):
         return
-    agreed = settled(standing := state.standing(name))
-    flaw = decided(state.rows[name], agreed) if agreed else state.rows[name]
-    present = listed_places(flaw)
+    present, standing = listed_places(flaw), state.standing(name)
     places = [each for each in present if each not in changed] + (changed if added_by else [])
     if not places or set(places) == set(present):
         return

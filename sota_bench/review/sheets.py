@@ -88,7 +88,7 @@ def _cells(review: Review, row: BenchEntry, mask: Mask | None) -> dict[str, Any]
         cells |= told | {"outcome": _cut(row.realized_outcome), "fix": _cut(code.fix(row))}
     if not blind:  # a column of the user's may tell the label
         theirs = {column_name(name): value for name, value in own_columns(row).items()}
-        own = user_columns({*cells, *_IDS, "places"}, theirs)
+        own = user_columns({*cells, *_IDS, "places", "same_as"}, theirs)
         cells |= {name: _cut(cell_of(value)) for name, value in own.items()}
     return cells
 

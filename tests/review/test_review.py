@@ -235,3 +235,22 @@ def test_undo_takes_a_labels_edits_with_it_and_stops_at_what_is_applied(review):
 def test_a_model_cannot_review_under_the_login():
     with pytest.raises(ValueError, match="reviewer's name"):
         Reviewer(is_model=True)
+
+
+def test_a_settlement_keeps_a_class_that_only_one_gave_and_a_note_leaves_it_alone(review):
+    ada, bo = Reviewer("ada"), Reviewer("bo")
+    review.decide(ada, "v0", "vuln")
+    review.decide(bo, "v0", "wontfix", cwe=["639"])
+    review.decide(ada, "v0", "vuln", adjudicates=True)
+    review.decide(bo, "v0", "wontfix", cwe=["639"], reason="The maintainers said so.")
+    assert [(row.ground_truth, row.cwe) for row in review.pending()] == [("vuln", ["CWE-639"])]
+    review.decide(bo, "v0", "wontfix", cwe=["639"], reason="The maintainers said so.")
+    assert review.disputed() == ["v0"]
+
+
+def test_a_row_that_a_review_has_corrected_is_not_decided_blind(review):
+    review.decide(Reviewer("ada"), "v0", "oos", blind=True)
+    review.decide(Reviewer("bo"), "v0", "oos", blind=True)
+    review.apply()
+    review.decide(Reviewer("cy"), "v0", "oos", blind=True)
+    assert [each.blind for each in review._log] == [True, True, False]

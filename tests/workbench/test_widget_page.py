@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from firefox import firefox_page
 from lab import LAPTOP, served, widget_at
-from made import always, release_file, right_on, shop, sourced, write_jsonl
+from made import always, commit, handlers, release_file, right_on, shop, sourced, write_jsonl
 from playwright.sync_api import expect
 from widget_page import Widget
 
@@ -523,3 +523,118 @@ def test_in_jupyterlab_the_code_fills_the_screen_and_the_review_outlasts_its_ker
         expect(widget.locator(".alarm")).to_be_visible(timeout=60_000)
         page.close()
     assert [row.ground_truth for row in Review("mine.jsonl").pending()] == ["undecidable"]
+
+
+def test_undo_puts_the_note_back_in_its_field(widget):
+    widget.fill(".decision [name=reason]", "Worth keeping")
+    widget.press("Escape", "s", "n", "u")
+    assert (widget.value("reason"), widget.text(".position")) == ("Worth keeping", "1 of 12")
+
+
+def test_a_settlement_names_only_those_it_overrules_and_outlasts_a_note(open_widget, review):
+    dispute(review, first := review.queue()[0])
+    widget = open_widget(review, "cy")
+    widget.fill("[name=status]", "disputed")
+    widget.press("Escape", "s", "Enter")
+    assert widget.text(".status").endswith("in place of what ada said.")
+    widget = open_widget(review)
+    widget.press("p")
+    widget.fill(".decision [name=reason]", "I see why.")
+    widget.press("Control+Enter")
+    assert "The settlement stands" in widget.text(".status") and review.disputed() == []
+    widget.press("Escape", "v")
+    assert review.disputed() == [first]
+
+
+@pytest.fixture
+def audit(tmp_path):
+    """One draft, on views.py:1-3, with suggestions."""
+    commit(tmp_path / "shop", {"api/routes.py": handlers("list", "page"), "logo.png": "\0"})
+    shop(tmp_path / "shop", fixes=1)
+    import_history(tmp_path / "shop", "acme/shop", name="drafts")
+    draft = json.loads((file := Path("datasets/imported/drafts.jsonl")).read_text())
+    draft["extra"] = {"suggested_cwe": ["CWE-22"], "suggested_cwe_from": "the commit's words"}
+    draft["extra"]["suggested_places"] = [{"place": "api/routes.py:6-8", "reason": HOSTILE}]
+    write_jsonl(file, [draft])
+    return Review("drafts")
+
+
+def test_places_are_added_trimmed_and_removed_by_key(open_widget, audit):
+    widget = open_widget(audit)
+    widget.press("-")
+    assert "needs a place" in widget.text(".tip")
+    widget.press("Shift+ArrowDown", "ArrowDown", "Shift+ArrowDown", "=", ":")
+    widget.type("rout")
+    widget.press("Enter", "Shift+ArrowDown", "Shift+ArrowDown", "+")
+    assert "show_list" in widget.text(".marked") and widget.text(".unsaved")
+    widget.press(":")
+    widget.type("views:11-13")
+    widget.press("Enter", "+", "/")
+    widget.type("show_page")
+    assert widget.text(".path") == "api/routes.py" and not audit._log
+    widget.press("Escape", "Shift+ArrowDown", "+", "Shift+ArrowUp", "-", "v")
+    assert audit.pending()[0].places == ["views.py:2-3", "api/routes.py:1-2", "views.py:11-13"]
+    assert widget.text(".status") == "Saved row 1: Vulnerable, 3 places."
+    widget.press("u", ":")
+    assert "views.py:11-13" in widget.text(".places") and not audit.pending()
+    widget.type("logo")
+    widget.press("Enter")
+    assert widget.text(".tip") == "Logo.png is not a text file."
+
+
+def test_places_are_added_trimmed_and_removed_by_mouse(open_widget, audit):
+    widget = open_widget(audit)
+    widget.drag("[data-line='6'] .number", "[data-line='8'] .number")
+    widget.click("[data-action=add-place]")
+    widget.drag("[data-line='8'] .text", "[data-line='7'] .text")
+    widget.click("[data-action=trim-place]")
+    widget.click(".places .remove")
+    widget.click("[name=path]")
+    widget.click(".matches button:last-child")
+    widget.click("[data-line='2']")
+    widget.click("[data-action=add-place]")
+    widget.click("[data-action=vuln]")
+    assert audit.apply()[0].places == ["views.py:7-8", "api/routes.py:2-2"]
+    widget.wait()
+    assert (widget.text(".notices"), widget.text(".done")) == ("", "1 of 1 decided")
+
+
+def test_a_suggestion_counts_only_once_it_is_accepted(open_widget, audit):
+    widget = open_widget(audit)
+    assert HOSTILE in widget.text(".places") and "suggested_" not in widget.text()
+    widget.press("]", "v")
+    assert "show_page" in widget.text(".selected")
+    assert [(row.places, row.cwe) for row in audit.pending()] == [(["views.py:1-3"], [])]
+    for is_light in ("true", "false"):
+        widget.page.evaluate("is => { document.body.dataset.jpThemeLight = is }", is_light)
+        assert [each for each in widget.page.evaluate(_CONTRASTS) if each[1] < each[2]] == []
+    widget.press("1")
+    widget.click("[data-action=accept-2]")
+    widget.press("Control+Enter")
+    [row] = audit.pending()
+    assert (row.places[1], row.cwe, widget.text(".suggestion")) == (
+        "api/routes.py:6-8",
+        ["CWE-22"],
+        "",
+    )
+
+
+def test_the_findings_follow_the_drafts_and_one_key_adds_a_place(open_widget, audit, cli):
+    Path("finders.py").write_text('def find(target): return [{"path": "views.py", "line": 12}]')
+    Path("release.toml").write_text(
+        'label = "a"\nslices = ["drafts"]\nnaive = { name = "vendor-a", python = "finders:find" }\n'
+        'methods = [{ name = "vendor-b", python = "finders:find" }]'
+    )
+    widget = open_widget(audit, findings_from=launch.opened("drafts", None, {})[1]["findings_from"])
+    widget.press("v", ">")
+    assert "has not been asked" in widget.text(".status")
+    cli("run", "release.toml")
+    widget.press(">", "1")
+    assert widget.text(".status") == "Saved row 1: Vulnerable, as a place of CVE-2099-1001."
+    assert "vendor" not in widget.text()
+    assert audit.pending()[0].places == ["views.py:1-3", "views.py:11-13"]
+    widget.press("u")
+    assert audit.pending()[0].places == ["views.py:1-3"]
+    widget.click("[data-action=same-1]")
+    widget.press(">")
+    assert "views.py:11-13" in widget.text(".places")

@@ -23,7 +23,7 @@ class CodeView {
       ".edits",
       {},
       control("add-place", "Add as a place", "+"),
-      control("trim-place", "Trim the place to these", "="),
+      control("trim-place", "Trim to these lines", "="),
       control("remove-place", "Remove the place", "-"),
     );
     this.fileBar = el(".tools", {}, this.file, this.edits);

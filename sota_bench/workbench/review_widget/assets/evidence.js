@@ -13,7 +13,7 @@ const tableOf = (rows) =>
   );
 
 function presentLabel({ key, label, is_sample }) {
-  if (is_sample) return el("p.present", {}, "Vulnerable says that this is a real flaw, and new.");
+  if (is_sample) return el("p.present", {}, "A finding. Vulnerable says that it is a new flaw.");
   if (key.draft)
     return el(
       "p.present",
@@ -41,7 +41,7 @@ function evidence(card) {
   if (!card.key) return el("p", {}, "Decide, and the label, evidence and answers appear.");
   const { facts, attempts } = card.key;
   const said = (each) =>
-    [`${labelTitle(each.label)} (${each.how})`, each.parts, each.reason].filter(Boolean).join(". ");
+    [`${labelTitle(each.label)} (${each.how})`, each.parts, each.reason].filter(Boolean).join("\n");
   const opinions = card.disputed ? [] : card.opinions.map((each) => [each.reviewer, said(each)]);
   return [
     presentLabel(card),

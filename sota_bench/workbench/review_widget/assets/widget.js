@@ -15,9 +15,9 @@ class Widget {
     [this.keyboard, this.code, this.form, this.places] = parts;
     this.dispute = el(".dispute", { role: "group", "aria-label": "The dispute", hidden: "" });
     this.key = el(".key");
-    const side = el(".side", {}, this.places.node, this.form.node, this.form.saving, this.key);
+    this.side = el(".side");
     this.views = {
-      row: el("section", {}, this.dispute, this.code.node, side),
+      row: el("section", {}, this.dispute, this.code.node, this.side),
       none: el("p", { tabindex: 0 }, "Opening the review…"),
       adding: addingForm(),
       summary: el(".summary", { tabindex: 0 }),
@@ -257,6 +257,11 @@ class Widget {
       names.every((name) => JSON.stringify(before[name]) === JSON.stringify(card[name]));
     this.card = card;
     this.bar.show(card);
+    if (!isSame("is_sample")) {
+      // What a finding says comes first, since it is what the reviewer has to judge.
+      const parts = [this.places.node, this.form.node, this.form.saving];
+      fill(this.side, card.is_sample ? [this.key, parts] : [parts, this.key]);
+    }
     if (!isSame("row", "opinions")) {
       this.proposed = null;
       this.showDispute();
