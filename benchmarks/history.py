@@ -2,14 +2,14 @@
 
 Run: python benchmarks/history.py
 
-Exits 1 if the command's median, with Python's start, is over 5 times git's. They take turns.
+Exits 1 if the command's median CPU time, with Python's start, is over 5 times git's.
 """
 
 import json
+import os
 import random
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 
 from sota_bench.storage.git import git
 
-COMMITS, FILES, FUNCTIONS, TURNS, LIMIT = 10_000, 300, 30, 3, 5
+COMMITS, FILES, FUNCTIONS, TURNS, LIMIT = 10_000, 300, 30, 5, 5
 
 
 def source(file: int, versions: list[int], fixed: set[tuple[int, int]]) -> str:
@@ -57,9 +57,12 @@ def stream(fixes: int) -> Iterator[str]:
 
 
 def timed(command: list[str], folder: str) -> tuple[float, bytes]:
-    start = time.perf_counter()
+    """The CPU time of a command and of all that it starts."""
+    before = os.times()
     printed = subprocess.run(command, cwd=folder, check=True, capture_output=True).stdout
-    return time.perf_counter() - start, printed
+    after = os.times()
+    user = after.children_user - before.children_user
+    return user + after.children_system - before.children_system, printed
 
 
 def measure(clone: str, fixes: int) -> tuple[int, float, float]:
@@ -83,7 +86,7 @@ def main() -> int:
         with TemporaryDirectory() as clone:
             flaws, log, ours = measure(clone, fixes)
         ratios.append(ours / log)
-        print(f"| {fixes} | {flaws} | {log:.1f} s | {ours:.1f} s | {ratios[-1]:.1f} |", flush=True)
+        print(f"| {fixes} | {flaws} | {log:.2f} s | {ours:.2f} s | {ratios[-1]:.1f} |", flush=True)
     return int(max(ratios) > LIMIT)
 
 

@@ -1,6 +1,6 @@
 """How the drafts of `import history` agree with the checked rows of authz_history_v1.
 
-Run: python benchmarks/history_agreement.py OWNER/NAME=CLONE ... [--table] [--at-checked] [--verbose]
+Run: python benchmarks/history_agreement.py OWNER/NAME=CLONE ... [--table]
 
 Each clone is imported from its commit messages alone, at the commit that the importer chooses.
 docs/places.md explains the columns.

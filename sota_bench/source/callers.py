@@ -69,7 +69,7 @@ class CallGraph:
         """
         name, holder = function.name, function.owner or PurePosixPath(path).stem
         is_common, paths = self._is_common(name), self._paths(name)
-        qualified = re.compile(rf"(?i:{re.escape(holder)})(\(\))?(\.|::|->){re.escape(name)}\b")
+        qualified = re.compile(rf"\b(?i:{re.escape(holder)})(\(\))?(\.|::|->){re.escape(name)}\b")
         found = [each for each in self._uses(path, name) if self._is_own_call(each, function)]
         for other in sorted(paths - {path}):
             if is_common and not qualified.search(self._files[other]):
@@ -101,7 +101,7 @@ class CallGraph:
                     )
 
     def entry_points(self, places: Iterable[Place]) -> Iterator[tuple[Place, str]]:
-        """The places from which the functions at these are reached, nearest first, each with its reason.
+        """Those that reach the functions at these places, nearest first, each with its reason.
 
         An entry point takes a request, has a common name, or has no caller of its own.
         """

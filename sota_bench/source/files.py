@@ -23,7 +23,8 @@ _BOOKKEEPING = re.compile(
     r"""(^|/)(change(s|logs?)|news|release-?notes|locales?|i18n|l10n|lang(uage)?s?|translations)/
     | (^|/)(change(s|log)|news|history|authors|licen[cs]e|notice|readme|version)(-[\w.]+)?$
     | (^|/)(\.[^/]*(ignore|attributes)|(swagger|openapi)[^/]*\.(json|ya?ml))$
-    | \.(pot?|mo|xlf|map|snap|svg|png|jpe?g|gif|ico|webp|pdf|woff2?|ttf|eot|zip|gz|jar|min\.css)$""",
+    | \.(pot?|mo|xlf|map|snap|svg|png|jpe?g|gif|ico|webp|pdf|woff2?|ttf|eot
+        |zip|gz|jar|min\.css)$""",
     re.VERBOSE | re.IGNORECASE,
 )
 _DEPENDENCIES = re.compile(

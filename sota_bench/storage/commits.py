@@ -204,13 +204,24 @@ class Renames:
 
     def __init__(self, history: History, start: int, like: Iterable[str]) -> None:
         self.like = set(like)
-        changed = history.changes(history.main[start + 1 :], self.like, "--diff-filter=R")
+        changed = history.changes(history.main[start + 1 :], self.like, "--diff-filter=ADR")
         self._forward: dict[str, list[tuple[int, str]]] = defaultdict(list)
         self._back: dict[str, list[tuple[int, str]]] = defaultdict(list)
-        for sha, renamed in changed.items():
-            for each in renamed:
-                self._forward[each.old_path].append((history.landed[sha], each.new_path))
-                self._back[each.new_path].append((-history.landed[sha], each.old_path))
+        #: By path, the positions that add or remove it, and whether it was there before.
+        self._events: dict[str, list[tuple[int, bool]]] = defaultdict(list)
+        for sha, some in changed.items():
+            position = history.landed[sha]
+            for each in some:
+                if each.status == "R":
+                    self._forward[each.old_path].append((position, each.new_path))
+                    self._back[each.new_path].append((-position, each.old_path))
+                    self._events[each.new_path].append((position, False))
+                self._events[each.old_path].append((position, each.status != "A"))
+
+    def may_exist(self, path: str, position: int) -> bool:
+        """False if the file is yet to be added at that position."""
+        later = (each for each in self._events.get(path, ()) if each[0] > position)
+        return min(later, default=(0, True))[1]
 
     def follow(self, path: str, start: int, end: int) -> str:
         """What the file with this path at one position is called at another."""

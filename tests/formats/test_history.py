@@ -9,7 +9,6 @@ from made import commit, handler, handlers, shop
 from sota_bench.corpus.protocol import validate
 from sota_bench.formats import read_slice
 from sota_bench.formats.history import import_history
-from sota_bench.source.outline import LONGEST, outline
 from sota_bench.storage.git import git
 
 CLONE, SLICE = Path("shop"), "history-acme-shop"
@@ -227,21 +226,3 @@ def test_a_shallow_clone_is_warned_of():
     with pytest.warns(UserWarning, match="--unshallow"):
         rows, skipped = imported()
     assert list(rows) == [TWO] and "lacks their parents" in skipped[ONE]
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "x = 1\n\n@route(\n    '/a',\n)\ndef show(\n    a,\n):\n    HERE\n\n    b()\n|\ny = 2",
-        "var a = 1\n\nfunc Show() {\n\tq := `\nSELECT\n`\n\tHERE\n}\n|// Next.\nfunc Next() {\n}\n",
-        "var a = 1\n\nvar show = with(func(w W) error {\n\tHERE\n\treturn nil\n})\n|\nvar b = 2\n",
-        "class A {\n\n  @Get\n  public void show()\n  {\n    HERE;\n  }\n|  int b;\n}\n",
-        "let a\r\n\r\napp.get('/', q => {\r\n  const f = () => {\r\n    HERE\r\n  }\r\n})\r\n|b()",
-        "<?php\n\nif ($mode) {\n    HERE;\n} else {\n    b();\n}\n|c();\n",
-        "def long():\n    a()\n    if a:\n        HERE\n|" + "    b()\n" * LONGEST,
-    ],
-)
-def test_a_line_is_widened_to_its_function_or_block(text):
-    """Each starts on line 3, and ends before the bar."""
-    line, last = (text.partition(mark)[0].count("\n") for mark in ("HERE", "|"))
-    assert outline(text.replace("|", "")).around(line + 1)[:2] == (3, last)

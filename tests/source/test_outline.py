@@ -38,7 +38,7 @@ FILES = {
         ["4-6 A.show", "8-9 .get '/a'"],
     ),
     "rb": (
-        "class A\n  def self.show?\n    all.each { |a| a }\n  end\n  get '/a' do\n    b\n  end\nend",
+        "class A\n  def self.show?\n    each { |a| a }\n  end\n  get '/a' do\n    b\n  end\nend",
         ["2-4 A.show?", "5-7 A.get '/a'"],
     ),
     "c": ("int no(void);\nstatic char *\nshow(int (*f)(int))\n{\n}\n", ["2-5 .show"]),

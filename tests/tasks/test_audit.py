@@ -22,7 +22,6 @@ from sota_bench.gate import self_test
 from sota_bench.release import open_release
 from sota_bench.runs.spending import estimated_tokens
 from sota_bench.source.files import is_own_code
-from sota_bench.source.functions import sections
 from sota_bench.strategies.audits import memory_control, plain_audit, read_only_audit
 from sota_bench.strategies.rehearsal import rehearse
 from sota_bench.targets import AuditTarget, blind
@@ -389,24 +388,6 @@ def test_the_read_only_agent_looks_and_then_answers():
     assert (
         read_only_audit(target({"app.py": CODE}), StubAdapter(model))["findings"][0]["line"] == 21
     )
-
-
-@pytest.mark.parametrize(
-    "header",
-    [
-        "    async def share(self):",
-        "func (s *Server) share(w http.ResponseWriter) {",
-        "  public static Map<String, User> share(final User user) throws Denied {",
-        "    public function share($id): void",
-        "export default async function share(request) {",
-        "export const share = async (id: string): Promise<void> => {",
-        "  async share(id: string): Promise<void> {",
-        "pub(crate) fn share(id: u64) {",
-    ],
-)
-def test_functions_are_told_in_many_languages(header):
-    text = f"import os\n\n{header}\n  if (ready) {{\n  call(other);\n"
-    assert [(each.name, each.line) for each in sections(text)] == [("share", 3)]
 
 
 def test_tests_docs_and_other_peoples_code_are_not_a_projects_own():

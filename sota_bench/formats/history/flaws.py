@@ -41,15 +41,13 @@ def _code(advisory: Advisory, changes: Sequence[Change]) -> list[Change]:
     old = [each for each in changes if each.status != "A" and each.old_blob != each.new_blob]
     if advisory.files:
         return [each for each in old if {each.old_path, each.new_path} & set(advisory.files)]
-    return [each for each in old if can_hold_flaw(each.old_path)]
-
-
-def _size(advisory: Advisory, changes: Sequence[Change]) -> int:
-    return sum(not is_data(each.old_path) for each in _code(advisory, changes))
+    own = [each for each in old if can_hold_flaw(each.old_path)]
+    # Settings, data and styles mostly just follow the code that changes with them.
+    return [each for each in own if not is_data(each.old_path)] or own
 
 
 def _is_usable(advisory: Advisory, changes: Sequence[Change]) -> bool:
-    return bool(_code(advisory, changes)) and _size(advisory, changes) <= MOST_FILES
+    return 0 < len(_code(advisory, changes)) <= MOST_FILES
 
 
 def _why_none(advisory: Advisory, changes: Mapping[str, list[Change]]) -> str:
@@ -60,17 +58,17 @@ def _why_none(advisory: Advisory, changes: Mapping[str, list[Change]]) -> str:
             return f"the clone lacks its commit {advisory.missing[0]:.12}; fetch all history"
         return "no commit is known for it; name one in a table"
     paths = [each.old_path for sha in advisory.commits for each in changes.get(sha, ())]
-    if (most := max(_size(advisory, changes.get(s, ())) for s in advisory.commits)) > MOST_FILES:
+    most = max(len(_code(advisory, changes.get(sha, ()))) for sha in advisory.commits)
+    if most > MOST_FILES:
         return f"its commit changes {most} files of code; name the flawed `file` in a table"
     if not paths:
         return "its commits change nothing, or only a submodule, or the clone lacks their parents"
     if advisory.files:
         return f"its commits do not change {advisory.files[0]}"
-    if all(map(is_test_or_doc, paths)):
-        return "its commits change only tests and docs"
     if listing := next(filter(lists_dependencies, paths), None):
         return f"its commits change no code, but a dependency or the build in {listing}"
-    other = next(path for path in paths if not is_test_or_doc(path))
+    if not (other := next((path for path in paths if not is_test_or_doc(path)), None)):
+        return "its commits change only tests and docs"
     return f"its commits change only files that are new or not the project's code, such as {other}"
 
 
@@ -81,11 +79,8 @@ class _Diffs:
         self.history = history
         commits = sorted({sha for each in advisories for sha in each.commits})
         self.everything = history.changes(commits, (), "--no-renames")
-        paths = {change.old_path for some in self.everything.values() for change in some}
-        like = {
-            *filter(can_hold_flaw, paths),
-            *(path for each in advisories for path in each.files),
-        }
+        changed = [(each, self.everything.get(s, ())) for each in advisories for s in each.commits]
+        like = {change.old_path for each, some in changed for change in _code(each, some)}
         self.changes = history.changes(commits, like) if like else {}
         usable = [(each, sha) for each in advisories for sha in self.usable(each)]
         self._hunks = history.hunks(sorted({sha for _, sha in usable}), like)
@@ -98,7 +93,7 @@ class _Diffs:
         return [sha for sha in advisory.commits if _is_usable(advisory, self.changes.get(sha, ()))]
 
     def unreadable(self, advisory: Advisory, sha: str) -> list[Change]:
-        """Binary files, and text in an encoding such as UTF-16, which no system is shown as text."""
+        """Binary files, and text in an encoding such as UTF-16, which no system sees as text."""
         changes = _code(advisory, self.changes[sha])
         return [each for each in changes if "\0" in self._texts[each.old_blob][:_SNIFFED]]
 

@@ -39,25 +39,34 @@ class Tree:
         self._moved = renamed_between(history.clone, fork, sha, renames.like) if fork != sha else {}
         self._texts: dict[str, str] = {}
 
-    def _path(self, path: str, *starts: int) -> str:
+    def _names(self, path: str, *starts: int) -> Iterator[str]:
+        """What a file may be called here, given its path at these positions."""
         names = (self._renames.follow(path, start, self._base) for start in starts)
-        return next((p for name in names if (p := self._moved.get(name, name)) in self.files), "")
+        return (self._moved.get(name, name) for name in names)
 
-    def _old_path(self, fix: Fix, change: Change) -> str:
+    def _old_names(self, fix: Fix, change: Change) -> Iterator[str]:
         """A fix made on a branch knew the names at its fork, or those that it brought along."""
         fork = self._history.base[self._history.commits[fix.sha].parents[0]]
-        return self._path(change.old_path, fork) or self._path(change.new_path, fix.landed)
+        yield from self._names(change.old_path, fork)
+        yield from self._names(change.new_path, fix.landed)
+
+    def _old_path(self, fix: Fix, change: Change) -> str:
+        return next(filter(self.files.__contains__, self._old_names(fix, change)), "")
 
     def _new_path(self, fix: Fix, change: Change) -> str:
-        return self._path(change.new_path, self._history.base[fix.sha], fix.landed)
+        names = self._names(change.new_path, self._history.base[fix.sha], fix.landed)
+        return next(filter(self.files.__contains__, names), "")
 
     def _code(self, path: str) -> Outline:
         if path not in self._texts:
             self._texts[path] = self.files[path]
         return outline(path, self._texts[path])
 
-    def has_a_file_of(self, flaw: Flaw) -> bool:
-        return any(self._old_path(fix, change) for fix in flaw.fixes for change, _ in fix.edits)
+    def may_have(self, flaw: Flaw) -> bool:
+        """Whether one of its files may be here, on the main line. This needs no call of git."""
+        changes = ((fix, change) for fix in flaw.fixes for change, _ in fix.edits)
+        names = (name for each in changes for name in self._old_names(*each))
+        return any(self._renames.may_exist(name, self._base) for name in names)
 
     def preload(self, flaws: Iterable[Flaw]) -> None:
         """Read at once what these flaws will need."""
@@ -94,7 +103,9 @@ def renames_for(history: History, flaws: Sequence[Flaw], audited: str | None) ->
     """From the oldest commit that can be looked at."""
     fixes = [fix for flaw in flaws for fix in flaw.fixes]
     oldest = [history.commits[fix.sha].parents[0] for fix in fixes] + ([audited] if audited else [])
-    paths = (p for fix in fixes for c, _ in fix.edits for p in (c.old_path, c.new_path))
+    paths = (
+        p for fix in fixes for c, _ in (*fix.edits, *fix.doubtful) for p in (c.old_path, c.new_path)
+    )
     return Renames(history, min(history.base[sha] for sha in oldest), paths)
 
 
@@ -108,7 +119,7 @@ def _bounds(
     unfixed = [each for each in flaws if each.fixes[0].landed >= position]
     yield len(unfixed), None
     tree = Tree(history, renames, history.main[position - 1])
-    yield len(unfixed := list(filter(tree.has_a_file_of, unfixed))), None
+    yield len(unfixed := list(filter(tree.may_have, unfixed))), None
     tree.preload(unfixed)
     yield sum(any(tree.found(each)) for each in unfixed), tree
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from sota_bench.formats.history.advisories import Advisory, Mentions
 from sota_bench.formats.history.sites import Edit
-from sota_bench.source.files import is_data
 from sota_bench.storage.commits import Change, Commit, History
 
 Edits = list[tuple[Change, Edit]]
@@ -47,16 +46,10 @@ def own_edits(history: History, advisory: Advisory, made: Mapping[str, Edits], s
 
 
 def with_doubts(advisory: Advisory, first: Commit, commit: Commit, edits: Edits) -> Edits:
-    """Marks the edits of a commit that only looks back on the advisory, and those to settings."""
+    """Marks the edits of a commit that only looks back on the advisory."""
     since = datetime.date.fromisoformat(commit.date) - datetime.date.fromisoformat(first.date)
     only_mentions = _names(commit.message, advisory) and not _names(commit.subject, advisory)
     if commit != first and only_mentions and (since > _SOON or _ids_in(commit.subject)):
         doubt = f"changed by {commit.sha:.10}, a later commit that mentions the advisory"
         return [(change, replace(edit, doubt=doubt)) for change, edit in edits]
-    return [
-        (
-            change,
-            replace(edit, doubt="the fix changes this too") if is_data(change.old_path) else edit,
-        )
-        for change, edit in edits
-    ]
+    return edits

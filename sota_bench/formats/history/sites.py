@@ -74,7 +74,9 @@ class Site:
                 continue
             texts = [other.lines[n] for n in there]
             runs = SequenceMatcher(None, wanted, texts, autojunk=False).get_matching_blocks()
-            if (share := sum(run.size for run in runs) / len(wanted)) > best[0] or not best[1]:
+            # A function that has grown since cannot have had all of the context.
+            possible = min(len(wanted), max(len(there), _CONTEXT))
+            if (share := sum(run.size for run in runs) / possible) > best[0] or not best[1]:
                 longest = max(runs, key=lambda run: run.size)
                 at = longest.b - longest.a + first - start if longest.size else 0
                 indices = (min(max(at + n, 0), len(there) - 1) for n in range(len(self.lines)))
@@ -185,10 +187,16 @@ def _in_classes(old: Outline, new: Outline, hunks: Iterable[Hunk]) -> Iterator[E
             yield Edit(before, Site(new, (added[0],)), len(added), doubt=_DECLARES)
 
 
+def _is_new_global(edit: Edit) -> bool:
+    """Such as a constant, which the fix's other edits use. The code beside it is not at fault."""
+    return bool(edit.doubt and edit.after and not edit.after.code.header_above(edit.after.lines[0]))
+
+
 def edits(old: Outline, new: Outline, hunks: Sequence[Hunk]) -> list[Edit]:
     """Comments, imports, version numbers and new functions are no edits.
 
     Where a file only gains methods, which can override a check, the edit is to their class.
     """
     hunks = [each for each in hunks if not _raises_versions(old, new, each)]
-    return list(_in_functions(old, new, hunks)) or list(_in_classes(old, new, hunks))
+    found = list(_in_functions(old, new, hunks)) or list(_in_classes(old, new, hunks))
+    return [each for each in found if not _is_new_global(each)] or found
