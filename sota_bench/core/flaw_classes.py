@@ -94,8 +94,8 @@ CLASSES = {
             287: r"(auth|authentication|2fa|mfa|login).bypass",
             862: r"missing (authori[sz]|permission|access)",
             863: r"(authori[sz]ation|permission|access.control|acl).bypass",
-            285: r"(un)?authori[sz]|authz\b|permission|privilege|rbac\b|acls?\b",
-            284: r"access.(control|check|rule)|(requir|restrict|enforc|check).* (admin|access)",
+            285: r"(un)?authori[sz]|authz\b|permission|privilege|rbac\b|acls?\b"
+            r"|access.(control|check|rule)|(requir|restrict|enforc|check).* (admin|access)",
             200: r"(information|info|data).(disclosure|exposure|leak)",
         },
     ),

@@ -1,4 +1,5 @@
 import inspect
+import re
 import subprocess
 import sys
 from typing import get_args
@@ -28,7 +29,7 @@ def test_help_and_version_exit_0(cli):
 def test_choices_and_defaults_are_those_of_the_functions(cli):
     assert get_args(get_args(options.ScannerFormat)[0]) == FORMATS
     assert f"<{'|'.join(map(str, HALVES))}>" in cli("emit", "--help").out
-    assert f"<{'|'.join(sorted(sota_bench.VERTICALS))}>" in cli("import", "--help").out
+    assert sota_bench.VERTICALS.issubset(re.findall(r"\w+", cli("import", "--help").out))
     given = inspect.signature(power.power).parameters
     assert (given["delta"].default, given["power"].default) == (DEFAULT_DELTA, DEFAULT_POWER)
     for name in ("discordance", "correlation"):

@@ -111,6 +111,14 @@ def test_a_row_that_gives_no_twins_is_refused_with_its_line(imported, cells, rea
         imported("fix_commit,cwe,file,date,vector", cells)
 
 
+def test_all_bad_rows_are_named_at_once(imported):
+    rows = (",89", "{plain},89", "{plain}", "0000000,89", "{root},89", "{tests},89")
+    lines = "".join(f"\n  line {number}: .*" for number in (2, 4, 5, 6, 7))
+    with pytest.raises(ValueError, match=f"^5 rows cannot be used:{lines}fixes.csv"):
+        imported("fix_commit,cwe", *rows)
+    assert not Path("datasets").exists()
+
+
 def test_a_slice_that_was_imported_without_dates_keeps_its_rows_and_grows(imported):
     imported("fix_commit,cwe", "{plain},89")
     file = Path("datasets/imported/fixes.jsonl")

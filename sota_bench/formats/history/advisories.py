@@ -19,8 +19,9 @@ _SIDE_BY_SIDE = re.compile(rf"{_ID.pattern}[\s(/\[\],:=`-]{{1,4}}{_ID.pattern}",
 _ANOTHER_FLAW = re.compile(rf"\b(for|of|to|in|like|after)\W+{_ID.pattern}", re.I)
 _URL = re.compile(r"https://[\w./?=-]+\w")
 _RAISES_DEPENDENCY = re.compile(
-    r"""^\W*(\w+(\(.*\))?:\W*)?(bump|upgrade)(e?d|s)?\b | \(deps(-dev)?\):
-    | \b(bump|upgrad|updat|pinn)\w*\b.{0,80}?(\bdependenc|(\bto|\bversion|>=)\W{1,4}v?\d+\.\d)""",
+    r"""\(deps(-dev)?\): | \b(bump|upgrad|updat|pinn)\w*+
+    (?!\W+(the\W)?(changelog|docs?|release|version)\b)  # these are the project's own
+    ( (?<=bump) | (?<=bumped) | .{0,80}?(\bdependenc|(\bto|\bversion|>=)\W{1,4}v?\d+\.\d) )""",
     re.VERBOSE | re.IGNORECASE,
 )
 _COLUMNS = {"fix_commit", "id", "aliases", "cwe", "file", "evidence_date", "url", "summary"}

@@ -19,7 +19,7 @@ _CHANGELOG = re.compile(
 _VENDORED = re.compile(r"(^|/)(_?vendor(ed)?|node_modules|third[_-]party)/")
 #: An entry is a paragraph, a heading with its first paragraph, an item of a list or a table's row.
 _ENTRY_START = re.compile(r"\n\s*\n|\n(?=\s*([-*+]|\d+\.)\s|#+ |\|)")
-_HEADING = re.compile(r"^(#+ .*)\n\s*\n(?=\w)", re.MULTILINE)
+_HEADING = re.compile(r"^(#+ .*|[-=~^]{3,}\r?)\n\s*\n(?=\w)", re.MULTILINE)
 _MARKUP = re.compile(r"\[([^\[\]]*)\]\([^()\s]*\)|https?://\S+|<[^<>]*>|^([-*+]|#+) ")
 #: A pull request or an issue with its repository, as a link or as `owner/name#12`.
 _QUALIFIED = re.compile(

@@ -103,13 +103,11 @@ class _Record(BaseModel):
 def _values(text: str) -> Iterator[Any]:
     """The JSON values of a file, to which several pages may have been appended."""
     decoder, rest = json.JSONDecoder(), text.strip()
-    while rest:
-        try:
-            value, end = decoder.raw_decode(rest)
-        except ValueError:
-            value, end = parse_json(rest, text.rstrip().count("\n") - rest.count("\n") + 1), 0
-        yield value
-        rest = rest[end:].lstrip()
+    with suppress(ValueError):  # `parse_json` names the fault
+        while (first := decoder.raw_decode(rest))[1] < len(rest):
+            yield first[0]
+            rest = rest[first[1] :].lstrip()
+    yield parse_json(rest, first_line=text.rstrip().count("\n") - rest.count("\n") + 1)
 
 
 def _records_in(value: Any, pages: list[bool]) -> Iterator[_Record]:
