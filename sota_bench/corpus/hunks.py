@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from functools import lru_cache
 
 from sota_bench.corpus.sources import Source
-from sota_bench.source.functions import functions
+from sota_bench.source.outline import outline
 from sota_bench.source.places import Place
 
 
@@ -19,20 +18,11 @@ def _hunks(old: Source, new: Source) -> Iterator[tuple[Place, Place]]:
                     yield Place(path, start + 1, end), Place(path, other_start + 1, other_end)
 
 
-@lru_cache(maxsize=256)
-def _spans(path: str, text: str) -> list[tuple[str, Place]]:
-    """Each function's name and its lines from its first decorator, outer functions first."""
-    return [
-        (each.name, Place(path, min(n.lineno for n in [each, *each.decorator_list]), last))
-        for each in (functions(text) if path.endswith(".py") else ())
-        for last in [each.end_lineno or each.lineno]
-    ]
-
-
 def place_at(source: Source, path: str, line: int) -> tuple[str | None, Place]:
     """The innermost function that holds a line, with its name, or else the line alone."""
-    around = [each for each in _spans(path, source[path]) if each[1].first <= line <= each[1].last]
-    return around[-1] if around else (None, Place(path, line, line))
+    if function := outline(path, source[path]).function_at(line):
+        return function.name, Place(path, function.first, function.last)
+    return None, Place(path, line, line)
 
 
 def changed_places(source: Source, other: Source) -> set[Place]:
@@ -47,20 +37,13 @@ def changed_places(source: Source, other: Source) -> set[Place]:
     return found
 
 
-def _touches(lines: Place, places: Sequence[Place]) -> bool:
-    return any(
-        each.path == lines.path and max(each.first, lines.first) <= min(each.last, lines.last)
-        for each in places
-    )
-
-
 def partly_changed(
     old: Source, new: Source, old_places: Sequence[Place], new_places: Sequence[Place]
 ) -> dict[str, str]:
     """`old` with only those changes toward `new` that touch one of the places."""
     files = {path: text.split("\n") for path, text in old.items()}
     for ours, theirs in reversed(list(_hunks(old, new))):
-        if _touches(ours, old_places) or _touches(theirs, new_places):
+        if any(map(ours.overlaps, old_places)) or any(map(theirs.overlaps, new_places)):
             lines = new.get(ours.path, "").split("\n")[theirs.first - 1 : theirs.last]
             files[ours.path][ours.first - 1 : ours.last] = lines
     return {path: "\n".join(lines) for path, lines in files.items()}

@@ -7,6 +7,7 @@ from tqdm.auto import tqdm
 
 from sota_bench.formats.history.flaws import Fix, Flaw
 from sota_bench.formats.history.sites import Edit
+from sota_bench.source.outline import Outline, outline
 from sota_bench.source.places import Place
 from sota_bench.storage.commits import Change, History, Renames, renamed_between
 from sota_bench.storage.git import FilesAt
@@ -22,7 +23,7 @@ def _ranked(found: Iterable[tuple[Edit, list[Place]]]) -> list[Place]:
         sizes.update(dict.fromkeys(places, edit.size))
     for place, size in sorted(sizes.items()):
         last = next(reversed(merged), None)
-        if last and last.path == place.path and place.first <= last.last:
+        if last and last.overlaps(place):
             place, size = last._replace(last=max(last.last, place.last)), size + merged.pop(last)
         merged[place] = size
     return [place for place, _ in merged.most_common()]
@@ -33,14 +34,14 @@ class Tree:
 
     def __init__(self, history: History, renames: Renames, sha: str) -> None:
         self.sha, self._history, self._renames = sha, history, renames
-        self._files, self._base = FilesAt(history.clone, sha), history.base[sha]
+        self.files, self._base = FilesAt(history.clone, sha), history.base[sha]
         fork = history.main[self._base]
         self._moved = renamed_between(history.clone, fork, sha, renames.like) if fork != sha else {}
         self._texts: dict[str, str] = {}
 
     def _path(self, path: str, *starts: int) -> str:
         names = (self._renames.follow(path, start, self._base) for start in starts)
-        return next((p for name in names if (p := self._moved.get(name, name)) in self._files), "")
+        return next((p for name in names if (p := self._moved.get(name, name)) in self.files), "")
 
     def _old_path(self, fix: Fix, change: Change) -> str:
         """A fix made on a branch knew the names at its fork, or those that it brought along."""
@@ -50,10 +51,10 @@ class Tree:
     def _new_path(self, fix: Fix, change: Change) -> str:
         return self._path(change.new_path, self._history.base[fix.sha], fix.landed)
 
-    def _text(self, path: str) -> str:
+    def _code(self, path: str) -> Outline:
         if path not in self._texts:
-            self._texts[path] = self._files[path]
-        return self._texts[path]
+            self._texts[path] = self.files[path]
+        return outline(path, self._texts[path])
 
     def has_a_file_of(self, flaw: Flaw) -> bool:
         return any(self._old_path(fix, change) for fix in flaw.fixes for change, _ in fix.edits)
@@ -62,20 +63,24 @@ class Tree:
         """Read at once what these flaws will need."""
         changes = ((fix, c) for flaw in flaws for fix in flaw.fixes for c, _ in fix.edits)
         paths = sorted({self._old_path(*each) for each in changes} - {""})
-        self._texts |= zip(paths, self._files.read_all(paths), strict=True)
+        self._texts |= zip(paths, self.files.read_all(paths), strict=True)
+
+    def _found(self, fix: Fix, edits: Iterable[tuple[Change, Edit]]) -> Iterator[Found]:
+        for change, edit in edits:
+            if (path := self._old_path(fix, change)) and (spans := edit.flawed(self._code(path))):
+                yield fix, change, edit, [Place(path, each.first, each.last) for each in spans]
 
     def found(self, flaw: Flaw) -> Iterator[Found]:
         """The edits whose flawed code is here."""
-        for fix in flaw.fixes:
-            for change, edit in fix.edits:
-                if (path := self._old_path(fix, change)) and (
-                    spans := edit.flawed(self._text(path))
-                ):
-                    yield fix, change, edit, [Place(path, s.first, s.last) for s in spans]
+        return (each for fix in flaw.fixes for each in self._found(fix, fix.edits))
+
+    def doubtful(self, flaw: Flaw) -> Iterator[Found]:
+        """The same, of the edits that may be no part of the flaw."""
+        return (each for fix in flaw.fixes for each in self._found(fix, fix.doubtful))
 
     def fixed_places(self, found: Iterable[Found]) -> list[Place]:
         return _ranked(
-            (edit, [Place(path, each.first, each.last) for each in edit.fixed(self._text(path))])
+            (edit, [Place(path, each.first, each.last) for each in edit.fixed(self._code(path))])
             for fix, change, edit, _ in found
             if (path := self._new_path(fix, change))
         )
