@@ -95,7 +95,7 @@ def test_a_suggestion_names_its_commit_and_steers_only_the_choice_of_the_commit(
     [row] = imported(name="sql", vertical="cwe-89")[0].values()
     assert (row.vertical, row.cwe, row.extra["suggested_cwe"]) == ("CWE-89", [], ["CWE-89"])
     assert row.extra["suggested_cwe_from"] == f"the words of commit {first[:10]}"
-    assert list(imported(name="all", vertical="xss", commit="HEAD~2")[0]) == [TWO, THREE]
+    assert list(imported(name="xss", vertical="xss")[0]) == [TWO, THREE]
 
 
 @pytest.mark.parametrize(

@@ -174,6 +174,12 @@ def _audited(history: History, commit: str | None, earlier: Sequence[BenchEntry]
     return sha
 
 
+def _best_tree(history: History, renames: Renames, flaws: Sequence[Flaw], vertical: str) -> Tree:
+    """Flaws whose words suggest another class only break ties."""
+    weights = {f: len(flaws) if may_be_of(vertical, history, f.advisory) else 1 for f in flaws}
+    return tree_with_most_flaws(history, renames, weights)
+
+
 def _nothing_found(clone: Path, skipped: dict[str, str]) -> ValueError:
     if not skipped:
         hint = "give your fixes with --table or --osv"
@@ -240,8 +246,7 @@ def import_history(
     rows = []
     if flaws:
         renames = renames_for(history, flaws, sha)
-        own = [each for each in flaws if may_be_of(vertical, history, each.advisory)] or flaws
-        tree = Tree(history, renames, sha) if sha else tree_with_most_flaws(history, renames, own)
+        tree = Tree(history, renames, sha) if sha else _best_tree(history, renames, flaws, vertical)
         if present := _present(history, tree, flaws, skipped):
             sha, repo = tree.sha, earlier[0].repo if earlier else repo
             taken = {(row.file, row.line) for row in earlier}

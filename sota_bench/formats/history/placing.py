@@ -1,7 +1,7 @@
 """Where flaws lie at one commit, and the commit that has most of them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from tqdm.auto import tqdm
 
@@ -99,22 +99,23 @@ def renames_for(history: History, flaws: Sequence[Flaw], audited: str | None) ->
 
 
 def _bounds(
-    history: History, renames: Renames, flaws: Sequence[Flaw], position: int
+    history: History, renames: Renames, flaws: Mapping[Flaw, int], position: int
 ) -> Iterator[tuple[int, Tree | None]]:
     """Upper bounds on the number of flaws before a position, each tighter and slower to compute.
 
     The last is exact, and comes with its tree.
     """
     unfixed = [each for each in flaws if each.fixes[0].landed >= position]
-    yield len(unfixed), None
+    yield sum(flaws[each] for each in unfixed), None
     tree = Tree(history, renames, history.main[position - 1])
-    yield len(unfixed := list(filter(tree.has_a_file_of, unfixed))), None
+    unfixed = list(filter(tree.has_a_file_of, unfixed))
+    yield sum(flaws[each] for each in unfixed), None
     tree.preload(unfixed)
-    yield sum(any(tree.found(each)) for each in unfixed), tree
+    yield sum(flaws[each] for each in unfixed if any(tree.found(each))), tree
 
 
-def tree_with_most_flaws(history: History, renames: Renames, flaws: Sequence[Flaw]) -> Tree:
-    """Of the commits just before a fix, the newest that has most of the flaws."""
+def tree_with_most_flaws(history: History, renames: Renames, flaws: Mapping[Flaw, int]) -> Tree:
+    """Of the commits just before a fix, the newest that has most of the flaws, by their weights."""
     positions = {flaw.fixes[0].landed for flaw in flaws}
     bounds = {position: _bounds(history, renames, flaws, position) for position in positions}
     known = {position: next(each) for position, each in bounds.items()}

@@ -27,7 +27,9 @@ def _apart(
             return
 
 
-def suggested_places(tree: Tree, present: Mapping[Flaw, Sequence[Found]]) -> dict[Flaw, dict[str, Any]]:
+def suggested_places(
+    tree: Tree, present: Mapping[Flaw, Sequence[Found]]
+) -> dict[Flaw, dict[str, Any]]:
     """For each draft's `extra`, the entry points that reach it and its fix's doubtful changes."""
     graph, extras = CallGraph(own_code(tree.files)), {}
     for flaw, found in present.items():
