@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -195,3 +196,15 @@ def test_what_a_commit_that_only_mentions_the_advisory_changes_is_suggested():
     rows = drafts()
     assert (rows[ONE].places, list(suggested(rows[ONE]))) == (["a.py:1-3"], ["a.py:6-8"])
     assert rows[TWO].places == ["a.py:6-8"]
+
+
+def test_an_issue_number_that_was_used_long_ago_leads_to_no_fix():
+    names = ("order", "bill")
+    commit(CLONE, {"a.py": handlers(*names)})
+    commit(CLONE, {"a.py": handlers(*names, fixed=names[1:])}, "Fixes #7")
+    stored = git(CLONE, "cat-file", "commit", "HEAD")
+    dated = re.sub(rb"> \d{10} ", b"> 1000000000 ", stored)
+    old = git(CLONE, "hash-object", "-wt", "commit", "--stdin", stdin=dated).decode().strip()
+    git(CLONE, "reset", old)
+    fix = commit(CLONE, {"a.py": handlers(*names, fixed=names), "NEWS": f"- #7: {ONE}\n"}, ONE)
+    assert drafts()[ONE].fix_commits == [fix]

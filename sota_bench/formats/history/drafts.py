@@ -24,6 +24,7 @@ from sota_bench.formats.history.placing import (
     renames_for,
     tree_with_most_flaws,
 )
+from sota_bench.formats.history.relevance import without_stale_commits
 from sota_bench.formats.history.storing import rows_so_far, store_drafts
 from sota_bench.formats.history.suggested_places import suggested_places
 from sota_bench.formats.history.suggestions import may_be_of, suggestion
@@ -50,6 +51,7 @@ def _advisories(
     listed = in_table(table, history) if table else []
     mentions = Mentions(name for each in listed if not each.commits for name in each.ids)
     named = [*in_changelogs(history, repo, mentions), *in_messages(history, mentions)]
+    named = list(without_stale_commits(history, named))
     ids = {name for each in (*listed, *named) for name in each.ids}
     found = joined([*listed, *(in_osv(Path(osv), history, repo, ids) if osv else ()), *named])
     stated = {name: each.cwes for each in listed for name in each.ids if each.cwes}

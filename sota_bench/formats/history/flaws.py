@@ -100,14 +100,10 @@ class _Diffs:
     def edits(self, advisory: Advisory, sha: str) -> Iterator[tuple[Change, Edit]]:
         unreadable = self.unreadable(advisory, sha)
         for change in (c for c in _code(advisory, self.changes[sha]) if c not in unreadable):
-            old, new = self._texts[change.old_blob], self._texts.get(change.new_blob, "")
+            old = outline(change.old_path, self._texts[change.old_blob])
+            new = outline(change.new_path, self._texts.get(change.new_blob, ""))
             hunks = self._hunks.get((change.old_blob, change.new_blob), ())
-            yield from (
-                (change, edit)
-                for edit in edits(
-                    outline(change.old_path, old), outline(change.new_path, new), hunks
-                )
-            )
+            yield from ((change, edit) for edit in edits(old, new, hunks))
 
 
 def _copy_landed(history: History, sha: str, made: Edits) -> int | None:
@@ -137,14 +133,14 @@ def _once(history: History, advisory: Advisory, fixes: list[Fix]) -> list[Fix]:
 
 
 def _without_doubtful(history: History, advisory: Advisory, fixes: list[Fix]) -> list[Fix]:
-    """Sets the doubtful edits apart. If the first commit has no others, they are its fix."""
+    """Sets the doubtful edits apart. If there are no others, those of the first commit count."""
     found = []
     for fix in fixes:
         commits = history.commits[fixes[0].sha], history.commits[fix.sha]
         marked = with_doubts(advisory, *commits, fix.edits)
         sure = [(change, edit) for change, edit in marked if not edit.doubt]
         found.append(Fix(fix.sha, fix.landed, sure, [each for each in marked if each[1].doubt]))
-    return found if found[0].edits else [fixes[0], *found[1:]]
+    return found if any(each.edits for each in found) else [fixes[0], *found[1:]]
 
 
 def _fixes(advisory: Advisory, diffs: _Diffs) -> list[Fix] | str:
@@ -154,9 +150,7 @@ def _fixes(advisory: Advisory, diffs: _Diffs) -> list[Fix] | str:
     if not (made := {sha: some for sha in usable if (some := [*diffs.edits(advisory, sha)])}):
         if unreadable := [each for sha in usable for each in diffs.unreadable(advisory, sha)]:
             return f"its commits change {unreadable[0].old_path}, which is binary or in UTF-16"
-        return (
-            "its commits change only comments, imports, versions or white space, or add functions"
-        )
+        return "its commits change only comments, imports, versions or spacing, or add functions"
     made = {sha: own_edits(history, advisory, made, sha) for sha in made}
     fixes = [Fix(sha, history.landed[sha], made[sha]) for sha in made if sha in history.landed]
     fixes = _once(history, advisory, fixes)

@@ -1,7 +1,7 @@
 """Which of the changes in an advisory's commits belong to its flaw."""
 
 import datetime
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from sota_bench.formats.history.advisories import Advisory, Mentions
@@ -11,7 +11,12 @@ from sota_bench.storage.commits import Change, Commit, History
 Edits = list[tuple[Change, Edit]]
 #: The commits of one fix are seldom further apart.
 _SOON = datetime.timedelta(days=7)
+_LONG_BEFORE = datetime.timedelta(days=365)
 _ids_in = Mentions().ids_in
+
+
+def _date(commit: Commit) -> datetime.date:
+    return datetime.date.fromisoformat(commit.date)
 
 
 def _function(change: Change, edit: Edit) -> tuple[str, str]:
@@ -24,6 +29,23 @@ def _names(text: str, advisory: Advisory) -> bool:
 
 def _is_shared(commit: Commit, advisory: Advisory) -> bool:
     return bool(set(_ids_in(commit.message)).difference(advisory.ids))
+
+
+def without_stale_commits(history: History, records: Sequence[Advisory]) -> Iterator[Advisory]:
+    """Drops the commits that were made long before the first one that names their advisory.
+
+    A changelog's number leads to those where a project began as a fork, and counted anew.
+    """
+    first: dict[str, datetime.date] = {}
+    for record in records:
+        for commit in map(history.commits.__getitem__, record.commits):
+            for name in filter(commit.message.__contains__, record.ids):
+                first[name] = min(first.get(name, _date(commit)), _date(commit))
+    for record in records:
+        if dates := [first[name] for name in record.ids if name in first]:
+            since = min(dates) - _LONG_BEFORE
+            record.commits = [sha for sha in record.commits if _date(history.commits[sha]) > since]
+        yield record
 
 
 def own_edits(history: History, advisory: Advisory, made: Mapping[str, Edits], sha: str) -> Edits:
@@ -47,7 +69,7 @@ def own_edits(history: History, advisory: Advisory, made: Mapping[str, Edits], s
 
 def with_doubts(advisory: Advisory, first: Commit, commit: Commit, edits: Edits) -> Edits:
     """Marks the edits of a commit that only looks back on the advisory."""
-    since = datetime.date.fromisoformat(commit.date) - datetime.date.fromisoformat(first.date)
+    since = _date(commit) - _date(first)
     only_mentions = _names(commit.message, advisory) and not _names(commit.subject, advisory)
     if commit != first and only_mentions and (since > _SOON or _ids_in(commit.subject)):
         doubt = f"changed by {commit.sha:.10}, a later commit that mentions the advisory"
