@@ -24,6 +24,7 @@ from sota_bench.formats.history.placing import (
     renames_for,
     tree_with_most_flaws,
 )
+from sota_bench.formats.history.relevance import without_stale_commits
 from sota_bench.formats.history.storing import rows_so_far, store_drafts
 from sota_bench.formats.history.suggested_places import suggested_places
 from sota_bench.formats.history.suggestions import may_be_of, suggestion
@@ -50,6 +51,7 @@ def _advisories(
     listed = in_table(table, history) if table else []
     mentions = Mentions(name for each in listed if not each.commits for name in each.ids)
     named = [*in_changelogs(history, repo, mentions), *in_messages(history, mentions)]
+    named = list(without_stale_commits(history, named))
     ids = {name for each in (*listed, *named) for name in each.ids}
     found = joined([*listed, *(in_osv(Path(osv), history, repo, ids) if osv else ()), *named])
     stated = {name: each.cwes for each in listed for name in each.ids if each.cwes}
@@ -174,6 +176,12 @@ def _audited(history: History, commit: str | None, earlier: Sequence[BenchEntry]
     return sha
 
 
+def _best_tree(history: History, renames: Renames, flaws: Sequence[Flaw], vertical: str) -> Tree:
+    """Flaws whose words suggest another class only break ties."""
+    weights = {f: len(flaws) if may_be_of(vertical, history, f.advisory) else 1 for f in flaws}
+    return tree_with_most_flaws(history, renames, weights)
+
+
 def _nothing_found(clone: Path, skipped: dict[str, str]) -> ValueError:
     if not skipped:
         hint = "give your fixes with --table or --osv"
@@ -240,8 +248,7 @@ def import_history(
     rows = []
     if flaws:
         renames = renames_for(history, flaws, sha)
-        own = [each for each in flaws if may_be_of(vertical, history, each.advisory)] or flaws
-        tree = Tree(history, renames, sha) if sha else tree_with_most_flaws(history, renames, own)
+        tree = Tree(history, renames, sha) if sha else _best_tree(history, renames, flaws, vertical)
         if present := _present(history, tree, flaws, skipped):
             sha, repo = tree.sha, earlier[0].repo if earlier else repo
             taken = {(row.file, row.line) for row in earlier}

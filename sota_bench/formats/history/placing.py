@@ -1,7 +1,7 @@
 """Where flaws lie at one commit, and the commit that has most of them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from tqdm.auto import tqdm
 
@@ -39,25 +39,34 @@ class Tree:
         self._moved = renamed_between(history.clone, fork, sha, renames.like) if fork != sha else {}
         self._texts: dict[str, str] = {}
 
-    def _path(self, path: str, *starts: int) -> str:
+    def _names(self, path: str, *starts: int) -> Iterator[str]:
+        """What a file may be called here, given its path at these positions."""
         names = (self._renames.follow(path, start, self._base) for start in starts)
-        return next((p for name in names if (p := self._moved.get(name, name)) in self.files), "")
+        return (self._moved.get(name, name) for name in names)
 
-    def _old_path(self, fix: Fix, change: Change) -> str:
+    def _old_names(self, fix: Fix, change: Change) -> Iterator[str]:
         """A fix made on a branch knew the names at its fork, or those that it brought along."""
         fork = self._history.base[self._history.commits[fix.sha].parents[0]]
-        return self._path(change.old_path, fork) or self._path(change.new_path, fix.landed)
+        yield from self._names(change.old_path, fork)
+        yield from self._names(change.new_path, fix.landed)
+
+    def _old_path(self, fix: Fix, change: Change) -> str:
+        return next(filter(self.files.__contains__, self._old_names(fix, change)), "")
 
     def _new_path(self, fix: Fix, change: Change) -> str:
-        return self._path(change.new_path, self._history.base[fix.sha], fix.landed)
+        names = self._names(change.new_path, self._history.base[fix.sha], fix.landed)
+        return next(filter(self.files.__contains__, names), "")
 
     def _code(self, path: str) -> Outline:
         if path not in self._texts:
             self._texts[path] = self.files[path]
         return outline(path, self._texts[path])
 
-    def has_a_file_of(self, flaw: Flaw) -> bool:
-        return any(self._old_path(fix, change) for fix in flaw.fixes for change, _ in fix.edits)
+    def may_have(self, flaw: Flaw) -> bool:
+        """Whether one of its files may be here, on the main line. This needs no call of git."""
+        changes = ((fix, change) for fix in flaw.fixes for change, _ in fix.edits)
+        names = (name for each in changes for name in self._old_names(*each))
+        return any(self._renames.may_exist(name, self._base) for name in names)
 
     def preload(self, flaws: Iterable[Flaw]) -> None:
         """Read at once what these flaws will need."""
@@ -94,27 +103,30 @@ def renames_for(history: History, flaws: Sequence[Flaw], audited: str | None) ->
     """From the oldest commit that can be looked at."""
     fixes = [fix for flaw in flaws for fix in flaw.fixes]
     oldest = [history.commits[fix.sha].parents[0] for fix in fixes] + ([audited] if audited else [])
-    paths = (p for fix in fixes for c, _ in fix.edits for p in (c.old_path, c.new_path))
+    paths = (
+        p for fix in fixes for c, _ in (*fix.edits, *fix.doubtful) for p in (c.old_path, c.new_path)
+    )
     return Renames(history, min(history.base[sha] for sha in oldest), paths)
 
 
 def _bounds(
-    history: History, renames: Renames, flaws: Sequence[Flaw], position: int
+    history: History, renames: Renames, flaws: Mapping[Flaw, int], position: int
 ) -> Iterator[tuple[int, Tree | None]]:
     """Upper bounds on the number of flaws before a position, each tighter and slower to compute.
 
     The last is exact, and comes with its tree.
     """
     unfixed = [each for each in flaws if each.fixes[0].landed >= position]
-    yield len(unfixed), None
+    yield sum(flaws[each] for each in unfixed), None
     tree = Tree(history, renames, history.main[position - 1])
-    yield len(unfixed := list(filter(tree.has_a_file_of, unfixed))), None
+    unfixed = list(filter(tree.may_have, unfixed))
+    yield sum(flaws[each] for each in unfixed), None
     tree.preload(unfixed)
-    yield sum(any(tree.found(each)) for each in unfixed), tree
+    yield sum(flaws[each] for each in unfixed if any(tree.found(each))), tree
 
 
-def tree_with_most_flaws(history: History, renames: Renames, flaws: Sequence[Flaw]) -> Tree:
-    """Of the commits just before a fix, the newest that has most of the flaws."""
+def tree_with_most_flaws(history: History, renames: Renames, flaws: Mapping[Flaw, int]) -> Tree:
+    """Of the commits just before a fix, the newest that has most of the flaws, by their weights."""
     positions = {flaw.fixes[0].landed for flaw in flaws}
     bounds = {position: _bounds(history, renames, flaws, position) for position in positions}
     known = {position: next(each) for position, each in bounds.items()}
