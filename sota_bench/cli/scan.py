@@ -1,5 +1,6 @@
 """The `scan` command and its scorecard."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -107,25 +108,30 @@ def scan(
     fresh: Annotated[bool, Option("--fresh", help="Start a new run, as after an upgrade.")] = False,
 ) -> Output:
     """Run a scanner on both sides of real advisories, and score it."""
+    from sota_bench.formats.case_files import read_cases
+    from sota_bench.formats.cwe_map import read_cwe_map
     from sota_bench.runs.cluster import connected
+    from sota_bench.systems.scans import Scanner
     from sota_bench.tasks import scan as scanning
 
-    clones = repositories(repo, openclaw_repo)
+    scanner = Scanner(
+        scanner_cmd,
+        format=format,
+        timeout=timeout,
+        baseline_command=baseline_cmd,
+        baseline_timeout=baseline_timeout,
+        repositories=repositories(repo, openclaw_repo),
+    )
+    cases, mapping = read_cases(cases_dir, filter), read_cwe_map(cwe_map)
     with connected(scheduler, jobs) as (executor, jobs):
         results = scanning.scan(
-            scanner_cmd,
-            cases_dir,
-            repositories=clones,
-            only=filter,
-            format=format,
-            timeout=timeout,
-            baseline_command=baseline_cmd,
-            baseline_timeout=baseline_timeout,
-            cwe_map=cwe_map,
+            scanner,
+            cases,
+            Path(output),
+            cwe_map=mapping,
             watch=watch,
             fresh=fresh,
             jobs=jobs,
             executor=executor,
-            output=output,
         )
     return Output(f"{scorecard(results)}\nWrote {output} and {results['predictions']}.", results)

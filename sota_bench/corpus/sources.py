@@ -6,23 +6,14 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from types import ModuleType
 from typing import Any
 
 from sota_bench.corpus.differential import Differential
 from sota_bench.corpus.probe import Probe
+from sota_bench.storage.checkout import Checkout, version_of
 
 Source = Mapping[str, str]
-
-
-def write_source(source: Source, folder: Path) -> None:
-    for name, text in source.items():
-        path = (folder / name).resolve()
-        if not path.is_relative_to(folder.resolve()):
-            raise ValueError(f"the source path {name!r} leads out of its tree")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
 
 
 @contextmanager
@@ -44,9 +35,8 @@ def imported(path: Path) -> Iterator[ModuleType]:
 @contextmanager
 def main_module(source: Source) -> Iterator[ModuleType]:
     """The `main` module of the one package in `source`."""
-    with TemporaryDirectory() as folder:
-        write_source(source, Path(folder))
-        mains = list(Path(folder).glob("*/main.py"))
+    with Checkout() as checkout:
+        mains = list(checkout.show(version_of(source)).glob("*/main.py"))
         if len(mains) != 1:
             raise ValueError("the source must hold one package with a main.py")
         with imported(mains[0].with_name("__init__.py")) as package:

@@ -5,43 +5,73 @@ what the folder holds is in memory, so nothing on disk leads to the clone.
 """
 
 import os
+import re
 import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from sota_bench.storage.git import blobs, tree_entries
+from sota_bench.storage.git import FilesAt, GitError, TreeEntry, blobs, tree_entries
 from sota_bench.storage.scratch import Scratch
 
 _FOLDER, _FILE, _PROGRAM, _LINK = b"040000", b"100644", b"100755", b"120000"
+_POINTER = re.compile(rb"version https://\S+/spec/v1\r?\n(ext-.*\n)*oid sha256:")
+#: The three lines of a Git LFS pointer take this much, and LFS allows no more than a kilobyte.
+_POINTER_SIZES = range(120, 1024)
 _stamp = attrgetter("st_ino", "st_mode", "st_size", "st_mtime_ns", "st_ctime_ns")
 
 
 class Version(NamedTuple):
-    """Each path's git mode and a key of its content, parents first, and how to read the keys."""
+    """The files and folders of one tree."""
 
+    #: Each path's git mode and a key of its content, parents first.
     entries: dict[bytes, tuple[bytes, bytes]]
     read: Callable[[Sequence[bytes]], Iterable[bytes]]
+    #: The paths of the "submodules" and of the "lfs" pointers, if any. Their content is missing.
+    gaps: dict[str, list[str]]
 
 
-def committed(clone: Path, commit: str) -> Version:
-    entries = {
-        each.path: (each.mode, each.object_id) if each.kind == b"blob" else (_FOLDER, b"")
-        for each in tree_entries(clone, commit, "-t")  # a submodule becomes an empty folder
-    }
-    return Version(entries, partial(blobs, clone))
-
-
-def inline(files: Mapping[str, str]) -> Version:
-    entries: dict[bytes, tuple[bytes, bytes]] = {}
+def _inline(files: Mapping[str, str]) -> Iterator[TreeEntry]:
+    """As git would list them, with each file's content in place of its id."""
     for name, text in files.items():
-        path = Path(name)
-        entries |= {bytes(folder): (_FOLDER, b"") for folder in reversed(path.parents[:-1])}
-        entries[bytes(path)] = _FILE, text.encode()
-    return Version(entries, lambda texts: texts)
+        path, content = Path(name), text.encode(errors="replace")
+        yield from (TreeEntry(bytes(each), _FOLDER, b"tree", b"") for each in path.parents[-2::-1])
+        yield TreeEntry(bytes(path), _FILE, b"blob", content, b"%d" % len(content))
+
+
+def version_of(files: Mapping[str, str]) -> Version:
+    """A commit's `FilesAt`, or texts by path."""
+    read: Callable[[Sequence[bytes]], Iterable[bytes]]
+    if isinstance(files, FilesAt):
+        read = partial(blobs, files.folder)
+        try:
+            listed = tree_entries(files.folder, files.commit, "-t", "-l")
+        except GitError as error:
+            raise ValueError(
+                f"{files.folder} lacks some files; use a full clone ({error})"
+            ) from None
+    else:
+        read, listed = iter, list(_inline(files))
+    small = [each for each in listed if each.size.isdigit() and int(each.size) in _POINTER_SIZES]
+    contents = zip(small, read([each.object_id for each in small]), strict=True)
+    gaps = {
+        "submodules": [
+            each.path.decode(errors="replace") for each in listed if each.kind == b"commit"
+        ],
+        "lfs": [
+            each.path.decode(errors="replace")
+            for each, content in contents
+            if _POINTER.match(content)
+        ],
+    }
+    # A submodule becomes an empty folder.
+    entries = {
+        e.path: (e.mode, e.object_id) if e.kind == b"blob" else (_FOLDER, b"") for e in listed
+    }
+    return Version(entries, read, {kind: paths for kind, paths in gaps.items() if paths})
 
 
 def _create(path: bytes, mode: bytes, content: bytes) -> None:
@@ -64,6 +94,12 @@ class Checkout:
         self._home: Scratch | None = None
         self._root = b""
         self._held: dict[bytes, tuple[tuple[bytes, bytes], tuple[int, ...]]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.remove()
 
     def remove(self) -> None:
         self._held = {}

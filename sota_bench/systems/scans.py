@@ -16,8 +16,7 @@ from sota_bench.formats.scanner_output import check_scan, read_scan
 from sota_bench.runs.commands import Finished, run_command
 from sota_bench.runs.errors import StopError
 from sota_bench.runs.runner import Calls
-from sota_bench.storage.checkout import Checkout, committed, inline
-from sota_bench.storage.gaps import Gaps, gaps_in
+from sota_bench.storage.checkout import Checkout, Version, version_of
 from sota_bench.storage.git import FilesAt, has_commit, outside_git
 from sota_bench.storage.history import check_out, copy_history
 from sota_bench.storage.packs import LazyPack, unpacked
@@ -122,11 +121,11 @@ class Scanner:
         if self.baseline_command and (done := self._run("baseline", root, seen)).status:
             raise _failure("baseline command", done)
 
-    def _prepare(self, tree: Checkout, seen: Mapping[str, Any]) -> tuple[Path, Gaps]:
+    def _prepare(self, tree: Checkout, seen: Mapping[str, Any]) -> tuple[Path, Version]:
         if "files" in seen:
-            root = tree.show(inline(seen["files"]))
+            root = tree.show(version := version_of(seen["files"]))
             self._run_baseline(root, seen)
-            return root, gaps_in(seen["files"])
+            return root, version
         commit, history = seen["commit"], bool(self.baseline_command)
         source: AbstractContextManager[Path]
         if "pack" in seen:
@@ -134,15 +133,15 @@ class Scanner:
         else:
             source = nullcontext(self.repositories.holding(seen["repo"], commit, history=history))
         with source as clone:
-            gaps = gaps_in(FilesAt(clone, commit))
+            version = version_of(FilesAt(clone, commit))
             if not history:
-                return tree.show(committed(clone, commit)), gaps
-            root = tree.show(inline({}))
+                return tree.show(version), version
+            root = tree.show(version_of({}))
             copy_history(clone, commit, root)
         check_out(root, seen.get("baseline", commit))
         self._run_baseline(root, seen)
         check_out(root, commit)
-        return root, gaps
+        return root, version
 
     def packed(self, target: Target) -> Target:
         """For another machine, which can fetch a public commit but not read the user's clone."""
@@ -160,7 +159,7 @@ class Scanner:
 
     def __call__(self, target: Target) -> dict[str, Any]:
         with self._tree() as tree:
-            root, gaps = self._prepare(tree, target.input)
+            root, version = self._prepare(tree, target.input)
             done = self._run("scan", root, target.input)
             if done.timed_out:
                 raise _failure("scanner", done)
@@ -173,6 +172,6 @@ class Scanner:
                     raise failure from None
                 # It was billed all the same, and a command reports that in this way.
                 return {"error": f"ScanError: {failure}", "usage": scan.usage}
-        for kind, paths in gaps.items():
+        for kind, paths in version.gaps.items():
             scan.note(kind, paths[0], len(paths))
         return scan.to_dict() | {"exit_code": done.status, "seconds": round(done.seconds, 3)}

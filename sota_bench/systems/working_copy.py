@@ -9,9 +9,8 @@ from pathlib import Path
 
 from sota_bench.core.task import Assignment
 from sota_bench.formats.scanner_output import warn_of_remarks
-from sota_bench.storage.checkout import Checkout, committed, inline
-from sota_bench.storage.gaps import gaps_in
-from sota_bench.storage.git import FilesAt, git
+from sota_bench.storage.checkout import Checkout, version_of
+from sota_bench.storage.git import git
 
 #: For one target, unless the system has a `timeout`.
 AGENT_SECONDS = 3600
@@ -53,17 +52,14 @@ def prompt_variable(prompt: str, folder: Path, seen_as: Path) -> dict[str, str]:
 def working_copy(
     given: Assignment, withhold: Callable[[str], bool] = lambda _: False
 ) -> Iterator[Path]:
-    files, checkout = given.files, Checkout()
-    version = committed(files.folder, files.commit) if isinstance(files, FilesAt) else inline(files)
+    version = version_of(given.files)
     kept = {path: each for path, each in version.entries.items() if not withhold(os.fsdecode(path))}
-    for kind, paths in gaps_in(files).items():
+    for kind, paths in version.gaps.items():
         warn_of_remarks({kind: len(paths)}, {kind: paths[0]}, "an agent's folder")
-    try:
+    with Checkout() as checkout:
         root = checkout.show(version._replace(entries=kept))
         if given.tracked:
             git(root, "init", "--quiet", "--template=")
             git(root, "add", "--all", "--force")
             git(root, *_AUTHOR, "commit", "-qm", "The project", "--no-gpg-sign", "--no-verify")
         yield root
-    finally:
-        checkout.remove()

@@ -15,7 +15,7 @@ from sota_bench.runs.runner import Calls
 from sota_bench.source.paths import PathIndex, file_name, is_absolute, paths_to_index
 from sota_bench.source.places import Place
 from sota_bench.source.remarks import path_remark
-from sota_bench.storage.gaps import gaps_in
+from sota_bench.storage.checkout import version_of
 from sota_bench.storage.layout import run_file, system_folder
 from sota_bench.storage.repositories import files_at_hand
 
@@ -77,7 +77,7 @@ class Listing(NamedTuple):
 
 
 def _listed(files: Mapping[str, str], names: Collection[str]) -> dict[str, Any]:
-    gaps = {kind: len(paths) for kind, paths in gaps_in(files).items()}
+    gaps = {kind: len(paths) for kind, paths in version_of(files).gaps.items()}
     return {"paths": paths_to_index(files, names), "gaps": gaps}
 
 

@@ -15,7 +15,7 @@ from scanning import FLAWED, GREP, NOTHING, SAFE, history, printing, with_gaps
 from sota_bench.core.task import Assignment
 from sota_bench.formats.scanner_answers import answers_by_row, tree_target
 from sota_bench.runs.errors import StopError
-from sota_bench.storage.checkout import Checkout, committed, inline
+from sota_bench.storage.checkout import Checkout, version_of
 from sota_bench.storage.git import FilesAt, git, has_commit
 from sota_bench.storage.repositories import Repositories, UnavailableError
 from sota_bench.systems.scans import ScanError, Scanner
@@ -44,6 +44,10 @@ def on(clone, command, **options):
 
 def at(sha, **others):
     return Target("t", {"repo": "example/app", "commit": sha, **others})
+
+
+def committed(clone, sha):
+    return version_of(FilesAt(clone, sha))
 
 
 def contents(folder):
@@ -100,7 +104,7 @@ def test_a_path_out_of_the_tree_is_refused(name, scratch):
 def test_a_folder_may_become_a_file_and_back():
     tree = Checkout()
     for files in ({"a/b": "1"}, {"a": "2"}, {"a/b/c": "3"}):
-        root = tree.show(inline(files))
+        root = tree.show(version_of(files))
         found = {str(p.relative_to(root)): p.read_text() for p in root.rglob("*") if p.is_file()}
         assert found == files
     tree.remove()

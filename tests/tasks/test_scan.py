@@ -23,6 +23,7 @@ from sota_bench.formats.sast_cases import import_sast_cases, vulnerable_row
 from sota_bench.loop import fingerprint_dataset
 from sota_bench.schema import validate_entry
 from sota_bench.storage.repositories import Repositories
+from sota_bench.systems.scans import Scanner
 from sota_bench.tasks.scan import scan
 from sota_bench.tasks.verdict.matching import row_prediction
 
@@ -255,7 +256,8 @@ def test_an_interrupt_keeps_finished_scans_and_leaves_nothing(run, app, tmp_path
 def test_a_process_pool_and_the_imported_slice_give_the_same_outcomes(run, cli, app):
     local, clones = run(GREP).results, Repositories({"example/app": app[0]})
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        pooled = scan(GREP, repositories=clones, executor=pool, fresh=True, output="pooled.json")
+        scanner = Scanner(GREP, repositories=clones)
+        pooled = scan(scanner, read_cases("cases"), Path("pooled.json"), executor=pool, fresh=True)
     assert (pooled["scansReused"], pooled["metrics"]) == (0, local["metrics"])
     assert import_sast_cases("cases", repositories=clones) == read_slice("sast-cases")
     scored = cli("score", "sast-cases", local["predictions"], "--json").value

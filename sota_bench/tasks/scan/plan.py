@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from sota_bench.core.rows import BenchEntry
 from sota_bench.core.targets import Target
@@ -19,11 +18,6 @@ from sota_bench.storage.repositories import MissingCommitError, is_same_commit
 from sota_bench.systems.scans import Scanner
 
 
-class Side(NamedTuple):
-    row: BenchEntry
-    target: Target
-
-
 def _before_last_change(clone: Path, commit: str, paths: Sequence[str]) -> str:
     """A baseline for the baseline, whose diff touches the same files. An empty one would tell."""
     from_root = (f":(top,literal){path}" for path in paths)
@@ -32,8 +26,8 @@ def _before_last_change(clone: Path, commit: str, paths: Sequence[str]) -> str:
     return parents[0] if parents else commit
 
 
-def sides_of(case: AdvisoryCase, scanner: Scanner) -> list[Side]:
-    """The vulnerable side, then the safe side if the two are a pair."""
+def sides_of(case: AdvisoryCase, scanner: Scanner) -> list[tuple[BenchEntry, Target]]:
+    """The vulnerable side, then the safe side if the two are a pair, each with its tree."""
     vulnerable, safe, trees = vulnerable_row(case), safe_row(case), {}
     history = bool(scanner.baseline_command)
     baseline = safe_baseline = case.timeline.baseline_commit if history else None
@@ -46,9 +40,9 @@ def sides_of(case: AdvisoryCase, scanner: Scanner) -> list[Side]:
     flawed = trees.get(vulnerable.commit_sha)
     if case.paths and flawed is not None and not any(path in flawed for path in case.paths):
         warnings.warn(f"{case.id}: no expected path is a file at vulnerableHead", stacklevel=2)
-    sides = [Side(vulnerable, tree_target(vulnerable, baseline))]
+    sides = [(vulnerable, tree_target(vulnerable, baseline))]
     if is_pair(case, list(trees.values())):
-        sides.append(Side(safe, tree_target(safe, safe_baseline)))
+        sides.append((safe, tree_target(safe, safe_baseline)))
     return sides
 
 

@@ -1,7 +1,6 @@
-"""A journal's answers as predictions, and as results.json."""
+"""Graded scans as the records of results.json."""
 
 from collections.abc import Mapping, Sequence
-from itertools import chain
 from typing import Any, NamedTuple
 
 from sota_bench.core.context import Context
@@ -12,9 +11,7 @@ from sota_bench.formats.case_files import AdvisoryCase
 from sota_bench.formats.imports import prediction_line
 from sota_bench.runs.journal import Entry
 from sota_bench.scorer import Grader
-from sota_bench.source.remarks import explanation
 from sota_bench.systems.scans import failed_step
-from sota_bench.tasks.scan.plan import Side
 from sota_bench.tasks.trees import listings, paths_in
 from sota_bench.tasks.verdict.matching import highest_band, in_files, scan_predictions
 
@@ -41,27 +38,22 @@ class GradedSide(NamedTuple):
 
 
 def graded(
-    planned: Sequence[Sequence[Side]],
+    rows: Sequence[BenchEntry],
     entries: Mapping[str, Entry],
-    found: Mapping[str, Sequence[Finding]],
+    answers: Mapping[str, Sequence[Finding]],
     context: Context,
-) -> list[list[GradedSide]]:
-    """Each case's sides. `entries` and the findings of each scan that counts are by target."""
-    rows = {row.finding_id: row for row, _ in chain(*planned)}
-    targets = {row.finding_id: target.target_id for row, target in chain(*planned)}
-    answers = dict(found)
-    said = {each.finding_id: each for each in scan_predictions([*rows.values()], answers, context)}
+) -> dict[str, GradedSide]:
+    """By row, as are the journal's `entries` and the findings of the scans that count."""
+    said = {each.finding_id: each for each in scan_predictions(rows, answers, context)}
+    sides = {}
+    for row in rows:
+        name = row.finding_id
+        sides[name] = GradedSide(row, entries[name], answers.get(name, ()), said.get(name))
     # A run from before paths were resolved may have been flagged by one that it still holds short.
-    flagged = (name for name, each in said.items() if each.predicted_label == "vuln")
-    short = (name for name in flagged if not in_files(rows[name], answers[name]))
-    wanted = [(rows[name], paths_in(answers[name])) for name in short]
-    for name, listing in listings(wanted, context).items():
-        answers[name] = listing.files.resolved(answers[name])
-
-    def side(name: str) -> GradedSide:
-        return GradedSide(rows[name], entries[targets[name]], answers.get(name, ()), said.get(name))
-
-    return [[side(row.finding_id) for row, _ in sides] for sides in planned]
+    short = [s for s in sides.values() if s.flagged and not in_files(s.row, s.findings)]
+    for name, listing in listings(((s.row, paths_in(s.findings)) for s in short), context).items():
+        sides[name] = sides[name]._replace(findings=listing.files.resolved(answers[name]))
+    return sides
 
 
 def _scan_record(side: GradedSide, with_baseline: bool) -> Record:
@@ -106,7 +98,8 @@ def case_record(case: AdvisoryCase, sides: Sequence[GradedSide], with_baseline: 
 def totals(sides: Sequence[GradedSide], records: Sequence[Record]) -> Mapping[str, Any]:
     rows = [side.row for side in sides]
     grader, predictions = Grader(rows), [side.prediction for side in sides if side.prediction]
-    [ours], floors = grader.score([predictions]).results, grader.floors(Context())
+    scores, floors = grader.score([predictions]), grader.floors(Context())
+    [ours] = scores.results
     return {
         "totalCases": len(records),
         "detected": ours.tp,
@@ -115,6 +108,6 @@ def totals(sides: Sequence[GradedSide], records: Sequence[Record]) -> Mapping[st
         "metrics": ours.to_dict(),
         "flagAll": floors["flag-all"].mean,
         "flagNone": floors["flag-none"].mean,
-        "explanation": explanation(rows, [predictions]),
+        "explanation": scores.explanation,
         "results": records,
     }
