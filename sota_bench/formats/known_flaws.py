@@ -41,7 +41,9 @@ def _places(listed: Any, file: str, lines: str, end_line: Any) -> list[Place]:
         return [parse_place(text) for each in texts if (text := str(each).strip())]
     if end_line:
         lines += f"-{as_whole(end_line)}"
-    spans = [_LINES.fullmatch(each.strip()) for each in re.split("[;,]", lines.strip("[]"))]
+    if re.fullmatch(r"\d{1,3},\d{3}", lines):
+        raise ValueError(f"{lines} may be one line or two; drop the comma, or add a space after it")
+    spans = [_LINES.fullmatch(each.strip()) for each in re.split("[;,]", lines)]
     if not all(spans):
         raise ValueError(f"write a flaw's lines such as 42 or 10-24, 31, not {lines!r:.80}")
     return [parse_place(f"{file}:{each[1]}-{each[2] or each[1]}") for each in filter(None, spans)]

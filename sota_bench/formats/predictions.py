@@ -32,7 +32,7 @@ from sota_bench.formats.inspect_log import MANIFESTS, is_inspect_log, read_logs
 from sota_bench.formats.positions import matched
 from sota_bench.formats.run_folder import SUFFIXES, in_order, repeats_in, run_files
 from sota_bench.formats.scanner_files import scanner_runs
-from sota_bench.formats.scanner_output import is_scanner_output
+from sota_bench.formats.scanner_output import is_sarif, is_scanner_json
 from sota_bench.formats.slices import Slice
 from sota_bench.formats.tables import Table, is_parquet, name_of, open_table, refuse_repeats
 from sota_bench.replies.parsing import UnreadableError
@@ -333,6 +333,13 @@ def _is_table_file(path: Path) -> bool:
     return path.suffix.lower() in _TABLE_SUFFIXES and path.is_file()
 
 
+def _are_scans(files: Sequence[Path], dataset: Sequence[BenchEntry]) -> bool:
+    """Only for an audit does the content tell. Verdicts in JSON may well be under `findings`."""
+    ids = [*_IDS, *(theirs for theirs, ours in _columns(dataset).items() if ours == "id")]
+    is_audit = isinstance(task_for(dataset), ListsFlaws)
+    return any(is_sarif(file) or (is_audit and is_scanner_json(file, ids)) for file in files)
+
+
 def read_answers(
     source: Table, dataset: Sequence[BenchEntry], context: Context, cwe_map: CweMap | None = None
 ) -> list[RecordedRun]:
@@ -342,11 +349,8 @@ def read_answers(
     if not isinstance(source, str | os.PathLike) or _is_table_file(Path(source)):
         return _listed(source, dataset, workspace)
     files, task, targets = run_files(Path(source)), task_for(dataset), cache(lambda: blind(dataset))
-    if isinstance(task, ListsFlaws) and isinstance(task, TakesScanners):
-        ids = [*_IDS, *(theirs for theirs, ours in _columns(dataset).items() if ours == "id")]
-        if any(is_scanner_output(file, ids) for file in files):
-            rows = scored_rows(dataset)
-            return scanner_runs(Path(source), files, rows, task, context, cwe_map or {})
+    if isinstance(task, TakesScanners) and _are_scans(files, dataset):
+        return scanner_runs(Path(source), files, scored_rows(dataset), task, context, cwe_map or {})
     logs = [file for file in files if not is_parquet(file) and is_inspect_log(file)]
     known = {*targets(), *(each.target_id for each in targets().values())} if logs else set()
     epochs, found = read_logs(logs, known), {}

@@ -139,10 +139,11 @@ class _Run:
             line = line_of((physical.get("region") or _EMPTY).get("startLine"))
             scan.findings.append(Finding(path, line, name or rule.id, cwes, band, message))
             # The context comes first, since Bandit may quote the wrong line for the region itself.
-            match path and (physical.get("contextRegion") or physical.get("region")):
-                case {"snippet": {"text": str(text)}, "startLine": int(first)} as region:
-                    last = region["endLine"] if type(region.get("endLine")) is int else first
-                    scan.snippets.append((str(path), first, last, text))
+            region: Any = physical.get("contextRegion") or physical.get("region")
+            match region:
+                case {"snippet": {"text": str(text)}, "startLine": int(first), **others} if path:
+                    last = others["endLine"] if type(others.get("endLine")) is int else first
+                    scan.snippets.append((path, first, last, text))
 
     def _default_level(self, result: Json, rule: Rule) -> str:
         if result.get("kind") not in (None, "fail"):

@@ -37,7 +37,8 @@ def answers_by_row(
 
     Each scan is a result of `Scan.to_dict`, and comes with the rows of its tree.
     """
-    answers, found, counts, examples = {}, [], Counter[str](), dict[str, str]()
+    answers, found = dict[str, Any](), []
+    counts, examples = Counter[str](), dict[str, str]()
     for rows, scan in scans:
         found.append(findings := with_cwes(map(finding_from, scan.get("findings", ())), cwe_map))
         remarks = Counter(scan.get("remarks", {}), no_cwe=sum(not each.cwes for each in findings))

@@ -1,4 +1,4 @@
-"""Files that a scanner wrote elsewhere, as its answers to an audit."""
+"""Files that a scanner wrote elsewhere, as its answers."""
 
 import re
 import warnings
@@ -110,8 +110,8 @@ def scanner_runs(
     by_tree = _files_by_tree(scans, trees)
     if lacking := [_file_name(rows) for tree, rows in trees.items() if tree not in by_tree]:
         warnings.warn(
-            f"{source} has no file for {len(lacking)} of {len(trees)} trees, so their flaws count "
-            f"as missed; add one such as {lacking[0]}",
+            f"{source} has no file for {len(lacking)} of {len(trees)} trees, which are left "
+            f"unanswered; add one such as {lacking[0]}",
             stacklevel=2,
         )
     if len(most := max(by_tree.values(), key=len)) > 1:
@@ -122,14 +122,14 @@ def scanner_runs(
         warnings.warn(f"{several}, so they are read as repeats. {advice}", stacklevel=2)
     runs = []
     for repeat in zip(*by_tree.values(), strict=True):
-        answered, failures = [], {}
+        answered, failures = [], dict[str, dict[str, str]]()
         for tree, file in zip(by_tree, repeat, strict=True):
             try:
                 check_scan(scan := scans[file])
             except ValueError as error:
                 if len(files) == 1:
                     raise ValueError(f"{error} (in {file})") from None
-                warnings.warn(f"the flaws of {file} count as missed: {error}", stacklevel=2)
+                warnings.warn(f"the tree of {file} is left unanswered: {error}", stacklevel=2)
                 failure = {"error": f"ScanError: {error}"}
                 failures |= {row.finding_id: failure for row in trees[tree]}
             else:

@@ -89,10 +89,12 @@ def _told_format(document: dict[str, Any]) -> str:
     return format
 
 
-def is_scanner_output(path: Path, ids: Collection[str]) -> bool:
+def is_sarif(path: StrPath) -> bool:
+    return Path(path).suffix.lower() == ".sarif"
+
+
+def is_scanner_json(path: Path, ids: Collection[str]) -> bool:
     """Whether it is in a scanner's format. Findings with one of `ids` are a prediction."""
-    if path.suffix.lower() == ".sarif":
-        return True
     try:
         with reading(path, _MAX_BYTES) as file:
             format = _format_of(document := _document(file.read()))

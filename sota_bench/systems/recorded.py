@@ -8,6 +8,7 @@ from sota_bench.core.rows import BenchEntry
 from sota_bench.core.task import Ask
 from sota_bench.formats.cwe_map import read_cwe_map
 from sota_bench.formats.predictions import read_answers
+from sota_bench.formats.scanner_output import is_sarif
 from sota_bench.runs.meter import Meter
 from sota_bench.runs.system import Setup
 from sota_bench.storage.settings import Texts
@@ -23,6 +24,10 @@ class RecordedSystem(BaseSystem):
     @property
     def kind(self) -> str:
         return "recorded answers"
+
+    def uses_a_model(self, is_model_named: bool) -> bool:
+        """SARIF files count as a scanner does, which uses a model only if one is named."""
+        return is_model_named or not all(map(is_sarif, self.predictions))
 
     def load(self, setup: Setup, meter: Meter | None) -> Ask:
         raise TypeError("recorded answers are read, not called")

@@ -65,7 +65,9 @@ def test_real_bandits_file_gives_what_running_it_gives(clones):
         f'naive = {{ name = "run", scanner = {json.dumps(BANDIT)} }}\n'
         'methods = [{ name = "file", predictions = "bandit.sarif" }]'
     )
-    systems = sb.open_release("r.toml").slices["one"].systems
+    result = sb.open_release("r.toml").slices["one"]
+    systems = result.systems
+    assert not result.selection.contamination
     assert systems["file"].runs == systems["run"].runs
     assert systems["file"].origin.explanation == systems["run"].origin.explanation
     assert (systems["file"].scores.mean["recall"], systems["file"].scores.mean["unmatched"]) == (
@@ -96,6 +98,14 @@ FORMATS = [
 @pytest.mark.parametrize("document", FORMATS)
 def test_every_format_is_an_answer(document):
     assert sb.score("one.jsonl", save("out.json", document)).recall == 0.5
+
+
+def test_twins_at_commits_take_a_sarif_file_for_each(shas):
+    about = {"repo": "acme/lab", "file": "app/db.py", "line": 2, "cwe": ["CWE-89"], "pair_id": "p"}
+    rows = [row("v", commit_sha=shas[0], **about), row("s", "secure", commit_sha=shas[1], **about)]
+    save(f"scans/{shas[0]}.sarif", sarif())
+    save(f"scans/{shas[1]}.sarif", {"version": "2.1.0", "runs": [{"results": []}]})
+    assert sb.score(rows, "scans").pair_correct == 1
 
 
 def test_findings_under_an_id_stay_a_prediction():
