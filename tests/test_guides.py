@@ -10,10 +10,15 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import nbformat
+import pandas as pd
 import pytest
-from made import ROOT, commit, shop
+from made import ROOT, commit
 from openpyxl import Workbook
 from scanning import FLAWED, SAFE
+
+from sota_bench.review import Reviewer, open_reviews
+from sota_bench.workbench.review_widget import ReviewWidget
 
 BLOCK = re.compile(r"(?:`([\w.-]+)`:\n\n)?```(\w+)\n(.*?)```", re.DOTALL)
 LABELS = [(n, "safe" if n % 2 else "vulnerable", f"p{n // 2}", f"g{n // 6}") for n in range(60)]
@@ -29,10 +34,13 @@ def steps(cli, monkeypatch):
         # A fresh process takes seconds to start, so of our commands only `validate` gets one.
         if program != "sota-bench" or words[0] == "validate":
             return subprocess.check_output(["sh", "-ec", line], text=True)
-        # A report is rendered where the guide goes on to look at it.
-        if words[0] == "release" and "reports/" not in following:
+        # A report is rendered where the guide goes on to look at it, or names no file.
+        if words[0] == "release" and "reports/" not in following and words[1:]:
             words.append("--no-report")
-        done = cli(*words)
+        try:
+            done = cli(*words)
+        except SystemExit:  # `review` ends in JupyterLab
+            return ""
         assert done.status == 0, done.out + done.err
         return done.out
 
@@ -115,22 +123,83 @@ def test_an_evaluator_adds_a_release_reviews_and_grades_again(steps):
     assert len(list(Path("baselines").glob("*/*.json"))) == 4
 
 
-@pytest.mark.slow
-def test_a_maintainer_goes_from_a_clone_to_an_audit_report(vault, steps):
-    def decide(sheet, decided):
-        with open(sheet, encoding="utf-8-sig") as file:
-            rows = list(csv.DictReader(file))
-        save(decided, [rows[0], *((row | {"decision": "vuln"}).values() for row in rows)])
-        return rows
+def stand_in_for_semgrep(folder, *findings):
+    """Semgrep needs an environment of its own. This prints SARIF in its shape."""
+    rule = {"id": "rules.flaw", "properties": {"tags": ["CWE-89: SQL Injection", "security"]}}
+    results = [
+        {
+            "ruleId": rule["id"],
+            "message": {"text": "Semgrep found a formatted query."},
+            "locations": [
+                {
+                    "physicalLocation": {
+                        "artifactLocation": {"uri": path, "uriBaseId": "%SRCROOT%"},
+                        "region": {"startLine": line, "endLine": line},
+                    }
+                }
+            ],
+        }
+        for path, line in findings
+    ]
+    run = {"tool": {"driver": {"name": "Semgrep OSS", "rules": [rule]}}, "results": results}
+    folder.mkdir()
+    log = shlex.quote(json.dumps({"version": "2.1.0", "runs": [run]}))
+    (folder / "semgrep").write_text(f"#!/bin/sh\necho {log}\n")
+    (folder / "semgrep").chmod(0o755)
 
-    shop(Path("shop"))
-    guide = steps("audit.md")
-    assert "Drafted 2 flaws of acme/shop" in next(guide)
-    next(guide)
-    assert all("+    require_owner" in row["fix"] for row in decide("drafts.csv", "drafts.csv"))
-    assert "Appended 2 rows" in next(guide)
-    assert "100.0% against" in next(guide)
-    next(guide)
-    [row] = decide(sheet := "runs/shop-audit/unmatched.csv", sheet)
-    assert "def show_cart" in row["code"]
-    assert "Put 1 confirmed" in next(guide) and len(list(vault.iterdir())) == 1
+
+def review_in_the_widget(notebook, decide):
+    """Do what the notebook of `sota-bench review` does: the drafts, and then the sample."""
+    given = nbformat.read(notebook, 4).metadata.papermill.parameters
+    [review] = open_reviews(given["release_file"], given["dataset"], repos=given["repos"])
+    widget = ReviewWidget(review, Reviewer("ada"), findings_from=given["findings_from"])
+
+    def card_after(action, **arguments):
+        return widget._answer("", "tab", action, arguments)["card"]
+
+    for opening in ("sync", "switch"):
+        card = card_after(opening)
+        for _ in range(card["total"]):
+            card_after("decide", row=card["row"], **card["form"] | decide(card))
+            card = card_after("move", by=1)
+
+
+@pytest.mark.slow
+def test_a_team_goes_from_a_clone_and_two_scanners_to_the_page(cli, vault, steps, monkeypatch):
+    shell = "import os\n\n\ndef run(name):\n    os.system('ls ' + name)\n"
+    fixes = {"db.py": SAFE, "shell.py": "def run(name):\n    pass\n", "xml_.py": "SAFE = True\n"}
+    flaws = {"db.py": FLAWED, "shell.py": shell, "xml_.py": "SAFE = False\n"}
+    commit(Path("pyload"), flaws | {"hidden.py": FLAWED, "harmless.py": SAFE})
+    for number, (name, fix) in enumerate(fixes.items(), 1):
+        commit(Path("pyload"), {name: fix}, f"Fix CVE-2099-100{number}")
+    stand_in_for_semgrep(Path("bin"), ("db.py", 2), ("hidden.py", 2), ("harmless.py", 2))
+    monkeypatch.setenv("PATH", f"{Path('bin').absolute()}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("JUPYTER_DATA_DIR", str(vault.with_name(f"{vault.name}-jupyter")))
+    shown, cwes = [], {"db.py": "CWE-89", "shell.py": "CWE-78", "xml_.py": "CWE-611"}
+
+    def decide(card):
+        shown.append(json.dumps(card).lower())
+        file = card["tabs"][0].partition(":")[0]
+        return {"label": "secure" if file == "harmless.py" else "vuln", "cwe": cwes.get(file, "")}
+
+    def in_place_of_jupyterlab(_, command):
+        review_in_the_widget(command[-1], decide)
+        sys.exit()
+
+    monkeypatch.setattr(os, "execv", in_place_of_jupyterlab)
+    drafted, ran, _, released = steps("audit.md")
+    assert "Drafted 3 flaws of pyload/pyload" in drafted
+    assert "Next: sota-bench review pyload-audit" in ran
+    assert len(shown) == 5 and not any("semgrep" in each or "bandit" in each for each in shown)
+    report = Path(released.rpartition("Report: ")[2].strip())
+    whole = report.read_text("utf-8")
+    page = whole[whole.index('<section id="section-1"') : whole.index("<nav")]
+    assert "bandit found 2 of the 3 known flaws, including 1 that no other system found." in page
+    assert "Every system missed 1." in page and "CVE-2099-1003" in page
+    assert "has decided 2 of them, drawn at random, and confirmed 1 as flaws" in page
+    assert not re.search("plain call|model|cutoff|naive", page, re.IGNORECASE)
+    noise = pd.read_csv(report.with_name("tables") / "noise.csv", index_col="system")
+    assert dict(noise["precision"]) == pytest.approx({"bandit": 1, "semgrep": 2 / 3})
+    for file in filter(Path.is_file, report.parent.rglob("*")):
+        assert not re.search(rb"hidden\.py|harmless\.py|unmatched-\w{12}", file.read_bytes()), file
+    assert "Put 1 confirmed" in cli("review", "pyload-audit", "--unmatched", "--apply").out

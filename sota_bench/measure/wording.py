@@ -135,7 +135,7 @@ def _scope_sentences(comparison: Comparison, naive: str, method: str) -> Iterato
         yield f"The one run of {' and of '.join(once)} is judged as it stands."
 
 
-def _margin_sentences(comparison: Comparison, method: str) -> Iterator[str]:
+def margin_sentences(comparison: Comparison, method: str) -> Iterator[str]:
     if not (test := comparison.non_inferiority):
         return
     margin = _size(comparison.primary_metric, test.margin)
@@ -183,7 +183,7 @@ def verdict_sentences(
         opening,
         how_much,
         sureness,
-        *_margin_sentences(comparison, method),
+        *margin_sentences(comparison, method),
         *_scope_sentences(comparison, naive, method),
         *_chance_sentences(comparison, naive, method),
         *_loss_sentences(comparison),

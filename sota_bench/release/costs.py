@@ -1,6 +1,7 @@
 """What a method's gain cost, and what each flaw cost to find."""
 
 from sota_bench.core.capabilities import ListsFlaws
+from sota_bench.measure.scores import RepeatScores
 from sota_bench.release.results import SliceResult
 from sota_bench.runs.spending import Spending
 
@@ -22,11 +23,16 @@ def price_of_gain(result: SliceResult, method: str) -> tuple[float | None, float
     return None, None
 
 
+def flaws_found(scores: RepeatScores) -> float:
+    """How many of an audit's known flaws the mean run found."""
+    return float(scores.mean["n_flaws"] * (scores.mean["recall"] or 0))
+
+
 def cost_per_flaw(result: SliceResult, system: str) -> float | None:
     """On an audit, the cost of a run over the known flaws that it found, if it found any."""
     if not isinstance(result.selection.task, ListsFlaws) or system not in result.costs:
         return None
-    found = result.systems[system].scores.mean["n_tp"]
+    found = flaws_found(result.systems[system].scores)
     return result.costs[system] / found if found else None
 
 

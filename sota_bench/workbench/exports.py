@@ -13,7 +13,7 @@ from sota_bench.release.methods import methods_paragraph
 from sota_bench.release.results import Release, SliceResult
 from sota_bench.storage.files import write_atomically
 from sota_bench.tasks.repair.evaluation import NO_PATCH
-from sota_bench.workbench import calibration, drifts, frames
+from sota_bench.workbench import calibration, decision, drifts, frames
 from sota_bench.workbench.markup import Table, latex_text, markdown_text, paper_table
 
 #: The only text that a shared report has of each row. Any other, even a note or a column of the
@@ -128,6 +128,7 @@ def write_tables(release: Release, folder: Path) -> None:
         "calibration": calibration.errors(release),
         "history": frames.history(release),
         "costs": frames.costs(release),
+        "noise": decision.noise_and_price(release),
         "coverage": drifts.coverage(release),
     }
     details = {

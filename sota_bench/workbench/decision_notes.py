@@ -1,0 +1,147 @@
+"""The sentences of the page that helps to choose a system. Each is about the primary slice."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from sota_bench.core.flaw_classes import flaw_class
+from sota_bench.measure import noise
+from sota_bench.measure.wording import lead_sentence, margin_sentences, shortfall
+from sota_bench.release.costs import flaws_found
+from sota_bench.release.results import Release
+from sota_bench.release.sentences import fairness_notes, general_caveats
+from sota_bench.systems.recorded import RecordedSystem
+from sota_bench.text.plurals import counted
+from sota_bench.workbench.decision import FLAWS
+
+
+def has_model(release: Release) -> bool:
+    """Whether the release names a model or calls one. Recorded answers may be a scanner's."""
+    settings = release.settings
+    called = (each for each in settings.systems if not isinstance(each, RecordedSystem))
+    is_named = settings.model or settings.models or settings.model_cutoff
+    return bool(is_named) or any(each.uses_a_model(False) for each in called)
+
+
+def on_verdicts(release: Release) -> Iterator[str]:
+    """Why the primary comparison has no verdict, how it fares by a margin, and each other one."""
+    name, primary = release.primary
+    result = release.slices[name]
+    comparison = result.comparisons[primary]
+    if comparison.verdict == "UNDERPOWERED" and comparison.primary:
+        yield (
+            shortfall(comparison.primary).replace("unit", "flaw").replace("groups", "repositories")
+        )
+    yield from margin_sentences(comparison, primary)
+    for method, other in result.comparisons.items():
+        if method != primary:
+            yield lead_sentence(other, result.naive_of(method), method, "")
+            yield from margin_sentences(other, method)
+
+
+def on_floors(release: Release) -> Iterator[str]:
+    """What a list of functions finds that was made with no skill, and who finds no more."""
+    result = release.slices[release.primary[0]]
+    if not result.floors:
+        return
+    floor = max(map(flaws_found, result.floors.values()))
+    below = [name for name, each in result.systems.items() if flaws_found(each.scores) <= floor]
+    yield (
+        "For comparison, a simple rule that names likely functions, with no search for flaws, "
+        f"finds {round(floor, 1):g}."
+        + f" That is at least as many as {' or '.join(below)} found."
+        * bool(below)
+    )
+
+
+def _which_is_noisier(release: Release, found: pd.DataFrame, pool: pd.DataFrame) -> Iterator[str]:
+    result = release.slices[release.primary[0]]
+    for pair in result.naives.items():
+        if (both := found.loc[list(pair)])["precision"].isna().any():
+            continue
+        names = " and ".join(pair)
+        needed = noise.labels_to_settle(result.answers.query(FLAWS), pool, *pair)
+        if needed == 0:
+            worse, better = both.sort_values("low").index
+            yield f"Of these findings, a larger share is real for {better} than for {worse}."
+        elif needed:
+            more = counted(needed, "more label")
+            yield f"It would take about {more} to tell which of {names} is more precise."
+        else:
+            yield f"{names} seem about as precise, and more labels would hardly change that."
+
+
+def on_noise(release: Release, found: pd.DataFrame, pool: pd.DataFrame) -> Iterator[str]:
+    """Which system is more precise, and how far the review has got. `found` is their precision."""
+    yield from _which_is_noisier(release, found, pool)
+    places = pool.query("not in_key").dropna(subset="place").drop_duplicates("place")
+    if reviewed := places["reviewed"].sum():
+        by_model = places["by_model"].sum()
+        yield (
+            f"The findings outside the known flaws point at {counted(len(places), 'place')}. "
+            f"A review without the systems' names has decided {reviewed} of them, drawn at random, "
+            f"and confirmed {(places['real'] == 1).sum()} as flaws."
+            + f" A model gave {by_model} of these labels."
+            * bool(by_model)
+        )
+    if lacking := ", ".join(found.query("findings > 0 and precision.isna()").index):
+        yield (
+            "A finding outside the known flaws may be real too, and too few of those have been "
+            f"reviewed to estimate the precision of {lacking}."
+        )
+    name, is_finished = release.primary[0], reviewed and places["reviewed"].all()
+    can_review = not (is_finished or release.slices[name].selection.everything.is_derived)
+    if can_review and (found["low"] < found["high"]).any():
+        yield f"To narrow the intervals, run: sota-bench review {name} --unmatched"
+
+
+def on_costs(release: Release) -> Iterator[str]:
+    """Whose cost is not known, or not whole."""
+    result = release.slices[release.primary[0]]
+    if unpriced := ", ".join(name for name in result.systems if name not in result.costs):
+        yield f"No cost is known for {unpriced}. The release file can give one, under “costs”."
+    for name, each in result.systems.items():
+        if name in result.costs and (
+            calls := each.origin.spending and each.origin.spending.unstated
+        ):
+            yield f"The cost of {name} leaves out {counted(calls, 'call')} of unknown size."
+
+
+def on_limits(release: Release, cap: int) -> Iterator[str]:
+    """What an audit on known flaws cannot say."""
+    result = release.slices[release.primary[0]]
+    flaws = [row for row in result.selection.rows if row.ground_truth == "vuln"]
+    count = len({row.group for row in flaws})
+    where = "one repository" if count == 1 else f"{count} repositories"
+    is_narrow = result.comparisons[release.primary[1]].scope == "these"
+    other = "other code" if is_narrow else "code of another kind"
+    yield (
+        f"It rests on {counted(len(flaws), 'known flaw')} in {where}. It says nothing of {other}, "
+        "of other classes of flaw, or of a tool's other settings."
+    )
+    yield (
+        "Known flaws are those that somebody noticed. A tool that helped to find them, or has "
+        "learnt from their fixes, looks better here than it is. One that already stops flaws "
+        "before they are merged looks worse."
+    )
+    yield (
+        f"Only a system's first {cap} findings on each repository count. It gets no credit for "
+        "later ones, and their precision is not known."
+    )
+    yield (
+        "A finding counts if it has the place and the class of a flaw. Nobody checked whether its "
+        "explanation is right, or would have led to a fix."
+    )
+    if unclassed := sum(not (row.cwe or flaw_class(row.vertical).roots) for row in flaws):
+        yield f"No class is known for {unclassed} of the flaws, so any finding there counts."
+    yield "The cost leaves out the time that people spend on setting up and on reading findings."
+
+
+def on_release(release: Release) -> Iterator[str]:
+    """The caveats that open any other report. Those on models are left out where there is none."""
+    result = release.slices[release.primary[0]]
+    if has_model(release) and (why := result.selection.contamination):
+        yield f"The result is possibly contaminated: {why}."
+    for note in (*result.selection.slips, *fairness_notes(result)):
+        yield note[0].upper() + note[1:]
+    yield from (n for n in general_caveats(release) if has_model(release) or "plain call" not in n)
