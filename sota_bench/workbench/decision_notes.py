@@ -28,7 +28,8 @@ def on_verdicts(release: Release) -> Iterator[str]:
     name, primary = release.primary
     result = release.slices[name]
     comparison = result.comparisons[primary]
-    if comparison.verdict == "UNDERPOWERED" and comparison.primary:
+    is_open = comparison.verdict == "UNDERPOWERED" and not comparison.no_worse_and_cheaper
+    if is_open and comparison.primary:
         yield (
             shortfall(comparison.primary).replace("unit", "flaw").replace("groups", "repositories")
         )
