@@ -83,7 +83,8 @@ def trial(case: Case, rng: np.random.Generator) -> pd.DataFrame:
     true = (found["known"] + real) / found["findings"]
     covered = true.between(found["low"] - 1e-9, found["high"] + 1e-9)
     error, width = found["precision"] - true, found["high"] - found["low"]
-    return pd.DataFrame({"coverage": covered, "bias": error, "width": width})
+    figures = {"coverage": covered, "width": width, "has_estimate": error.notna(), "bias": error}
+    return pd.DataFrame(figures)
 
 
 def is_forecast_met(rng: np.random.Generator) -> bool | None:

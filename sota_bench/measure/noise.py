@@ -30,8 +30,6 @@ ROUND = 20
 #: In a sample of about 20, a draw with no label widens the interval as much as this many labels
 #: narrow it.
 _COST_OF_A_GAP = 3
-#: A shorter run of labels is no sample. It may be made of places that other systems drew.
-_FEWEST_LABELS = 5
 
 
 def draws(pool: pd.DataFrame) -> pd.DataFrame:
@@ -86,7 +84,9 @@ def _real_among(drawn: pd.DataFrame, system: str) -> tuple[float, float, float]:
     total, size = len(labels), int(np.argmax(np.cumsum([0, *worth])))
     possible = np.nansum(labels), total - np.nansum(1 - labels)
     real, false = (round(np.nansum(each[:size])) for each in (labels, 1 - labels))
-    if not size or real + false < min(_FEWEST_LABELS, total // 2):
+    # Fewer labels than this may all be of places that other systems drew, which are often real.
+    expected = min(total, np.clip(reached, ROUND // 2, ROUND))
+    if not size or real + false < expected // 2:
         return nan, *possible
     bounds = _fewest(total, size, real), total - _fewest(total, size, false)
     low, high = np.clip(bounds, *possible)
