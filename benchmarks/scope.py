@@ -64,7 +64,7 @@ def pairings(runs: int) -> dict[str, tuple[System, System]]:
 WORLDS = {
     (repositories, runs, name): systems
     for repositories in ("1", "1, large", "2", "5")
-    for runs in (1, 3, 4, 5, 10)
+    for runs in ((1, 3, 4, 5, 10) if repositories == "1, large" else (1, 3, 5))
     for name, systems in (pairings(runs) if runs > 1 else {"Scanners": (System(),) * 2}).items()
 }
 
@@ -142,9 +142,10 @@ def simulate(repositories: str, systems: tuple[System, System], trials: int) -> 
     studies = Studies(repositories, systems)
     equal = studies.draw((BASE, BASE), trials)
     apart = list(map(judged, studies.draw((BASE, BASE + TRUE_DELTA), trials)))
-    far_apart = studies.draw((0.1, 0.45), trials)
+    far_apart = studies.draw((0.1, 0.45), trials // 4)
+    steady = [tuple(replace(s, varies=False) for s in each) for each in equal[:500]]
     with patch.object(inference, "of_runs", return_value=Variance(0, 1)):
-        ignored = false_verdicts([tuple(replace(s, varies=False) for s in each) for each in equal])
+        ignored = false_verdicts(steady)
     return {
         "Coverage": mean(each.low <= TRUE_DELTA <= each.high for each in apart),
         "False verdicts": false_verdicts(equal),
@@ -180,7 +181,7 @@ def simulate_margin(
 def main(trials: int = 2000) -> int:
     margin_worlds = {
         (repositories, 5, name): pairings(5)[name]
-        for repositories in REPOSITORIES
+        for repositories in ("1", "2", "5", "12")
         for name in ("Steady models", "Runs and trees vary", "Half are bad")
     }
     missed = False

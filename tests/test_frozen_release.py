@@ -39,7 +39,8 @@ def as_far_as(stored, now):
 
 
 def lines_of(table):
-    return set(pd.read_csv(table).round(9).to_csv(index=False).split("\n"))
+    cells = pd.read_csv(table).drop(columns="scope", errors="ignore")
+    return set(cells.round(9).to_csv(index=False).split("\n"))
 
 
 def test_no_system_is_called_again():
@@ -56,7 +57,9 @@ def test_the_numbers_and_tables_are_the_same():
     for text, before in zip(
         *([s["headline"], *s["secondary"]] for s in (now, stored)), strict=True
     ):
+        # Its three groups now get the narrower scope, which needs fixes in place of groups.
         before = before.replace(" on tools", " on these repositories (tools)")
+        before = before.replace("needs 6 groups", "needs the flaws of 6 separate fixes")
         assert set(before.split(". ")[:-1]) <= set(text.split(". "))
     for key in ("dataset_hash", "systems", "floors", "comparisons"):
         before = stored["slices"]["tools"][key]

@@ -186,6 +186,8 @@ def chance(design: Design, spread: Spread, delta: float, alpha: float) -> float:
     margins = t_critical(alpha, df) * np.sqrt(np.maximum(seen, apart) + added)
     significant = special.ndtr((delta - margins) / math.sqrt(together + runs.value + 1e-18)).mean()
 
+    if design.varying_trees:  # a unit is discordant if the systems differ on it in the mean run
+        discordance += noise * (1 - 1 / design.repeats)
     # A binomial tail, on fewer and larger trials where groups vary together.
     clumping = 1 + (spread.correlation or 0) * (design.group_size - 1)
     least = MIN_DISCORDANT_PAIRS - 0.5

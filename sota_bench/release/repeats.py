@@ -7,7 +7,7 @@ import pandas as pd
 from sota_bench.core.capabilities import ListsFlaws
 from sota_bench.core.units import units_of
 from sota_bench.measure.inference import DEFAULT_RUNS, MIN_DISCORDANT_PAIRS, MIN_GROUPS, MIN_RUNS
-from sota_bench.release.selection import Selection
+from sota_bench.release.selection import Selection, select
 from sota_bench.release.settings import ReleaseFile
 from sota_bench.systems.base import BaseSystem
 from sota_bench.systems.recorded import RecordedSystem
@@ -50,12 +50,15 @@ def varying_runs(
 
 def repeats_note(selection: Selection, settings: ReleaseFile) -> str | None:
     """What to tell the user before the calls, if the verdict will depend on repeats."""
+    if settings.sample:  # a pilot is told what the whole release will need
+        settings = settings.model_copy(update={"sample": None})
+        selection = select(selection.everything, settings, selection.systems, selection.memory)
     systems = [each for each in selection.systems if _needs_repeats(each, selection, settings)]
     if not systems:
         return None
     why = (
         f"with fewer than {MIN_GROUPS} repositories, the verdict is about these alone. One reply "
-        f"answers for a whole tree, so {', '.join(each.name for each in systems)}"
+        f"answers for a whole tree, so in a full release {', '.join(s.name for s in systems)}"
     )
     if "repeats" not in settings.model_fields_set:
         return f"{why} will be run {DEFAULT_RUNS} times. Set `repeats` for another number."

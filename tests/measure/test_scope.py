@@ -254,7 +254,7 @@ def test_a_measured_cost_has_to_be_clearly_lower():
         "def detect(target, price, salt):\n"
         "    [code] = target.input['files'].values()\n"
         "    cost = price * (0.5 + zlib.crc32((code * salt).encode()) % 100 / 100)\n"
-        "    return {'label': code.partition('p')[0], 'usage': {'cost': cost}}\n"
+        "    return {'predicted_label': code.partition('p')[0], 'usage': {'cost': cost}}\n"
     )
     for price, holds in ((0.5, True), (0.98, False)):
         file.write_text(

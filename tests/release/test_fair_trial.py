@@ -169,16 +169,16 @@ def test_what_any_of_several_models_recalls_is_set_aside(server):
     assert [each.finding_id for each in selection.rows] == ["invoice0"]
 
 
-def test_a_sample_and_then_a_dry_run_say_that_too_few_flaws_are_left(server, cli):
+def test_a_sample_and_then_a_dry_run_say_that_few_repositories_are_left(server, cli):
     server.reply = remembering()
     file = written(server, **shops(6))
     before = cli("release", file, "--dry-run")
-    assert "too few" not in before.out and "--system memory" in before.out and not server.requests
+    assert "5 times" not in before.out and "--system memory" in before.out and not server.requests
     server.reply = lambda p: remembering(*NAMES * ("a/shop0" in p))(p)
     sampled = cli("run", file, "--sample", 1)
     assert len(server.requests) == 6 + 2
     for done in (sampled, cli("release", file, "--dry-run")):
-        assert "too few flaws are left for a verdict: 15, from 5 projects" in done.out
+        assert "about these alone" in done.out and "will be run 5 times" in done.out
 
 
 def test_nothing_more_is_paid_for_if_every_flaw_is_recalled(server, cli):
