@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from sota_bench.core.metrics import EVENT_PREFIX
 from sota_bench.core.rows import BenchEntry, Prediction
-from sota_bench.core.units import Unit
+from sota_bench.core.units import by_unit
 
 #: For each event, how often it happened on each line.
 Events = dict[str, NDArray[Any]]
@@ -41,15 +41,15 @@ def _fixes(rows: Sequence[BenchEntry]) -> list[str | None]:
     return [min(linked[own[0]]) if own else None for own in commits]
 
 
-def row_lines(units: Sequence[Unit]) -> pd.DataFrame:
-    """A line for each row of the units, as yet without an answer."""
-    ordered = list(chain.from_iterable(units))
+def row_lines(rows: Sequence[BenchEntry]) -> pd.DataFrame:
+    """A line for each row, as yet without an answer."""
+    ordered, units = by_unit(rows)
     fields = ("finding_id", "group", "ground_truth", "task")
     lines = pd.DataFrame({name: objects(map(attrgetter(name), ordered)) for name in fields})
     return lines.assign(
         group=lines["group"].where(lines["group"] != "", None),
         fix=objects(_fixes(ordered)),
-        unit=np.repeat(np.arange(len(units)), np.fromiter(map(len, units), int)),
+        unit=units,
         row=objects(ordered),
     )
 
