@@ -11,7 +11,6 @@ from made import FROZEN, ROOT, release_file, right_on, row, twins, write_jsonl
 import sota_bench as sb
 from sota_bench.api.planning import power
 from sota_bench.core.table import row_lines
-from sota_bench.core.units import units_of
 from sota_bench.loop import delta_vs_baseline, load_baseline
 from sota_bench.measure.comparison import paired
 from sota_bench.measure.wording import NARROW_SCOPE, verdict_sentences
@@ -114,7 +113,7 @@ def test_the_flaws_of_one_fix_count_once():
 def test_fixes_that_share_a_commit_are_one():
     commits = [["a"], ["b"], ["c"], ["b", "a"], None]
     rows = [replace(each, fix_commits=own) for each, own in zip(flaws(5), commits, strict=True)]
-    assert row_lines(units_of(rows))["fix"].tolist() == ["a", "a", "c", "a", None]
+    assert row_lines(rows)["fix"].tolist() == ["a", "a", "c", "a", None]
 
 
 def test_runs_that_vary_are_in_the_interval():
@@ -254,7 +253,7 @@ def test_a_measured_cost_has_to_be_clearly_lower():
         "def detect(target, price, salt):\n"
         "    [code] = target.input['files'].values()\n"
         "    cost = price * (0.5 + zlib.crc32((code * salt).encode()) % 100 / 100)\n"
-        "    return {'label': code.partition('p')[0], 'usage': {'cost': cost}}\n"
+        "    return {'predicted_label': code.partition('p')[0], 'usage': {'cost': cost}}\n"
     )
     for price, holds in ((0.5, True), (0.98, False)):
         file.write_text(
