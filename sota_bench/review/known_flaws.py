@@ -69,7 +69,7 @@ def _change_places(
     if not places or set(places) == set(present):
         return
     own = next((each.decision for each in standing if each.reviewer == reviewer.name), None)
-    parts = (own or Decision(label=flaw.ground_truth)).model_dump(exclude={"fixed_places"})
+    parts = (own or Decision(label=flaw.ground_truth, reason="")).model_dump(exclude={"fixed_places"})
     others = (each for each in standing if each.reviewer != reviewer.name)
     settles = [each.id for each in others if each.decision and each.decision.places]
     entry = key._decision(reviewer, state, name, False, settles, **parts | {"places": places})
