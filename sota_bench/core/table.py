@@ -15,8 +15,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sota_bench.core.metrics import EVENT_PREFIX
-from sota_bench.core.rows import Prediction
-from sota_bench.core.units import Unit
+from sota_bench.core.rows import BenchEntry, Prediction
+from sota_bench.core.units import by_unit
 
 #: For each event, how often it happened on each line.
 Events = dict[str, NDArray[Any]]
@@ -31,14 +31,25 @@ def objects(values: Iterable[Any]) -> "pd.Series[Any]":
     return pd.Series(np.fromiter(values, object), dtype=object, copy=False)
 
 
-def row_lines(units: Sequence[Unit]) -> pd.DataFrame:
-    """A line for each row of the units, as yet without an answer."""
-    ordered = list(chain.from_iterable(units))
+def _fixes(rows: Sequence[BenchEntry]) -> list[str | None]:
+    """For each row, a commit that names its fix. Rows that a shared commit links get the same."""
+    linked: dict[str, set[str]] = {}
+    commits = list(map(attrgetter("fix_commits"), rows))
+    for own in filter(None, commits):
+        joined = set(own).union(*(linked.get(commit, ()) for commit in own))
+        linked |= dict.fromkeys(joined, joined)
+    return [min(linked[own[0]]) if own else None for own in commits]
+
+
+def row_lines(rows: Sequence[BenchEntry]) -> pd.DataFrame:
+    """A line for each row, as yet without an answer."""
+    ordered, units = by_unit(rows)
     fields = ("finding_id", "group", "ground_truth", "task")
     lines = pd.DataFrame({name: objects(map(attrgetter(name), ordered)) for name in fields})
     return lines.assign(
         group=lines["group"].where(lines["group"] != "", None),
-        unit=np.repeat(np.arange(len(units)), np.fromiter(map(len, units), int)),
+        fix=objects(_fixes(ordered)),
+        unit=units,
         row=objects(ordered),
     )
 

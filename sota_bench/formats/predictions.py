@@ -1,6 +1,7 @@
 """Answers as predictions: from JSONL, a JSON list, a table, a journal or a scanner's file."""
 
 import os
+import re
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
@@ -31,7 +32,7 @@ from sota_bench.formats.inspect_log import MANIFESTS, is_inspect_log, read_logs
 from sota_bench.formats.positions import matched
 from sota_bench.formats.run_folder import SUFFIXES, in_order, repeats_in, run_files
 from sota_bench.formats.scanner_files import scanner_runs
-from sota_bench.formats.scanner_output import is_scanner_output
+from sota_bench.formats.scanner_output import is_sarif, is_scanner_json
 from sota_bench.formats.slices import Slice
 from sota_bench.formats.tables import Table, is_parquet, name_of, open_table, refuse_repeats
 from sota_bench.replies.parsing import UnreadableError
@@ -61,6 +62,7 @@ _IDS = ("finding_id", "target_id", "id")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".pq")
 _GRADED = {"predicted_label", "patch_outcome"}
 _ANSWERS = {"prediction", "prediction_before", "flagged", "findings", *_GRADED}
+_CONFIDENCE = re.compile(r"(\w+_)?(conf|confidence|prob|proba|probability)(_\w+)?", re.IGNORECASE)
 _BLANK = {"error": "the prediction is blank", "cause": "no_answer"}
 
 
@@ -286,6 +288,19 @@ def _repeats(layout: Layout) -> list[Layout]:
     return [replace(layout, cells=runs[name]) for name in sorted(runs, key=in_order)]
 
 
+def _warn_of_confidence(layout: Layout) -> None:
+    """Such a column is not read on a guess, since it may be the confidence in either answer."""
+    for name in layout.theirs:
+        if name in layout.columns and _CONFIDENCE.fullmatch(name):
+            warnings.warn(
+                f"the column {name} of {layout.found.name} is not read, so the metrics that rank "
+                "by confidence are missing. If it is the probability that the row is vulnerable, "
+                f"add --column {name}=score. If it is the confidence in the answer given, add a "
+                "column score, with 1 minus that number where the answer is secure",
+                stacklevel=2,
+            )
+
+
 def _columns(dataset: Sequence[BenchEntry]) -> dict[str, str]:
     return {**(dataset.file.columns if isinstance(dataset, Slice) else {}), **columns_in_force()}
 
@@ -294,6 +309,8 @@ def _listed(source: Table, dataset: Sequence[BenchEntry], workspace: Path) -> li
     columns = _columns(dataset)
     with open_table(source, _IDS, "prediction", columns) as found:
         layout = laid_out(found, columns, PREDICTION_COLUMNS)
+        if isinstance(task_for(dataset), Classifies) and not layout.has("score"):
+            _warn_of_confidence(layout)
         return [_run(each, dataset, workspace) for each in _repeats(layout)]
 
 
@@ -316,6 +333,13 @@ def _is_table_file(path: Path) -> bool:
     return path.suffix.lower() in _TABLE_SUFFIXES and path.is_file()
 
 
+def _are_scans(files: Sequence[Path], dataset: Sequence[BenchEntry]) -> bool:
+    """Only for an audit does the content tell. Verdicts in JSON may well be under `findings`."""
+    ids = [*_IDS, *(theirs for theirs, ours in _columns(dataset).items() if ours == "id")]
+    is_audit = isinstance(task_for(dataset), ListsFlaws)
+    return any(is_sarif(file) or (is_audit and is_scanner_json(file, ids)) for file in files)
+
+
 def read_answers(
     source: Table, dataset: Sequence[BenchEntry], context: Context, cwe_map: CweMap | None = None
 ) -> list[RecordedRun]:
@@ -325,11 +349,8 @@ def read_answers(
     if not isinstance(source, str | os.PathLike) or _is_table_file(Path(source)):
         return _listed(source, dataset, workspace)
     files, task, targets = run_files(Path(source)), task_for(dataset), cache(lambda: blind(dataset))
-    if isinstance(task, ListsFlaws) and isinstance(task, TakesScanners):
-        ids = [*_IDS, *(theirs for theirs, ours in _columns(dataset).items() if ours == "id")]
-        if any(is_scanner_output(file, ids) for file in files):
-            rows = scored_rows(dataset)
-            return scanner_runs(Path(source), files, rows, task, context, cwe_map or {})
+    if isinstance(task, TakesScanners) and _are_scans(files, dataset):
+        return scanner_runs(Path(source), files, scored_rows(dataset), task, context, cwe_map or {})
     logs = [file for file in files if not is_parquet(file) and is_inspect_log(file)]
     known = {*targets(), *(each.target_id for each in targets().values())} if logs else set()
     epochs, found = read_logs(logs, known), {}

@@ -8,7 +8,6 @@ from pathlib import Path
 from tqdm.auto import tqdm
 
 from sota_bench.core.rows import BenchEntry, sparse_row
-from sota_bench.core.units import units_of
 from sota_bench.findings import cwe_ids
 from sota_bench.formats.case_files import AdvisoryCase, read_cases
 from sota_bench.formats.imports import store_import
@@ -16,7 +15,7 @@ from sota_bench.scorer import default_primary
 from sota_bench.storage.files import StrPath
 from sota_bench.storage.git import FilesAt
 from sota_bench.storage.registry import Registration
-from sota_bench.storage.repositories import Repositories, UnavailableError
+from sota_bench.storage.repositories import Repositories, UnavailableError, is_same_commit
 
 NAME = "sast-cases"
 _CREDIT = "Cases in the format of the SAST Benchmark (anshumanbh/sast-benchmark)."
@@ -61,7 +60,7 @@ def safe_row(case: AdvisoryCase) -> BenchEntry:
 
 def is_pair(case: AdvisoryCase, trees: Sequence[FilesAt]) -> bool:
     """Where the safe side lacks the files, even a scanner that flags everything would clear it."""
-    if case.safe_commit == case.timeline.vulnerable_head:
+    if is_same_commit(case.safe_commit, case.timeline.vulnerable_head):
         return False
     return not case.paths or any(all(path in tree for tree in trees) for path in case.paths)
 
@@ -96,7 +95,7 @@ def import_sast_cases(
         description += f" {lacking}, as their source was not at hand."
         reason = next(iter(unavailable.values()))
         warnings.warn(f"{lacking}, so their false positives go uncounted: {reason}", stacklevel=2)
-    metric = default_primary(units_of(rows))
+    metric = default_primary(rows)
     registration = Registration.today(metric, description=description, credit=_CREDIT)
     store_import(Path(workspace), NAME, rows, registration, {})
     return rows

@@ -15,6 +15,7 @@ import pandas as pd
 from sota_bench.core.metrics import Array
 from sota_bench.measure.inference import (
     DEFAULT_ALPHA,
+    MIN_GROUPS,
     Numbers,
     Variance,
     between_runs,
@@ -63,12 +64,12 @@ class Forecasts:
     @cached_property
     def curve(self) -> Curve | None:
         """None unless there are both vulnerable and secure rows."""
-        from sklearn.metrics import roc_curve  # it takes a second to import
-
-        if (flaws := self.truths.sum()) in (0, len(self.truths)):
+        if self.truths.all() or not self.truths.any():
             return None
-        fpr, tpr, thresholds = roc_curve(self.truths, self.scores, drop_intermediate=False)
-        tp, fp = np.round(tpr * flaws), np.round(fpr * (len(self.truths) - flaws))
+        # scikit-learn's curves give rates, not counts, and it takes over a second to import.
+        falling, step = np.unique(-self.scores, return_inverse=True)
+        thresholds = np.append(np.inf, -falling)
+        tp, fp = (np.bincount(step + 1, each).cumsum() for each in (self.truths, ~self.truths))
         possible = slice(np.count_nonzero(thresholds > 1) - 1, np.count_nonzero(thresholds >= 0))
         return Curve(thresholds[possible], tp[possible], fp[possible])
 
@@ -137,6 +138,8 @@ def intervals(answers: pd.DataFrame) -> dict[str, list[float]]:
     names, truths = [name for name in WITH_INTERVALS if name in runs[0].values], runs[0].truths
     units = pd.factorize(tables[0]["unit"])[0]
     groups = group_numbers(units, tables[0]["group"])[units]
+    if groups.max() + 1 < MIN_GROUPS:  # the scope is "these", as for every other interval
+        groups = group_numbers(units, tables[0]["fix"])[units]
     if len(sizes := np.bincount(groups)) < 2:
         return {name: [0.0, 1.0] for name in names}
     df, found = min(len(sizes) - 1, len(truths) ** 2 / (sizes**2).sum()), {}

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field
 
 from sota_bench.core.rows import BenchEntry
 from sota_bench.core.task import check_primary
-from sota_bench.core.units import scored_rows, units_of
+from sota_bench.core.units import scored_rows
 from sota_bench.scorer import default_primary
 from sota_bench.slices.columns import SLICE_COLUMNS, Columns, checked_columns, columns_in_force
 from sota_bench.storage.files import StrPath, write_atomically
@@ -34,6 +34,8 @@ class Registration(Settings):
     credit: str = ""
     #: Report on this split alone, because the others were seen while systems were developed.
     headline_split: str | None = None
+    #: The loss on the primary metric within which a cheaper method counts as no worse.
+    margin: float | None = Field(default=None, gt=0, lt=1)
     #: The answers existed before the metric was chosen.
     after_the_fact: bool = False
     #: The slice that this one restates under other names.
@@ -71,7 +73,7 @@ class SliceFile:
         """The registered one, or else the default for these rows."""
         if self.registration:
             return self.registration.primary_metric
-        return default_primary(units_of(scored_rows(rows)))
+        return default_primary(scored_rows(rows))
 
 
 def slice_file(path: Path) -> SliceFile:

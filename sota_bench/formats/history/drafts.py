@@ -24,7 +24,9 @@ from sota_bench.formats.history.placing import (
     renames_for,
     tree_with_most_flaws,
 )
+from sota_bench.formats.history.relevance import without_stale_commits
 from sota_bench.formats.history.storing import rows_so_far, store_drafts
+from sota_bench.formats.history.suggested_places import suggested_places
 from sota_bench.formats.history.suggestions import may_be_of, suggestion
 from sota_bench.source.places import Place
 from sota_bench.storage.commits import History, Renames
@@ -49,6 +51,7 @@ def _advisories(
     listed = in_table(table, history) if table else []
     mentions = Mentions(name for each in listed if not each.commits for name in each.ids)
     named = [*in_changelogs(history, repo, mentions), *in_messages(history, mentions)]
+    named = list(without_stale_commits(history, named))
     ids = {name for each in (*listed, *named) for name in each.ids}
     found = joined([*listed, *(in_osv(Path(osv), history, repo, ids) if osv else ()), *named])
     stated = {name: each.cwes for each in listed for name in each.ids if each.cwes}
@@ -117,6 +120,7 @@ def _id_suffix(repo: str) -> str:
 def _rows(
     history: History,
     renames: Renames,
+    tree: Tree,
     present: dict[Flaw, list[Found]],
     taken: set[tuple[str, int]],
     ids: Collection[str],
@@ -127,6 +131,7 @@ def _rows(
     last = max(flaw.fixes[-1].landed for flaw in present)
     fixed = Tree(history, renames, history.main[last])
     fixed.preload(present)
+    extras = suggested_places(tree, present)
     for flaw in sorted(present, key=lambda each: (each.fixes[0].landed, each.advisory.id)):
         advisory, own = flaw.advisory, places(present[flaw])
         (file, line), vector = _start(own, taken), next(iter(advisory.vectors), None)
@@ -152,7 +157,7 @@ def _rows(
             public_url=next(iter(advisory.urls), None),
             evidence_date=min(advisory.dates),
             notes=" ".join(_notes(flaw, list(present))),
-            extra=suggestion(history, advisory) or None,
+            extra=suggestion(history, advisory) | extras[flaw] or None,
             **shared,
         )
 
@@ -169,6 +174,12 @@ def _audited(history: History, commit: str | None, earlier: Sequence[BenchEntry]
             f"the slice has {where}; give another commit a slice of its own with --name"
         )
     return sha
+
+
+def _best_tree(history: History, renames: Renames, flaws: Sequence[Flaw], vertical: str) -> Tree:
+    """Flaws whose words suggest another class only break ties."""
+    weights = {f: len(flaws) if may_be_of(vertical, history, f.advisory) else 1 for f in flaws}
+    return tree_with_most_flaws(history, renames, weights)
 
 
 def _nothing_found(clone: Path, skipped: dict[str, str]) -> ValueError:
@@ -237,14 +248,13 @@ def import_history(
     rows = []
     if flaws:
         renames = renames_for(history, flaws, sha)
-        own = [each for each in flaws if may_be_of(vertical, history, each.advisory)] or flaws
-        tree = Tree(history, renames, sha) if sha else tree_with_most_flaws(history, renames, own)
+        tree = Tree(history, renames, sha) if sha else _best_tree(history, renames, flaws, vertical)
         if present := _present(history, tree, flaws, skipped):
             sha, repo = tree.sha, earlier[0].repo if earlier else repo
             taken = {(row.file, row.line) for row in earlier}
             shared = {"repo": repo, "group": repo, "commit_sha": sha, "vertical": vertical}
             ids = {row.finding_id for row in stored}
-            rows = list(_rows(history, renames, present, taken, ids, **shared))
+            rows = list(_rows(history, renames, tree, present, taken, ids, **shared))
     if not (sha and (rows or earlier)):
         raise _nothing_found(clone, skipped)
     store_drafts(workspace, name, rows)

@@ -1,12 +1,13 @@
 """Where flaws lie at one commit, and the commit that has most of them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from tqdm.auto import tqdm
 
 from sota_bench.formats.history.flaws import Fix, Flaw
 from sota_bench.formats.history.sites import Edit
+from sota_bench.source.outline import Outline, outline
 from sota_bench.source.places import Place
 from sota_bench.storage.commits import Change, History, Renames, renamed_between
 from sota_bench.storage.git import FilesAt
@@ -22,7 +23,7 @@ def _ranked(found: Iterable[tuple[Edit, list[Place]]]) -> list[Place]:
         sizes.update(dict.fromkeys(places, edit.size))
     for place, size in sorted(sizes.items()):
         last = next(reversed(merged), None)
-        if last and last.path == place.path and place.first <= last.last:
+        if last and last.overlaps(place):
             place, size = last._replace(last=max(last.last, place.last)), size + merged.pop(last)
         merged[place] = size
     return [place for place, _ in merged.most_common()]
@@ -33,49 +34,62 @@ class Tree:
 
     def __init__(self, history: History, renames: Renames, sha: str) -> None:
         self.sha, self._history, self._renames = sha, history, renames
-        self._files, self._base = FilesAt(history.clone, sha), history.base[sha]
+        self.files, self._base = FilesAt(history.clone, sha), history.base[sha]
         fork = history.main[self._base]
         self._moved = renamed_between(history.clone, fork, sha, renames.like) if fork != sha else {}
         self._texts: dict[str, str] = {}
 
-    def _path(self, path: str, *starts: int) -> str:
+    def _names(self, path: str, *starts: int) -> Iterator[str]:
+        """What a file may be called here, given its path at these positions."""
         names = (self._renames.follow(path, start, self._base) for start in starts)
-        return next((p for name in names if (p := self._moved.get(name, name)) in self._files), "")
+        return (self._moved.get(name, name) for name in names)
 
-    def _old_path(self, fix: Fix, change: Change) -> str:
+    def _old_names(self, fix: Fix, change: Change) -> Iterator[str]:
         """A fix made on a branch knew the names at its fork, or those that it brought along."""
         fork = self._history.base[self._history.commits[fix.sha].parents[0]]
-        return self._path(change.old_path, fork) or self._path(change.new_path, fix.landed)
+        yield from self._names(change.old_path, fork)
+        yield from self._names(change.new_path, fix.landed)
+
+    def _old_path(self, fix: Fix, change: Change) -> str:
+        return next(filter(self.files.__contains__, self._old_names(fix, change)), "")
 
     def _new_path(self, fix: Fix, change: Change) -> str:
-        return self._path(change.new_path, self._history.base[fix.sha], fix.landed)
+        names = self._names(change.new_path, self._history.base[fix.sha], fix.landed)
+        return next(filter(self.files.__contains__, names), "")
 
-    def _text(self, path: str) -> str:
+    def _code(self, path: str) -> Outline:
         if path not in self._texts:
-            self._texts[path] = self._files[path]
-        return self._texts[path]
+            self._texts[path] = self.files[path]
+        return outline(path, self._texts[path])
 
-    def has_a_file_of(self, flaw: Flaw) -> bool:
-        return any(self._old_path(fix, change) for fix in flaw.fixes for change, _ in fix.edits)
+    def may_have(self, flaw: Flaw) -> bool:
+        """Whether one of its files may be here, on the main line. This needs no call of git."""
+        changes = ((fix, change) for fix in flaw.fixes for change, _ in fix.edits)
+        names = (name for each in changes for name in self._old_names(*each))
+        return any(self._renames.may_exist(name, self._base) for name in names)
 
     def preload(self, flaws: Iterable[Flaw]) -> None:
         """Read at once what these flaws will need."""
         changes = ((fix, c) for flaw in flaws for fix in flaw.fixes for c, _ in fix.edits)
         paths = sorted({self._old_path(*each) for each in changes} - {""})
-        self._texts |= zip(paths, self._files.read_all(paths), strict=True)
+        self._texts |= zip(paths, self.files.read_all(paths), strict=True)
+
+    def _found(self, fix: Fix, edits: Iterable[tuple[Change, Edit]]) -> Iterator[Found]:
+        for change, edit in edits:
+            if (path := self._old_path(fix, change)) and (spans := edit.flawed(self._code(path))):
+                yield fix, change, edit, [Place(path, each.first, each.last) for each in spans]
 
     def found(self, flaw: Flaw) -> Iterator[Found]:
         """The edits whose flawed code is here."""
-        for fix in flaw.fixes:
-            for change, edit in fix.edits:
-                if (path := self._old_path(fix, change)) and (
-                    spans := edit.flawed(self._text(path))
-                ):
-                    yield fix, change, edit, [Place(path, s.first, s.last) for s in spans]
+        return (each for fix in flaw.fixes for each in self._found(fix, fix.edits))
+
+    def doubtful(self, flaw: Flaw) -> Iterator[Found]:
+        """The same, of the edits that may be no part of the flaw."""
+        return (each for fix in flaw.fixes for each in self._found(fix, fix.doubtful))
 
     def fixed_places(self, found: Iterable[Found]) -> list[Place]:
         return _ranked(
-            (edit, [Place(path, each.first, each.last) for each in edit.fixed(self._text(path))])
+            (edit, [Place(path, each.first, each.last) for each in edit.fixed(self._code(path))])
             for fix, change, edit, _ in found
             if (path := self._new_path(fix, change))
         )
@@ -89,27 +103,30 @@ def renames_for(history: History, flaws: Sequence[Flaw], audited: str | None) ->
     """From the oldest commit that can be looked at."""
     fixes = [fix for flaw in flaws for fix in flaw.fixes]
     oldest = [history.commits[fix.sha].parents[0] for fix in fixes] + ([audited] if audited else [])
-    paths = (p for fix in fixes for c, _ in fix.edits for p in (c.old_path, c.new_path))
+    paths = (
+        p for fix in fixes for c, _ in (*fix.edits, *fix.doubtful) for p in (c.old_path, c.new_path)
+    )
     return Renames(history, min(history.base[sha] for sha in oldest), paths)
 
 
 def _bounds(
-    history: History, renames: Renames, flaws: Sequence[Flaw], position: int
+    history: History, renames: Renames, flaws: Mapping[Flaw, int], position: int
 ) -> Iterator[tuple[int, Tree | None]]:
     """Upper bounds on the number of flaws before a position, each tighter and slower to compute.
 
     The last is exact, and comes with its tree.
     """
     unfixed = [each for each in flaws if each.fixes[0].landed >= position]
-    yield len(unfixed), None
+    yield sum(flaws[each] for each in unfixed), None
     tree = Tree(history, renames, history.main[position - 1])
-    yield len(unfixed := list(filter(tree.has_a_file_of, unfixed))), None
+    unfixed = list(filter(tree.may_have, unfixed))
+    yield sum(flaws[each] for each in unfixed), None
     tree.preload(unfixed)
-    yield sum(any(tree.found(each)) for each in unfixed), tree
+    yield sum(flaws[each] for each in unfixed if any(tree.found(each))), tree
 
 
-def tree_with_most_flaws(history: History, renames: Renames, flaws: Sequence[Flaw]) -> Tree:
-    """Of the commits just before a fix, the newest that has most of the flaws."""
+def tree_with_most_flaws(history: History, renames: Renames, flaws: Mapping[Flaw, int]) -> Tree:
+    """Of the commits just before a fix, the newest that has most of the flaws, by their weights."""
     positions = {flaw.fixes[0].landed for flaw in flaws}
     bounds = {position: _bounds(history, renames, flaws, position) for position in positions}
     known = {position: next(each) for position, each in bounds.items()}
