@@ -14,6 +14,15 @@ if TYPE_CHECKING:
     from sota_bench.review import Review
 
 
+def _lines(row: str, field: str, was: Any, now: Any) -> list[list[Any]]:
+    """A change as lines of a table. Each place that comes or goes has a line of its own."""
+    if not field.endswith("places"):
+        return [[row, field, was, now]]
+    was, now = was or [], now or []
+    gone = [[row, field, each, None] for each in was if each not in now]
+    return gone + [[row, field, None, each] for each in now if each not in was]
+
+
 def _planned(opened: "Review") -> tuple[list[str], dict[str, Any]]:
     """What `apply` is about to change, and what it leaves, in words and as JSON."""
     from sota_bench.core.cells import cell_of
@@ -26,7 +35,7 @@ def _planned(opened: "Review") -> tuple[list[str], dict[str, Any]]:
         for row in plan.rows
         for field, (was, now) in differences(state.stored.by_id.get(subject_of(row)), row).items()
     ]
-    table = [[cell_of(value or "-") for value in each.values()] for each in changes]
+    table = [[cell_of(cell or "-") for cell in line] for each in changes for line in _lines(**each)]
     lines = [text_table([["row", "field", "was", "now"], *table])] * bool(changes)
     lines += [f"Held back {name}: {why}" for name, why in plan.held.items()]
     if disputed:

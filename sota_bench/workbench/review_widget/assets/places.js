@@ -78,7 +78,7 @@ class Places {
   }
 
   isAccepted({ part, value }) {
-    if (part === "places") return this.texts.includes(value);
+    if (part === "places") return this.all.some((each) => overlap(each, parsePlace(value)));
     return this.widget.form.fields.cwe.value.split(/[\s,;]+/).includes(value.split(",")[0]);
   }
 
