@@ -3,21 +3,29 @@
 The place is saved as a decision in the slice's own review, whose `apply` puts it in the key.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from operator import attrgetter
-from typing import TYPE_CHECKING
+from typing import Any, NamedTuple
 
 from sota_bench.core.rows import BenchEntry
 from sota_bench.review.adjudication import decided, in_force, settled
-from sota_bench.review.log import Decision, Entry, Reviewer
+from sota_bench.review.log import Entry
 from sota_bench.review.places import listed_places, suggestions
 from sota_bench.review.state import State
 from sota_bench.source.places import parse_place, places_of
 
-if TYPE_CHECKING:
-    from sota_bench.review.review import Review
-
 _tree = attrgetter("repo", "commit_sha", "source", "vertical")
+
+
+class Change(NamedTuple):
+    """A decision on a known flaw, which follows from one on a finding."""
+
+    flaw: str
+    parts: dict[str, Any]
+    settles: list[str]
+    #: The id of the finding's entry, which a decision that adds its place takes too. An undo can
+    #: then tell that place from one that the flaw had anyway.
+    id: str | None
 
 
 def _distance(finding: BenchEntry, flaw: BenchEntry) -> int:
@@ -35,12 +43,12 @@ def _as_decided(state: State, name: str) -> BenchEntry | None:
     return decided(state.rows[name], agreed) if agreed else state.rows[name]
 
 
-def known_flaws(key: "Review", finding: BenchEntry) -> dict[str, BenchEntry]:
+def known_flaws(state: State, finding: BenchEntry) -> dict[str, BenchEntry]:
     """The confirmed flaws of a finding's tree by their first ids, the nearest first.
 
     Decisions count whether or not they have been applied.
     """
-    state, flaws = key._now(), {}
+    flaws = {}
     own = (row for row in state.rows.values() if _tree(row) == _tree(finding))
     for name in (row.finding_id for row in sorted(own, key=lambda row: _distance(finding, row))):
         if (flaw := _as_decided(state, name)) and flaw.ground_truth == "vuln":
@@ -48,32 +56,28 @@ def known_flaws(key: "Review", finding: BenchEntry) -> dict[str, BenchEntry]:
     return flaws
 
 
-def first_id(key: "Review", finding: BenchEntry, given: str) -> str:
+def first_id(key: State, finding: BenchEntry, given: str) -> str:
     """The first id of the known flaw that has this id now, or had it once."""
-    stored = key._now().stored
-    name = stored.first.get(stored.latest.get(given, given), given)
+    name = key.stored.first.get(key.stored.latest.get(given, given), given)
     if name not in known_flaws(key, finding):
         raise ValueError(f"this finding's tree has no confirmed flaw {given!r:.80}")
     return name
 
 
-def _change_places(
-    key: "Review", reviewer: Reviewer, flaw_id: str, changed: list[str], *, added_by: Entry | None
-) -> None:
-    """Decide a flaw again, with places added or else removed, and keep all else that was said."""
-    name = (state := key._now()).stored.latest.get(flaw_id, flaw_id)
-    if not (flaw := _as_decided(state, name)):
+def _with_places(
+    key: State, reviewer: str, flaw_id: str, changed: list[str], added_by: str | None
+) -> Iterator[Change]:
+    """A flaw's decision with places added or else removed. It keeps all else that was said."""
+    if not (flaw := _as_decided(key, name := key.stored.latest.get(flaw_id, flaw_id))):
         return
-    present, standing = listed_places(flaw), state.standing(name)
+    present, standing = listed_places(flaw), key.standing(name)
     places = [each for each in present if each not in changed] + (changed if added_by else [])
-    if not places or set(places) == set(present):
-        return
-    own = next((each.decision for each in standing if each.reviewer == reviewer.name), None)
-    parts = (own or Decision(label=flaw.ground_truth, reason="")).model_dump(exclude={"fixed_places"})
-    others = (each for each in standing if each.reviewer != reviewer.name)
-    settles = [each.id for each in others if each.decision and each.decision.places]
-    entry = key._decision(reviewer, state, name, False, settles, **parts | {"places": places})
-    key._save(reviewer, state, [entry.model_copy(update={"id": (added_by or entry).id})])
+    if places and set(places) != set(present):
+        own = next((each.decision for each in standing if each.reviewer == reviewer), None)
+        parts = own.model_dump(exclude={"fixed_places"}) if own else {"label": flaw.ground_truth}
+        others = (each for each in standing if each.reviewer != reviewer)
+        settles = [each.id for each in others if each.decision and each.decision.places]
+        yield Change(name, parts | {"places": places}, settles, added_by)
 
 
 def _link(entries: Sequence[Entry]) -> tuple[str, list[str]] | None:
@@ -82,16 +86,11 @@ def _link(entries: Sequence[Entry]) -> tuple[str, list[str]] | None:
     return (agreed.same_as, agreed.places or []) if agreed and agreed.same_as else None
 
 
-def follow(key: "Review", reviewer: Reviewer, entries: Sequence[Entry]) -> None:
-    """Bring the known flaws in line with the last of the entries on one finding.
-
-    The decision on the flaw takes that entry's id. An undo can then tell a place that was added
-    for this finding from one that the flaw had anyway.
-    """
-    if (before := _link(entries[:-1])) == (after := _link(entries)):
-        return
-    written = {each.id for each in key._now().log}
-    if before and written.intersection(each.id for each in entries):
-        _change_places(key, reviewer, *before, added_by=None)
-    if after:
-        _change_places(key, reviewer, *after, added_by=entries[-1])
+def changes(key: State, entries: Sequence[Entry]) -> Iterator[Change]:
+    """What the last of the entries on one finding changes. Save each before taking the next."""
+    last, before, after = entries[-1], _link(entries[:-1]), _link(entries)
+    was_added = not {each.id for each in entries}.isdisjoint(each.id for each in key.log)
+    if before and before != after and was_added:
+        yield from _with_places(key, last.reviewer, *before, added_by=None)
+    if after and before != after:
+        yield from _with_places(key, last.reviewer, *after, added_by=last.id)

@@ -143,7 +143,13 @@ class Review:
         for each in entries:
             state.take_in([each])
             if self._key:
-                known_flaws.follow(self._key, reviewer, state.entries[each.row])
+                self._key._follow_finding(reviewer, state.entries[each.row])
+
+    def _follow_finding(self, reviewer: Reviewer, said: Sequence[Entry]) -> None:
+        """Give a known flaw the place of an unmatched finding, or take it back."""
+        for flaw, parts, settles, id in known_flaws.changes(state := self._now(), said):
+            entry = self._decision(reviewer, state, flaw, False, settles, **parts)
+            self._save(reviewer, state, [entry.model_copy(update={"id": id or entry.id})])
 
     def _decision(
         self,
@@ -167,7 +173,7 @@ class Review:
         if flaw := decision.get("same_as"):
             if not self._key:
                 raise ValueError("only an unmatched finding can be the same as a known flaw")
-            decision["same_as"] = known_flaws.first_id(self._key, row, flaw)
+            decision["same_as"] = known_flaws.first_id(self._key._now(), row, flaw)
             decision["places"] = decision.get("places") or listed_places(row)
         if decision.get("places") is not None:
             if not state.stored.lists_flaws:

@@ -197,7 +197,7 @@ class Session:
         twin = next(iter(state.stored.twins(row)), None)
         if not (self._own(row) or state.stored.lists_flaws):
             self._seen.add(row)
-        known = known_flaws(self.review._key, row) if self.review._key else {}
+        known = known_flaws(self.review._key._now(), row) if self.review._key else {}
         return {
             "key": self._keys.of(row),
             "known_flaws": [cards.known_flaw(*each) for each in known.items()],
