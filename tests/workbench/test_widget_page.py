@@ -500,6 +500,7 @@ def test_the_notebook_starts_only_once_it_has_a_kernel(browser):
 
 def test_in_jupyterlab_the_code_fills_the_screen_and_the_review_outlasts_its_kernel(browser):
     release_file(Path(), ROWS, always(ROWS, "vuln"), right_on(ROWS, range(4)))
+    Review("mine.jsonl").decide(bo := Reviewer("bo"), "v5", "vuln", cwe=["79"], reason="BO SAYS")
     with served(Path.cwd(), "mine.jsonl", "--reviewer", "ada") as address:
         page = widget_at(browser, address)
         widget = page.locator(".sb-review")
@@ -518,10 +519,14 @@ def test_in_jupyterlab_the_code_fills_the_screen_and_the_review_outlasts_its_ker
         expect(widget.locator(".code")).to_be_focused()
         page.keyboard.press("b")
         expect(page.locator(".jp-Notebook .sb-review .code")).to_be_focused()
+        outputs = "JSON.stringify(jupyterapp.shell.currentWidget.model.toJSON().cells)"
+        page.wait_for_function(f"{outputs}.includes('<em>No row has two reviewers')")
+        assert "BO SAYS" not in page.evaluate(outputs)
         page.keyboard.press("b")
         page.evaluate("jupyterapp.shell.currentWidget.sessionContext.session.kernel.shutdown()")
         expect(widget.locator(".alarm")).to_be_visible(timeout=60_000)
         page.close()
+    Review("mine.jsonl").undo(bo)
     assert [row.ground_truth for row in Review("mine.jsonl").pending()] == ["undecidable"]
 
 
@@ -638,3 +643,12 @@ def test_the_findings_follow_the_drafts_and_one_key_adds_a_place(open_widget, au
     widget.click("[data-action=same-1]")
     widget.press(">")
     assert "views.py:11-13" in widget.text(".places")
+
+
+def test_the_places_of_an_audit_that_carries_its_source_can_be_changed(open_widget):
+    source = {"a.py": handlers("order"), "b.py": handlers("cart")}
+    flaw = replace(ROWS[0], task="audit", pair_id=None, source=source, file="a.py", line=2)
+    widget = open_widget(review := Review(write_jsonl(Path("mine.jsonl"), [flaw])))
+    widget.click(".tabs [title='b.py']")
+    widget.press("Shift+ArrowDown", "+", "v")
+    assert review.pending()[0].places == ["a.py:2-2", "b.py:1-1"]
