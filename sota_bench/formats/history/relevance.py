@@ -20,7 +20,7 @@ def _date(commit: Commit) -> datetime.date:
 
 
 def _function(change: Change, edit: Edit) -> tuple[str, str]:
-    return change.old_path, function.name if (function := edit.before.function) else ""
+    return change.old_path, edit.before.function.name if edit.before.function else ""
 
 
 def _names(text: str, advisory: Advisory) -> bool:
