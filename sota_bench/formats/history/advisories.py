@@ -108,16 +108,18 @@ def _telling(commit: Commit) -> str:
 def in_messages(history: History, mentions: Mentions) -> Iterator[Advisory]:
     """One for each advisory that each commit names."""
     for sha, commit in history.commits.items():
-        text = _telling(commit)
+        if not (ids := mentions.ids_in(text := _telling(commit))):
+            continue
+        by_line = {line: set(mentions.ids_in(line)) for line in text.splitlines()}
         for advisory in mentions.advisories_in(text):
-            lines = [x for x in text.splitlines() if set(mentions.ids_in(x)) & set(advisory.ids)]
+            lines = [line for line, named in by_line.items() if named.intersection(advisory.ids)]
             if sha in history.reverts:
                 advisory.reverted.append(sha)
             elif raises_dependency(commit.subject) or all(map(raises_dependency, lines)):
                 advisory.dependency.append(sha)
             else:
                 advisory.commits.append(sha)
-                if advisory.ids != mentions.ids_in(text):  # the other lines may be another's
+                if advisory.ids != ids:  # the other lines may be another's
                     advisory.words.append(Words(f"commit {sha:.10}", " ".join(lines)))
             yield advisory
 
