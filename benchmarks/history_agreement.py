@@ -2,7 +2,7 @@
 
 Run: python benchmarks/history_agreement.py OWNER/NAME=CLONE ... [--table]
 
-Each clone is imported from its commit messages alone, at the commit that the importer chooses.
+Each clone is imported from its own history alone, at the commit that the importer chooses.
 docs/places.md explains the columns.
 """
 
