@@ -136,14 +136,12 @@ class _Run:
         for location in items_of("locations", get("locations")) or (_EMPTY,):
             physical = location.get("physicalLocation") or _EMPTY
             path = self._file(physical.get("artifactLocation") or get("analysisTarget"))
-            line = line_of((physical.get("region") or _EMPTY).get("startLine"))
+            region = physical.get("region") or _EMPTY
+            line = line_of(region.get("startLine"))
             scan.findings.append(Finding(path, line, name or rule.id, cwes, band, message))
             # The context comes first, since Bandit may quote the wrong line for the region itself.
-            region: Any = physical.get("contextRegion") or physical.get("region")
-            match region:
-                case {"snippet": {"text": str(text)}, "startLine": int(first), **others} if path:
-                    last = others["endLine"] if type(others.get("endLine")) is int else first
-                    scan.snippets.append((path, first, last, text))
+            if path and "snippet" in region:
+                scan.quoted.append((path, physical.get("contextRegion") or region))
 
     def _default_level(self, result: Json, rule: Rule) -> str:
         if result.get("kind") not in (None, "fail"):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from sota_bench.formats.scanner_fields import Scan
 from sota_bench.source.paths import PathIndex
@@ -14,10 +15,14 @@ def _letters(code: str) -> str:
     return re.sub(r"\W", "", code, flags=re.ASCII)
 
 
-def _quotes(snippet: str, lines: list[str]) -> bool:
+def _misquotes(region: Any, lines: list[str]) -> bool:
     """A snippet may be a part of its lines, or have further lines and their numbers."""
-    quoted, own = _letters(snippet), list(map(_letters, lines))
-    return quoted in "".join(own) or (any(own) and all(line in quoted for line in own))
+    match region:
+        case {"snippet": {"text": str(snippet)}, "startLine": int(first)}:
+            last = region["endLine"] if type(region.get("endLine")) is int else first
+            quoted, own = _letters(snippet), list(map(_letters, lines[first - 1 : last]))
+            return not (quoted in "".join(own) or (any(own) and all(x in quoted for x in own)))
+    return False
 
 
 def signs_of_another_commit(
@@ -40,11 +45,11 @@ def signs_of_another_commit(
             if each.path in lines and (each.line or 0) > len(lines[each.path])
         },
         "snippets that differ from the code": {
-            f"{path}:{first}"
-            for written, first, last, snippet in scan.snippets
+            f"{path}:{region['startLine']}"
+            for written, region in scan.quoted
             if len(fitting := index.fitting(written)) == 1
             and (path := fitting[0]) in lines
-            and not _quotes(snippet, lines[path][first - 1 : last])
+            and _misquotes(region, lines[path])
         },
     }
     for what, places in signs.items():

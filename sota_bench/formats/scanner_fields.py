@@ -44,8 +44,8 @@ class Scan:
     usage: dict[str, Any] = field(default_factory=dict)
     #: The commits that it says it scanned.
     revisions: list[str] = field(default_factory=list)
-    #: The code that it quotes, each time with its path and its first and last line.
-    snippets: list[tuple[str, int, int, str]] = field(default_factory=list)
+    #: Each region of SARIF that quotes code, with its path.
+    quoted: list[tuple[str, Any]] = field(default_factory=list)
 
     def to_dict(self) -> Json:
         """As a journal stores it."""

@@ -146,8 +146,7 @@ def read_scan(output: bytes, root: StrPath | None, format: str) -> Scan:
 
 
 def read_scan_file(path: StrPath, root: StrPath | None = None, format: str = "auto") -> Scan:
-    with reading(path) as file:
-        _refuse_large(os.stat(path).st_size)
+    with reading(path, _MAX_BYTES) as file:
         return read_scan(file.buffer.read(_MAX_BYTES + 1), root, format)
 
 

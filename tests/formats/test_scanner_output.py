@@ -473,7 +473,7 @@ def test_output_that_is_not_one_json_object_is_refused(output, reason):
 def test_an_oversized_file_is_refused():
     with open("huge.sarif", "wb") as file:
         file.truncate(512 * 2**20 + 1)
-    with pytest.raises(ValueError, match="over 512 MiB"):
+    with pytest.raises(ValueError, match="limit of 512 MiB"):
         read_findings("huge.sarif")
 
 
