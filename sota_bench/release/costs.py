@@ -25,7 +25,7 @@ def price_of_gain(result: SliceResult, method: str) -> tuple[float | None, float
 
 def flaws_found(scores: RepeatScores) -> float:
     """How many of an audit's known flaws the mean run found."""
-    return float(scores.mean["n_flaws"] * (scores.mean["recall"] or 0))
+    return (scores.mean["n_flaws"] or 0) * (scores.mean["recall"] or 0)
 
 
 def cost_per_flaw(result: SliceResult, system: str) -> float | None:

@@ -91,6 +91,11 @@ def on_noise(release: Release, found: pd.DataFrame, pool: pd.DataFrame) -> Itera
             f"reviewed to estimate the precision of {lacking}."
         )
     name, is_finished = release.primary[0], reviewed and places["reviewed"].all()
+    if pool["in_key"].any() and not places["reviewed"].all():
+        yield (
+            "Some findings turned out to be known flaws seen from another place. Those that nobody "
+            "has reviewed may hold more of these, which would raise a system's recall."
+        )
     can_review = not (is_finished or release.slices[name].selection.everything.is_derived)
     if can_review and (found["low"] < found["high"]).any():
         yield f"To narrow the intervals, run: sota-bench review {name} --unmatched"
