@@ -36,6 +36,7 @@ label = "realvuln-leaderboard"
 slices = ["realvuln"]
 fixed_reference = true
 costs = {costs}
+currency = "USD"
 models = [
 {models}]
 

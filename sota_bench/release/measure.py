@@ -177,7 +177,7 @@ def measure(settings: ReleaseFile, workspace: Path, *, call: bool) -> Release:
     selections = selections_of(settings, workspace, earlier)
     first = selections[settings.primary.slice or settings.slices[0]]
     primary = first.slice.name, settings.primary_method
-    not_run = dict.fromkeys(registered_slices(workspace), "the release file does not list it")
+    not_run = dict.fromkeys(registered_slices(workspace), "not listed in the release file")
     at_hand, ready = [], []
     for each in selections.values():
         if work.has_source(each, required=each is first):

@@ -1,6 +1,7 @@
 """What measuring a release gives."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +21,8 @@ from sota_bench.release.selection import Selection
 from sota_bench.release.settings import ReleaseFile
 from sota_bench.storage.pins import DeltaResult
 from sota_bench.text.display import Tabular
+
+_MANY_SYSTEMS = 5
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,21 @@ class SliceResult:
         facts = models, naives, costs, floor_caveats
         return cls(selection, metric, systems, floors, comparisons, *facts)
 
+    def only(self, systems: Collection[str]) -> Self:
+        """With these systems and their plain calls, or with all if none of them is a method."""
+        comparisons = {name: each for name, each in self.comparisons.items() if name in systems}
+        names = {*systems, *map(self.naive_of, comparisons)}
+        if not comparisons or names >= self.systems.keys():
+            return self
+        listed = [each for each in self.selection.systems if each.name in names]
+        return replace(
+            self,
+            selection=replace(self.selection, systems=listed),
+            systems={name: each for name, each in self.systems.items() if name in names},
+            comparisons=comparisons,
+            costs={name: cost for name, cost in self.costs.items() if name in names},
+        )
+
     @cached_property
     def answers(self) -> pd.DataFrame:
         return answers_frame(self.systems, self.models)
@@ -98,13 +116,21 @@ class SliceResult:
 
     @cached_property
     def leaderboard(self) -> Leaderboard:
+        return self.ranked_by(self.primary_metric)
+
+    @property
+    def has_many_systems(self) -> bool:
+        """Whether the ranking says more than the primary comparison does."""
+        return len(self.systems) >= _MANY_SYSTEMS
+
+    def ranked_by(self, metric: str) -> Leaderboard:
         """A method that all models share is ranked once, under its own name."""
         shared = {each.name for each in self.selection.systems if each.per_model is False}
         times = Counter(map(self.own_name, shared))
         names = {k: self.own_name(k) if times[self.own_name(k)] > 1 else k for k in self.systems}
         scores = {names[name]: each.scores for name, each in self.systems.items()}
         costs = {names[name]: cost for name, cost in self.costs.items()}
-        return rank(scores, self.primary_metric, costs, self.floors)
+        return rank(scores, metric, costs, self.floors)
 
 
 def corrected(results: dict[str, SliceResult], primary: tuple[str, str]) -> dict[str, SliceResult]:
@@ -153,12 +179,16 @@ class Release(Tabular):
     def __repr__(self) -> str:
         return f"<Release {self.settings.label} on {', '.join(self.slices)}>"
 
-    def only(self, slice_name: str | None = None) -> "Release":
-        """This release as if it had one slice, by default the primary one. No verdict changes."""
+    def only(self, slice_name: str | None = None, systems: Collection[str] = ()) -> "Release":
+        """This release as if it had one slice, by default the primary one. No verdict changes.
+
+        If `systems` names any methods, only those are kept, with their plain calls.
+        """
         if (name := slice_name or self.primary[0]) not in self.slices:
             raise ValueError(f"no slice is named {name!r}; choose from {', '.join(self.slices)}")
-        result = self.slices[name]
-        method = self.primary[1] if name == self.primary[0] else next(iter(result.comparisons))
+        result = self.slices[name].only(systems)
+        is_primary = name == self.primary[0] and self.primary[1] in result.comparisons
+        method = self.primary[1] if is_primary else next(iter(result.comparisons))
         moved = [each for each in self.movements if each.slice == name]
         return replace(self, slices={name: result}, primary=(name, method), movements=moved)
 

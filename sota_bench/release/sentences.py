@@ -9,6 +9,7 @@ from sota_bench.measure.wording import (
     amount_in_words,
     gap,
     lead_sentence,
+    level_in_words,
     secondary_sentences,
     unanswered_sentence,
     verdict_sentences,
@@ -35,6 +36,23 @@ def lead(release: Release) -> str:
     name, method = release.primary
     result = release.slices[name]
     return lead_sentence(result.comparisons[method], result.naive_of(method), method, f" on {name}")
+
+
+def ranking(release: Release) -> str:
+    """Who leads on the primary slice, and how many systems the evidence leaves in the running."""
+    board = release.slices[name := release.primary[0]].leaderboard
+    best, ranked = board.systems[0], [each for each in board.systems if each.rank_interval]
+    if best.value is None:
+        return f"{metric_title(board.metric)} is undefined for every system on {name}."
+    rivals = sum(each.rank_interval[0] == 1 for each in ranked if each.rank_interval) - 1
+    sureness = (
+        f"but {counted(rivals, 'other')} could be first" if rivals else "and beats all others"
+    )
+    return (
+        f"Of {len(ranked)} systems on {name}, {best.name} has the best score "
+        f"({metric_title(board.metric)}: {level_in_words(board.metric, best.value)}), "
+        f"{with_scope(sureness, board.scope)}."
+    )
 
 
 def headline(release: Release) -> str:
@@ -197,7 +215,10 @@ def general_caveats(release: Release) -> list[str]:
                 "under this label. The earlier ones stay pinned, and are listed in the history."
             )
     found += release.bill.sentences
-    return found + [f"{name} did not run: {why}." for name, why in _not_run(release).items()]
+    by_reason = defaultdict(list)
+    for name, why in _not_run(release).items():
+        by_reason[why].append(name)
+    return found + [f"{', '.join(names)} did not run: {why}." for why, names in by_reason.items()]
 
 
 def caveats(release: Release) -> list[str]:

@@ -113,6 +113,8 @@ class Repair(Settings):
 class ReleaseFile(Lineup):
     format_version: Literal[1] = 1
     label: Name
+    #: What the release compares, for the top of its report.
+    description: str = ""
     date: Date = Field(default_factory=datetime.date.today)
     #: For a model whose date is not known: its place in its series. The pins then have no date.
     sequence: int | None = Field(None, ge=1)
@@ -140,6 +142,8 @@ class ReleaseFile(Lineup):
     provider: NamedProvider | None = None
     prices: PriceTable = {}
     costs: Costs = {}
+    #: Of `prices` and `costs`, for the axes of charts.
+    currency: str = ""
     budget: BudgetLimits = BudgetLimits()
     #: Ask about only this many twin pairs or single rows of each slice.
     sample: int | None = Field(None, ge=1)

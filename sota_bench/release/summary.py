@@ -10,6 +10,7 @@ from sota_bench.corpus.protocol import admission, recall_admission
 from sota_bench.release.failures import failure_notes, failures_on, leading_failures
 from sota_bench.release.results import Release, SliceResult
 from sota_bench.release.sentences import caveats, headline, secondary
+from sota_bench.release.trend import trend
 from sota_bench.scorer import SCORER_VERSION
 
 SUMMARY_VERSION = 1
@@ -46,6 +47,7 @@ def _slice_summary(result: SliceResult) -> dict[str, Any]:
             | {"blocked_connections": sum(each.origin.blocked.values())}
             for name, each in result.systems.items()
         },
+        "leaderboard": result.leaderboard.to_dict() if len(result.systems) > 2 else None,
         "floors": {name: scores.mean for name, scores in result.floors.items()},
         "comparisons": {name: each.to_dict() for name, each in result.comparisons.items()},
     }
@@ -81,6 +83,7 @@ def summary(release: Release) -> dict[str, Any]:
         "scope": release.slices[name].comparisons[method].scope,
         "no_worse_and_cheaper": release.slices[name].comparisons[method].no_worse_and_cheaper,
         "headline": headline(release),
+        "trend": trend(release),
         "secondary": secondary(release),
         "labels_to_overturn": release.labels_to_overturn,
         "caveats": caveats(release),

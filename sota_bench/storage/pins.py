@@ -169,31 +169,37 @@ def series(pin: DeltaResult) -> tuple[str, str]:
     return pin.dataset_fingerprint, facts(pin)["method"]
 
 
+def basis(pin: DeltaResult) -> str:
+    """Two results have the same basis if they have the same rows and the same scorer."""
+    return f"{pin.dataset_hash.removeprefix('sha256:')[:8]}/{pin.scorer_version[:15]}"
+
+
 def is_rule_based(pin: DeltaResult) -> bool:
     """A reference detector may share its name with a strategy, and is no earlier model."""
     return "reference detector" in facts(pin).get("kinds", {}).values()
 
 
-def _same_answers(one: DeltaResult, other: DeltaResult) -> bool:
-    return (one.dataset_hash, facts(one).get("runs")) == (
-        other.dataset_hash,
-        facts(other).get("runs"),
-    )
+def _replaces(pin: DeltaResult, before: DeltaResult) -> bool:
+    """Whether it has the same answers, and grades them anew or corrects their date.
+
+    The same result on a later date replaces nothing: it is the next night of a nightly run.
+    """
+    new, old = facts(pin), facts(before)
+    if (pin.dataset_hash, new.get("runs")) != (before.dataset_hash, old.get("runs")):
+        return False
+    is_same = basis(pin) == basis(before) and new.get("tested") == old.get("tested")
+    return not (is_same and new["date"] > old["date"] > "")
 
 
 def last_revisions(pins: Mapping[str, DeltaResult]) -> dict[str, DeltaResult]:
-    """The pins that stand: for each label, slice and method, one for each date.
-
-    A revision with the same answers as the one before it only corrects that one's date.
-    """
+    """The pins that stand: for each label, slice and method, one for each date."""
     standing, last = dict[tuple[Any, ...], str](), dict[tuple[str, ...], DeltaResult]()
     for name in sorted(
         pins, key=lambda k: (facts(pins[k])["revision"], facts(pins[k])["pinned_at"])
     ):
         pin = pins[name]
-        if (before := last.get(key := (pin.model_label, *series(pin)))) and _same_answers(
-            before, pin
-        ):
+        before = last.get(key := (pin.model_label, *series(pin)))
+        if before and _replaces(pin, before):
             del standing[key, facts(before)["date"]]
         standing[key, facts(pin)["date"]], last[key] = name, pin
     return {name: pins[name] for name in standing.values()}

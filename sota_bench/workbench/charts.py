@@ -1,14 +1,12 @@
 """Altair charts of deltas, and the colours, axes and guide lines that notebooks share."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
-from itertools import cycle
 from typing import Any
 
 import altair as alt
 import pandas as pd
 
-from sota_bench.measure.wording import with_scope
 from sota_bench.release import Release
 from sota_bench.text.display import format_cells
 from sota_bench.text.titles import metric_title
@@ -37,6 +35,13 @@ def coloured(field: str, colours: Mapping[str, str]) -> alt.Color:
     return alt.Color(f"{field}:N", title=None, scale=scale, legend=legend)
 
 
+def colours_of(release: Release, names: Iterable[str]) -> dict[str, str]:
+    """The colour that each of these systems has throughout a report."""
+    names = list(names)
+    colours = palette.of_systems([*(each.name for each in release.settings.systems), *names])
+    return {name: colours[name] for name in names}
+
+
 def system_colours(release: Release, column: "pd.Series[str] | None" = None) -> alt.Color:
     """The encoding that gives each system one colour throughout a report.
 
@@ -44,8 +49,7 @@ def system_colours(release: Release, column: "pd.Series[str] | None" = None) -> 
     """
     ours = [system for each in release.slices.values() for system in each.systems]
     field, names = ("system", ours) if column is None else (str(column.name), list(column))
-    colours = palette.of_systems([*(each.name for each in release.settings.systems), *names])
-    return coloured(field, {name: colours[name] for name in names})
+    return coloured(field, colours_of(release, names))
 
 
 def scoped(title: str, frame: pd.DataFrame) -> str | list[str]:
@@ -73,21 +77,21 @@ def with_levels(gains: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def named_releases(history: pd.DataFrame) -> pd.DataFrame:
-    """Add the date to each release label that was used on more than one date."""
-    is_series = history.groupby("release")["date"].transform("nunique") > 1
-    dates = (", " + history["date"].astype("string")).where(is_series, "").fillna("")
-    return history.assign(release=history["release"] + dates)
+def cost_title(release: Release) -> str:
+    """The title of an axis of costs, with their currency. List prices are in US dollars."""
+    currency = release.settings.currency or ("USD" if release.bill.price_sources else "")
+    return f"Cost of a run, in {currency or 'the currency of your prices'}"
 
 
-def _dashed_line(position: alt.XDatum | alt.YDatum) -> Chart:
+def dashed_line(*position: Any) -> Chart:
+    """A guide line at these datums, as a layer."""
     line = alt.Chart(alt.InlineData(values=[{}]))
-    return line.mark_rule(color=palette.GREY, strokeDash=[4, 3]).encode(position)
+    return line.mark_rule(color=palette.GREY, strokeDash=[4, 3]).encode(*position)
 
 
 def zero_line() -> Chart:
     """A dashed line at no gain, as a layer."""
-    return _dashed_line(alt.XDatum(0))
+    return dashed_line(alt.XDatum(0))
 
 
 def _for_each_slice(draw: Callable[[pd.DataFrame], Chart]) -> Callable[[pd.DataFrame], Chart]:
@@ -141,45 +145,18 @@ def deltas(frame: pd.DataFrame) -> Chart:
     )
 
 
-def history(frame: pd.DataFrame) -> Chart:
-    """Plot `frames.history` by release. Deltas against a fixed reference get their own panels."""
-    frame = frame[~frame["marks"].str.contains("revised since")]
-    against = (" against " + frame["fixed_reference"].astype("string")).fillna("")
-    rules = frame["marks"].str.contains("reference detectors").map({True: "/rules", False: ""})
-    # A slice's metric may have changed, and an axis takes only one.
-    has_several = frame.groupby("slice")["metric"].transform("nunique") > 1
-    panel = frame["slice"] + against + (", " + frame["metric"]).where(has_several, "")
-    panel = pd.Series(map(with_scope, panel, frame["scope"]), frame.index)
-    return _series(named_releases(frame).assign(slice=panel, basis=frame["basis"] + rules))
-
-
-@_for_each_slice
-def _series(frame: pd.DataFrame) -> Chart:
-    """A line joins only deltas on the same rows and scorer, and never rules to a model."""
-    is_fixed = frame["fixed_reference"].notna().any()
-    if frame["date"].isna().all():  # without dates, only the order within a series is known
-        frame = frame.sort_values("method", kind="stable")
-    releases = list(frame["release"].unique())
-    # The first colour is that of naive.
-    colours = dict(zip(frame["method"].unique(), cycle(palette.SYSTEMS[1:])))
-    marks = _with_tooltips(frame).encode(
-        x=alt.X("release:N", sort=releases, title=None).axis(
-            labelAngle=-35 * (len(releases) > 2), labelOverlap=True
-        ),
-        color=coloured("method", colours),
+def gains(frame: pd.DataFrame) -> Chart:
+    """Plot `overview.gains` or `overview.published`: each gain's interval, and its two scores."""
+    verdicts = {name: palette.VERDICTS[name] for name in frame["verdict"]}
+    rows = alt.Chart(with_levels(frame)).encode(
+        alt.Y("label:N", sort=None).axis(TWO_LINES), color=coloured("verdict", verdicts)
     )
-    if frame["release"].duplicated().any():
-        marks = marks.encode(xOffset=alt.XOffset("method:N", sort=None).scale(paddingOuter=1))
-    title = [frame["metric"].iloc[-1], f"points over {'the reference' if is_fixed else 'naive'}"]
-    y = alt.Y("delta:Q", title=title, axis=POINTS)
-    differing = marks.transform_filter("abs(datum.answered_only - datum.delta) > 1e-9")
-    return alt.layer(
-        _dashed_line(alt.YDatum(0)),
-        marks.mark_circle(size=90, opacity=1).encode(y),
-        marks.mark_line(strokeWidth=1).encode(y, detail="basis:N", tooltip=alt.value(None)),
-        marks.mark_rule(strokeWidth=2).encode(alt.Y("low:Q", title=title), y2="high:Q"),
-        differing.transform_filter("isValid(datum.answered_only)")
-        .mark_point(shape="diamond", size=90, xOffset=10)
-        .encode(alt.Y("answered_only:Q", title=title)),
-        data=frame,
-    ).properties(width=_WIDTH, height=170)
+    gain = alt.X("low:Q", title=scoped("Gain in points, with 95% interval", frame), axis=POINTS)
+    lines = rows.mark_rule(strokeWidth=2.5).encode(gain, x2="high:Q")
+    dots = rows.mark_circle(size=110, opacity=1).encode(x="delta:Q")
+    return (zero_line() + lines + dots).properties(height=alt.Step(38))
+
+
+def diagonal(top: float) -> Chart:
+    """A dashed line from the origin to the point (`top`, `top`), as a layer."""
+    return dashed_line(alt.XDatum(0), alt.YDatum(0), alt.X2Datum(top), alt.Y2Datum(top))

@@ -13,6 +13,7 @@ from sota_bench.release.methods import methods_paragraph
 from sota_bench.release.results import Release, SliceResult
 from sota_bench.storage.files import write_atomically
 from sota_bench.tasks.repair.evaluation import NO_PATCH
+from sota_bench.text.titles import metric_title
 from sota_bench.workbench import calibration, drifts, frames
 from sota_bench.workbench.markup import Table, latex_text, markdown_text, paper_table
 
@@ -78,6 +79,16 @@ def _differences(result: SliceResult) -> pd.DataFrame:
     return table.loc[differs, [*columns, "row", "deciding_check"]].reset_index(drop=True)
 
 
+def _rankings(release: Release) -> pd.DataFrame:
+    """The ranks on each slice that has more than two systems."""
+    return pd.DataFrame(
+        {"slice": name, "metric": metric_title(result.primary_metric), **standing}
+        for name, result in release.slices.items()
+        if len(result.systems) > 2
+        for standing in result.leaderboard._records()
+    )
+
+
 def _history(frame: pd.DataFrame) -> Table:
     """A block for each series. Marks become numbered notes, so that the table fits a page."""
     frame = frame.sort_values(["slice", "method"], kind="stable")
@@ -89,7 +100,8 @@ def _history(frame: pd.DataFrame) -> Table:
         marks=[", ".join(str(numbers[mark]) for mark in each) for each in marks],
     )
     table = paper_table(
-        frame.drop(columns=["basis", "fixed_reference"]), ("slice", "method", "metric")
+        frame.drop(columns=["basis", "fixed_reference", "with_method"]),
+        ("slice", "method", "metric"),
     )
     key = "; ".join(f"{number}, {mark}" for mark, number in numbers.items())
     return replace(table, notes=[*[f"Marks: {key}."] * bool(key), *table.notes])
@@ -106,7 +118,7 @@ def _for_paper(name: str, frame: pd.DataFrame, release: Release) -> Table:
         case "calibration":
             by_metric = frame.sort_values(["slice", "metric"], kind="stable")
             return paper_table(by_metric, ("slice", "metric"), "{:z.3f}".format)
-        case "costs":
+        case "costs" | "ranking":
             return paper_table(frame, ("slice", "metric"))
         case "history":
             return _history(frame)
@@ -129,6 +141,7 @@ def write_tables(release: Release, folder: Path) -> None:
         "history": frames.history(release),
         "costs": frames.costs(release),
         "coverage": drifts.coverage(release),
+        "ranking": _rankings(release),
     }
     details = {
         "repairs": _failed_repairs(answers),

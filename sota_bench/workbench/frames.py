@@ -20,7 +20,7 @@ from sota_bench.release.failures import failures_on
 from sota_bench.release.results import SliceResult
 from sota_bench.release.summary import versions
 from sota_bench.runs.failures import CAUSES
-from sota_bench.storage.pins import facts, is_rule_based, last_revisions, order
+from sota_bench.storage.pins import basis, facts, is_rule_based, last_revisions, order
 from sota_bench.text.titles import metric_title
 
 Records = Iterator[dict[str, Any]]
@@ -75,8 +75,8 @@ def _repeated_rates(result: SliceResult) -> set[str]:
 
 
 @framed
-def intervals(release: Release) -> Records:
-    """Each system's primary metric and rates with their 95% intervals, and each floor's score.
+def intervals(release: Release, metric_name: str | None = None) -> Records:
+    """Each system's primary or named metric and its rates, with 95% intervals, and the floors'.
 
     A rate also has its median run, and how many rows or pairs were a hit in all runs or in any.
     """
@@ -86,7 +86,7 @@ def intervals(release: Release) -> Records:
             is_floor = system not in result.systems
             always, ever = ({}, {}) if is_floor else (each.all_runs, each.any_run)
             rates = (metric for metric in always if metric not in repeated)
-            for metric in dict.fromkeys([result.primary_metric, *rates]):
+            for metric in dict.fromkeys([metric_name or result.primary_metric, *rates]):
                 bounds = None if is_floor else each.interval_of(metric)
                 low, high = bounds or (nan, nan)
                 yield {
@@ -94,10 +94,10 @@ def intervals(release: Release) -> Records:
                     "system": system,
                     "floor": is_floor,
                     "metric": metric_title(metric),
-                    "value": each.mean[metric],
+                    "value": each.mean.get(metric),
                     "low": low,
                     "high": high,
-                    "median": each.median[metric],
+                    "median": each.median.get(metric),
                     "all_runs": always.get(metric),
                     "any_run": ever.get(metric),
                 }
@@ -171,12 +171,17 @@ def mcnemar(release: Release) -> Records:
 
 
 @framed
-def history(release: Release) -> Records:
-    """Every pin's primary delta, oldest first. One `basis` means the same rows and scorer."""
+def history(release: Release, metric_name: str | None = None) -> Records:
+    """Every pin's delta on its primary metric, or on the one that is named, oldest first.
+
+    One `basis` means the same rows and scorer. Only the primary metric has a verdict.
+    """
     standing = last_revisions(release.history)
     for name, pin in sorted(release.history.items(), key=lambda item: order(item[1])):
         known = facts(pin)
-        metric = known["primary_metric"]
+        metric = metric_name or known["primary_metric"]
+        if metric != known["primary_metric"]:
+            known |= {"verdict": None, "answered_only": None}
         low, high = known["interval"].get(metric, (None, None))
         delta = pin.delta.get(metric, nan)
         answered = (known.get("answered_only") or {}).get("delta")
@@ -195,6 +200,7 @@ def history(release: Release) -> Records:
             "fixed_reference": known["naive"] if known.get("fixed_reference") else None,
             "metric": metric_title(metric),
             "naive": pin.naive_metrics.get(metric),
+            "with_method": pin.method_metrics.get(metric),
             "delta": delta,
             "low": low,
             "high": high,
@@ -202,7 +208,7 @@ def history(release: Release) -> Records:
             "verdict": known.get("verdict"),
             "scope": known["scope"],
             "marks": ", ".join(mark for mark, applies in marks.items() if applies),
-            "basis": f"{pin.dataset_hash.removeprefix('sha256:')[:8]}/{pin.scorer_version[:15]}",
+            "basis": basis(pin),
             "credit": known.get("credit", ""),
         }
 

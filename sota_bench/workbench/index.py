@@ -1,17 +1,17 @@
 """The index of a workspace's reports, with the delta over time."""
 
 import json
-import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from sota_bench.release.results import Release
+from sota_bench.release.trend import trend
 from sota_bench.storage.files import write_atomically
-from sota_bench.storage.pins import last_revisions
-from sota_bench.workbench import charts, frames, palette
+from sota_bench.storage.pins import DeltaResult, last_revisions, order
+from sota_bench.workbench import frames, over_releases, palette
 from sota_bench.workbench.page import template
 from sota_bench.workbench.vega import VEGA_LITE, chart_output
 
@@ -34,10 +34,10 @@ def _entries(reports: Path) -> Iterator[dict[str, Any]]:
         yield entry | named | {"opening": opening, "detail": detail, "page": page, "link": link}
 
 
-def _age(entry: dict[str, Any]) -> list[Any]:
-    """Within a day, model-10 comes after model-9."""
-    parts = re.split(r"([0-9]+)", entry["label"].casefold())
-    return [entry["date"], *(int(part) if n % 2 else part for n, part in enumerate(parts))]
+def _place(entry: dict[str, Any], history: Mapping[str, DeltaResult]) -> tuple[str, int, str]:
+    """A report's place in the history, which is that of its pins."""
+    pins = (history[name] for name in entry["pins"] if name in history)
+    return max(map(order, pins), default=(entry["date"], 0, ""))
 
 
 def _mark_replaced(page: Path) -> None:
@@ -47,17 +47,20 @@ def _mark_replaced(page: Path) -> None:
 
 def write_index(reports: Path, release: Release | None = None) -> None:
     """List the reports, newest first. With `release`, draw its history and mark replaced ones."""
-    entries, chart = sorted(_entries(reports), key=_age, reverse=True), None
+    pins, chart = release.history if release else {}, None
+    entries = sorted(_entries(reports), key=lambda each: _place(each, pins), reverse=True)
     if release:
         revised = release.history.keys() - last_revisions(release.history).keys()
         for entry in entries:
             entry["is_replaced"] = bool(entry["pins"]) and entry["pins"] <= revised
             if entry["is_replaced"]:
                 _mark_replaced(entry["page"])
-        history = frames.history(release)
+        history = over_releases.series(frames.history(release))
         history = history[history["slice"].isin(set().union(*(e["slices"] for e in entries)))]
-        chart = chart_output(charts.history(history))[VEGA_LITE] if len(history) else None
+        chart = (
+            chart_output(over_releases.chart(history, release))[VEGA_LITE] if len(history) else None
+        )
     page = template("releases.html.j2").render(
-        entries=entries, chart=chart, colours=palette.VERDICTS
+        entries=entries, chart=chart, trend=release and trend(release), colours=palette.VERDICTS
     )
     write_atomically(reports / "index.html", page)

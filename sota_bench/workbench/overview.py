@@ -3,10 +3,32 @@
 from sota_bench.measure.wording import NARROW_SCOPE
 from sota_bench.release import Release
 from sota_bench.release.methods import methods_paragraph as methods_paragraph
-from sota_bench.release.sentences import fairness_notes, general_caveats
+from sota_bench.release.sentences import fairness_notes, lead, ranking
+from sota_bench.release.sentences import general_caveats as general_caveats
+from sota_bench.release.trend import trend
 from sota_bench.storage.pins import facts, is_rule_based, last_revisions
-from sota_bench.text.titles import metric_title
+from sota_bench.text.titles import METRIC_TOOLTIPS, metric_title
 from sota_bench.workbench.frames import Records, framed
+
+
+def opening(release: Release) -> list[str | None]:
+    """The sentences that open the report, with None for each that does not apply."""
+    has_many = release.slices[release.primary[0]].has_many_systems
+    return [ranking(release) if has_many else None, lead(release), trend(release)]
+
+
+def explanation(release: Release) -> list[str]:
+    """How to read the opening's chart of gains."""
+    metrics = dict.fromkeys(each.primary_metric for each in release.slices.values())
+    found = [
+        f"{metric_title(k)}: {METRIC_TOOLTIPS[k].lower()}." for k in metrics if k in METRIC_TOOLTIPS
+    ]
+    if sum(len(each.comparisons) for each in release.slices.values()) > 1:
+        found.append(
+            "★ is the primary result. The other verdicts are corrected for multiple tests, so a "
+            "grey line may miss zero."
+        )
+    return found
 
 
 @framed
@@ -16,7 +38,7 @@ def gains(release: Release) -> Records:
         comparisons = release.slices[name].comparisons
         found = {method: each.primary for method, each in comparisons.items() if each.primary}
         for method in sorted(found, key=lambda k: ((name, k) != release.primary, -found[k].delta)):
-            each = found[method]
+            each, floor = found[method], comparisons[method].chance.blind
             yield {
                 "slice": name,
                 "method": method,
@@ -24,7 +46,7 @@ def gains(release: Release) -> Records:
                 "with_method": each.method,
                 **{key: getattr(each, key) for key in ("naive", "delta", "low", "high", "verdict")},
                 "scope": each.scope,
-                "beats_chance": comparisons[method].beats_chance,
+                "beats_chance": floor.method_beats if floor else None,
                 "label": "★ " * ((name, method) == release.primary)
                 + f"{name} · " * (len(release.slices) > 1)
                 + method,
@@ -50,25 +72,25 @@ def published(release: Release) -> Records:
                 **dict(zip(("low", "high"), known["interval"][metric], strict=True)),
                 "verdict": known["verdict"],
                 "scope": known["scope"],
-                "beats_chance": known.get("beats_chance"),
-                "label": f"Published: {model} · {method}",
+                "beats_chance": (known.get("chance", {}).get("blind") or {}).get("method_beats"),
+                "label": f"{model} · {method}",
                 "credit": f"{model}: {known['credit']}",
             }
 
 
-def notes(release: Release) -> list[str]:
-    """What a reader should know of the opening picture, and hold against the whole release."""
-    found, others = [], published(release)
-    if len(gains(release)) + len(others) > 1:
-        found.append("★ is the primary result. Others are corrected, so a grey line may miss zero.")
-    if len(others):
-        found.append("No model ran here. The lines marked “Published” are real models.")
-        found += others["credit"].unique().tolist()
-    selection = release.slices[release.primary[0]].selection
-    leading = [*selection.slips, *fairness_notes(release.slices[release.primary[0]])]
-    found = [f"{selection.slice.name}: {note}" for note in leading] + found
-    if release.slices[release.primary[0]].comparisons[release.primary[1]].scope == "these":
+def warnings(release: Release) -> list[str]:
+    """What a reader should know before believing the primary result."""
+    result = release.slices[release.primary[0]]
+    selection = result.selection
+    leading = [*selection.slips, *fairness_notes(result)]
+    found = [f"{selection.slice.name}: {note}" for note in leading]
+    if result.comparisons[release.primary[1]].scope == "these":
         found.append(NARROW_SCOPE)
     if why := selection.contamination:
         found.append(f"The primary result is possibly contaminated: {why}.")
-    return found + general_caveats(release)
+    return found
+
+
+def notes(release: Release) -> list[str]:
+    """Those warnings, and the caveats of the whole release."""
+    return warnings(release) + general_caveats(release)

@@ -25,7 +25,7 @@ from sota_bench.workbench.notebooks import Kernels, Rendering, finished, kernels
 #: Files that a release may have written last time, and has no data for now.
 _MADE_BY_US = re.compile(
     r"figures/(deltas|twin_outcomes|severities|history|against_references|repairs)\.(png|pdf)"
-    r"|tables/(deltas|differences|costs|repairs|coverage|calibration)\.(csv|tex|md)"
+    r"|tables/(deltas|differences|costs|repairs|coverage|calibration|ranking)\.(csv|tex|md)"
     r"|notebooks/0\d_(scoring|calibration|audit|labeling|repair|drift|repositories|leaderboard)"
     r"(--.+)?\.ipynb"
 )

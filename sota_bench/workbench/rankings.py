@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from sota_bench.measure.ranking import Pair
+from sota_bench.measure.ranking import Leaderboard, Pair
 from sota_bench.release import Release
 from sota_bench.release.results import SliceResult
 
@@ -12,12 +12,21 @@ def _result(release: Release, slice_name: str | None) -> SliceResult:
     return result
 
 
-def standings(release: Release, slice_name: str | None = None) -> pd.DataFrame:
-    """Each system's score on the primary metric, its rank and its cost, best first.
+def _board(result: SliceResult, metric: str | None) -> Leaderboard:
+    if metric is None or metric == result.primary_metric:
+        return result.leaderboard
+    return result.ranked_by(metric)
+
+
+def standings(
+    release: Release, slice_name: str | None = None, metric: str | None = None
+) -> pd.DataFrame:
+    """Each system's score, its rank and its cost, best first.
 
     Args:
         release: A measured release.
         slice_name: By default the primary slice.
+        metric: By default the slice's primary one.
 
     Returns:
         `system`, `model`, `value`, `low`, `high`, `rank`, `rank_low`, `rank_high`, `cost`,
@@ -29,17 +38,20 @@ def standings(release: Release, slice_name: str | None = None) -> pd.DataFrame:
         ['handler-patterns', 'sibling-guard']
     """
     result = _result(release, slice_name)
-    frame = result.leaderboard.to_frame()
+    frame = _board(result, metric).to_frame()
     frame.insert(1, "model", list(map(result.models.get, frame["system"])))
     return frame.astype(dict.fromkeys(("value", "low", "high", "cost"), float))
 
 
-def pairs(release: Release, slice_name: str | None = None) -> pd.DataFrame:
+def pairs(
+    release: Release, slice_name: str | None = None, metric: str | None = None
+) -> pd.DataFrame:
     """Each two systems once, the higher ranked first, and whether they really differ.
 
     Args:
         release: A measured release.
         slice_name: By default the primary slice.
+        metric: By default the slice's primary one.
 
     Returns:
         `system`, `other`, `delta`, `low`, `high`, `p_value`, `corrected_p`, `differs`, `verdict`
@@ -50,7 +62,8 @@ def pairs(release: Release, slice_name: str | None = None) -> pd.DataFrame:
         >>> len(pairs(open_release(), "authz_v1"))
         1
     """
-    return pd.DataFrame(_result(release, slice_name).leaderboard.pairs, columns=list(Pair._fields))
+    board = _board(_result(release, slice_name), metric)
+    return pd.DataFrame(board.pairs, columns=list(Pair._fields))
 
 
 def gains(release: Release, slice_name: str | None = None) -> pd.DataFrame:

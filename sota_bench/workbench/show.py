@@ -1,6 +1,6 @@
 """Putting frames, charts and the verdict into a notebook's output."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from html import escape
 
 import pandas as pd
@@ -9,8 +9,9 @@ from IPython.display import display
 from sota_bench.release import Release, sentences
 from sota_bench.release.failures import leading_failures
 from sota_bench.text.display import NO_MATH, html_table
-from sota_bench.workbench import palette
+from sota_bench.workbench import overview, palette
 from sota_bench.workbench.charts import Chart
+from sota_bench.workbench.example import example_html
 from sota_bench.workbench.vega import chart_output, draw_offline
 
 _MOST_ROWS, _MOST_LOSSES = 300, 5
@@ -32,6 +33,10 @@ def _list(lines: Iterable[str]) -> str:
     return f'<ul class="notes">{items}</ul>' if items else ""
 
 
+def _paragraphs(texts: Iterable[str]) -> str:
+    return "".join(f"<p>{escape(text)}</p>" for text in texts)
+
+
 def _box(release: Release, kind: str, markup: str) -> str:
     name, method = release.primary
     colour = palette.VERDICTS[release.slices[name].comparisons[method].verdict]
@@ -41,7 +46,7 @@ def _box(release: Release, kind: str, markup: str) -> str:
 
 def _failures(release: Release) -> str:
     style = f"border-left: 5px solid {palette.VERDICTS['worse']}; padding: 0.5em 1em"
-    lines = "".join(f"<p>{escape(line)}</p>" for line in leading_failures(release))
+    lines = _paragraphs(leading_failures(release))
     return f'<div class="failures" role="alert" style="{style}">{lines}</div>' if lines else ""
 
 
@@ -51,8 +56,24 @@ def _verdict(release: Release) -> str:
 
 
 def show_lead(release: Release) -> None:
-    """Show the primary result in one sentence, below a warning if many answers failed."""
-    _html(_failures(release) + _box(release, "lead", escape(sentences.lead(release))))
+    """Show the primary result in one sentence, below a warning if many answers failed.
+
+    With many systems, their ranking comes first. With earlier releases, the trend follows.
+    """
+    first, *others = filter(None, overview.opening(release))
+    about = filter(None, [release.settings.description])
+    _html(
+        _failures(release)
+        + _paragraphs(about)
+        + _box(release, "lead", escape(first))
+        + _paragraphs(others)
+    )
+
+
+def show_example(release: Release) -> None:
+    """Show one flaw beside its fix, with the question and what the two primary systems said."""
+    if markup := example_html(release):
+        _html(markup)
 
 
 def show_notes(lines: Iterable[str], *, folded: str | None = None) -> None:
@@ -82,6 +103,7 @@ def show(
     *,
     empty: str = "No data.",
     folded: str | None = None,
+    hidden: Sequence[str] = (),
 ) -> None:
     """A frame's chart and table.
 
@@ -90,6 +112,7 @@ def show(
         chart: An Altair chart, or a function that draws the frame.
         empty: What a notebook says if the frame is empty. The report leaves that out.
         folded: The title under which the table is closed. With a chart it always is.
+        hidden: The columns that the table leaves out.
     """
     if frame.empty:
         _html(f"<p><em>{escape(empty)}</em></p>", "skip")
@@ -97,7 +120,7 @@ def show(
     if chart is not None:
         display(chart_output(chart(frame) if callable(chart) else chart), raw=True)
         folded = folded or "The numbers"
-    table = html_table(frame.head(_MOST_ROWS))
+    table = html_table(frame.head(_MOST_ROWS).drop(columns=list(hidden)))
     if len(frame) > _MOST_ROWS:
         table += f"<p>The first {_MOST_ROWS} of {len(frame):,} rows.</p>"
     _html(_folded(folded, table) if folded else table)

@@ -19,6 +19,7 @@ from sota_bench.workbench.explorer.replies import Disclosure, Replies
 from sota_bench.workbench.explorer.sources import Sources
 from sota_bench.workbench.explorer.texts import Paths, Pool, Texts, script_json
 from sota_bench.workbench.explorer.transcripts import Transcripts
+from sota_bench.workbench.listing import Excerpt
 
 #: Bytes, for all the explorers of a release together.
 BUDGET = 6_000_000
@@ -32,7 +33,7 @@ def _share(release: Release, name: str) -> float:
     return sizes[name] / sum(sizes.values())
 
 
-class _Rows:
+class Rows:
     """Makes the records of some units. Their texts and answers go into `pool`."""
 
     def __init__(self, release: Release, name: str, units: Sequence[Unit]) -> None:
@@ -47,7 +48,7 @@ class _Rows:
         self._has_one_file = len(units) > 1 and len({row.file for row in rows}) == 1
         self._texts, self._questions = Texts(self.pool, self.paths), Questions(release, selection)
         self._sources = None if shared else Sources(Code(clones), self._questions.files)
-        self._replies = list(self._replies_on(rows))
+        self._replies = dict(zip(self._result.systems, self._replies_on(rows), strict=True))
 
     def _replies_on(self, rows: Sequence[BenchEntry]) -> Iterator[Replies]:
         selection, release = self._result.selection, self._release
@@ -69,9 +70,22 @@ class _Rows:
             lines = answered.table[answered.table["finding_id"].isin(shown)]
             yield Replies(lines, disclosure, self._texts, own, transcripts)
 
+    def code(self, unit: Unit) -> list[dict[str, Excerpt]]:
+        """Each row's files, or none in a report that is to be shared."""
+        return self._sources.of(unit) if self._sources else [{} for _ in unit]
+
+    def question(self, row: BenchEntry) -> str:
+        """What the plain call is asked about a row, unless all answers were recorded elsewhere."""
+        is_asked = any(each.targets for each in self._replies.values())
+        return question.task if is_asked and (question := self._questions.of(row)) else ""
+
+    def reply(self, system: str, row: BenchEntry) -> str:
+        """What a system wrote about a row in its first run, if the page may quote that."""
+        index = self._replies[system].of(row)[0].get("reply")
+        return str(self.pool[index]) if index else ""
+
     def of(self, unit: Unit) -> Iterator[dict[str, Any]]:
-        trees = self._sources.of(unit) if self._sources else [{} for _ in unit]
-        for row, files in zip(unit, trees, strict=True):
+        for row, files in zip(unit, self.code(unit), strict=True):
             yield {
                 "names": labels.names_of(row, self.own, by_file=not self._has_one_file),
                 "cells": labels.cells(row, self.own),
@@ -79,7 +93,9 @@ class _Rows:
                     [path, self._texts.add_code(x.text), *x[1:]] for path, x in files.items()
                 ],
                 "places": [place for place in places_of(row) if place.path in files],
-                "answers": [list(map(self.pool.add, each.of(row))) for each in self._replies],
+                "answers": [
+                    list(map(self.pool.add, each.of(row))) for each in self._replies.values()
+                ],
             }
 
 
@@ -113,7 +129,7 @@ def contents(release: Release, name: str) -> str:
     most = min(MOST_ROWS, _MOST_ANSWERS // runs) * len(units) // len(result.selection.rows)
     order = by_priority(outcomes, outcomes.pairs if by_pair else outcomes.rows, *compared, most)
 
-    rows = _Rows(release, name, [units[index] for index in order])
+    rows = Rows(release, name, [units[index] for index in order])
     room, pooled = BUDGET * _share(release, name), 0
     held: dict[int, str] = {}
     for index in order:

@@ -16,6 +16,7 @@ from sota_bench.findings import Finding
 from sota_bench.release.answers import SPENT
 from sota_bench.runs.failures import CAUSES
 from sota_bench.source.places import Place
+from sota_bench.text.plurals import counted
 from sota_bench.workbench.explorer.texts import Texts, without_folders
 from sota_bench.workbench.explorer.transcripts import Transcripts
 
@@ -33,10 +34,6 @@ class Disclosure:
     embargoed: Sequence[Place]
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
 def _figures(answer: Prediction) -> Iterator[str]:
     if answer.score is not None:
         yield f"{answer.score:.0%} likely to be vulnerable"
@@ -49,7 +46,7 @@ def _figures(answer: Prediction) -> Iterator[str]:
     if answer.judged and answer.judged[0]:
         own, known = answer.judged
         judged = f", {known} of them the known flaw" if known else ""
-        yield f"{_counted(own, 'finding')} on this twin alone{judged} (judged by a model)"
+        yield f"{counted(own, 'finding')} on this twin alone{judged} (judged by a model)"
     match answer.value:
         case {"rank": int(rank)}:
             yield f"Number {rank} in its list"
@@ -118,6 +115,8 @@ class Replies:
     def _on(self, name: str, run: int) -> dict[str, Any]:
         answer, stored = self._by_row[name][run]
         shown: dict[str, Any] = {"figures": answer and list(_figures(answer))}
+        # The text of a study whose findings a model judged is our importer's, and not a reply.
+        shown["is_summary"] = bool(answer and answer.judged)
         shown |= {key: float(f"{stored[key]:.6g}") for key in SPENT if stored.get(key)}
         may_quote = self.disclosure.words
         if answer and answer.findings and self.disclosure.findings:

@@ -71,6 +71,9 @@ class Pool:
     def __len__(self) -> int:
         return len(self._indices)
 
+    def __getitem__(self, index: int) -> Any:
+        return json.loads(list(self._indices)[index])
+
     def add(self, value: Any) -> int:
         if (encoded := script_json(value)) not in self._indices:
             self._indices[encoded] = len(self._indices)

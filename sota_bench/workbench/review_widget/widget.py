@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import anywidget
-from IPython.core.getipython import get_ipython
 from IPython.display import display
 
 from sota_bench.review import Review, Reviewer
@@ -13,6 +12,7 @@ from sota_bench.review.releases import unmatched_after
 from sota_bench.storage.files import StrPath
 from sota_bench.text.display import html_table
 from sota_bench.workbench import reviews
+from sota_bench.workbench.controls import is_interactive
 from sota_bench.workbench.listing import VIEWER_SCRIPT, VIEWER_STYLE
 from sota_bench.workbench.review_widget.fields import rating
 from sota_bench.workbench.review_widget.session import Session
@@ -116,12 +116,6 @@ class ReviewWidget(anywidget.AnyWidget):
             return {"id": id} | self._reply(view, action, given)
         except Exception as error:  # the page has to learn of any failure
             return {"id": id, "error": str(error), "problems": getattr(error, "problems", {})}
-
-
-def is_interactive() -> bool:
-    """Whether somebody is at the notebook, as nobody is under papermill."""
-    kernel = getattr(get_ipython(), "kernel", None)
-    return bool(kernel and kernel.get_parent()["content"].get("allow_stdin"))
 
 
 def show_widget(

@@ -10,6 +10,8 @@ function panelsOf(spec) {
 
 const encodingsOf = spec => [spec.encoding ?? {}, ...(spec.layer ?? []).flatMap(encodingsOf)];
 
+const isSquare = spec => spec.width > 0 && spec.width === spec.height;
+
 function fitted(spec, room) {
   spec = {...structuredClone(spec), $schema: undefined};
   const {row, column, facet} = spec.encoding ?? {};
@@ -28,7 +30,10 @@ function fitted(spec, room) {
     }
     if (spec.height?.step) spec.height = {step: Math.max(step, spec.height.step)};
   }
-  if (room >= NARROW && spec.width < 300) return spec;  // a square stays one
+  if (isSquare(spec)) {
+    const side = Math.min(spec.width, room - 70);
+    return {...spec, width: side, height: side};
+  }
   return {...spec, width: Math.min(room, WIDEST), autosize: {type: "fit-x", contains: "padding"}};
 }
 
@@ -36,7 +41,7 @@ function drawHere(whole) {
   const script = document.currentScript, slice = script.closest("[data-slice]")?.dataset.slice;
   const room = script.closest("main").firstElementChild.clientWidth;
   for (const spec of panelsOf(whole)) {
-    const frame = Object.assign(document.createElement("div"), {className: "chart"});
+    const frame = Object.assign(document.createElement("div"), {className: isSquare(spec) ? "chart square" : "chart"});
     script.before(frame);
     const actions = room >= NARROW && {export: true, source: false, compiled: false, editor: false};
     vegaEmbed(frame.appendChild(document.createElement("div")), fitted(spec, room), {renderer: "svg", actions})

@@ -57,6 +57,7 @@ function answerOn(app, unit, row, system, run) {
     el(".muted", {}, title),
     said(pool[text]),
   ]);
+  const title = answer.is_summary ? "Its findings, as the importer lists them" : "Reply";
   // A filled form says little that does not stand above it.
   const isForm = /^[{[]|^(true|false)$/.test(readable(pool[answer.reply] ?? ""));
   return el(
@@ -79,7 +80,7 @@ function answerOn(app, unit, row, system, run) {
       ),
     answer.error && folded("Error", true, said(pool[answer.error])),
     answer.reason && folded("Why", true, said(pool[answer.reason])),
-    answer.reply && folded("Reply", !isForm, said(pool[answer.reply])),
+    answer.reply && folded(title, !isForm, said(pool[answer.reply])),
     steps.length && folded("Transcript", false, steps),
     el(".muted", {}, spent(answer)),
   );

@@ -76,18 +76,20 @@ class Explorer {
     this.keepingFocus(() => this.draw(), focus);
   }
 
-  // A row opens on a run that has the outcome which was asked for.
+  // A row opens on a run that has the outcome which was asked for, and if possible on one in
+  // which the compared systems differ.
   open(item, focus = "row") {
     const { state } = this;
     const place = this.found.indexOf(item ?? state.open);
     if (item) {
       const { kinds } = this.data.views[state.view];
-      const run =
-        state.run ??
-        item.codes[state.system].findIndex((code) => hasOutcome(kinds[code], state.outcome));
+      const codes = item.codes[state.system];
+      const fitting = [...codes.keys()].filter((n) => hasOutcome(kinds[codes[n]], state.outcome));
+      const differs = (n) => new Set(compared(this).map((each) => item.codes[each][n])).size > 1;
+      const run = state.run ?? fitting.find(differs) ?? fitting[0] ?? 0;
       this.shown = {
         tab: item.rows.length > 1 ? "diff" : item.unit.rows.indexOf(item.rows[0]),
-        run: Math.max(run, 0),
+        run,
       };
     }
     this.update(
