@@ -15,6 +15,7 @@ dependencies:
   - ipython>=8.20
   - ipywidgets>=8.1
   - jinja2>=3.1
+  - joblib>=1.3
   - jupyter_client>=8.6
   - jupyterlab>=4.2
   - libcst>=1.4
@@ -36,6 +37,7 @@ dependencies:
   - scipy>=1.11.1
   - starlette>=0.41.3
   - tenacity>=9
+  - tomlkit>=0.12
   - tqdm>=4.66
   - vl-convert-python>=1.8
   - pip

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from sota_bench.api.measuring import compare, load_slice, score
     from sota_bench.api.planning import power
     from sota_bench.api.ranking import leaderboard
-    from sota_bench.release import open_release
+    from sota_bench.release import open_release, run_release, run_systems, save_release
 
 __all__ = [
     "CVSS_BANDS",
@@ -41,6 +41,9 @@ __all__ = [
     "load_slice",
     "open_release",
     "power",
+    "run_release",
+    "run_systems",
+    "save_release",
     "score",
     "validate_entry",
 ]
@@ -58,7 +61,10 @@ def __getattr__(name: str) -> Any:
     """The functions that need other packages load at first use."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    homes = {"leaderboard": "api.ranking", "open_release": "release", "power": "api.planning"}
+    homes = {"leaderboard": "api.ranking", "power": "api.planning"}
+    homes |= dict.fromkeys(
+        ("open_release", "run_release", "run_systems", "save_release"), "release"
+    )
     return pkgutil.resolve_name(f"sota_bench.{homes.get(name, 'api.measuring')}:{name}")
 
 

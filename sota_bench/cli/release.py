@@ -22,6 +22,12 @@ DryRun = Annotated[bool, Option("--dry-run", help="Show the cost and the power, 
 MaxCost = Annotated[
     float | None, Option(metavar="X", help="Stop before exceeding this cost, by the file's prices.")
 ]
+Model = Annotated[
+    str | None, Option(metavar="NAME", help="Run the file's systems on this model, as of today.")
+]
+ModelCutoff = Annotated[
+    str | None, Option(metavar="DATE", help="The last day of that model's training data.")
+]
 
 _JSON_ONLY = ("journal", "own_cause", "other_cause", "causes")
 _ESTIMATED = (
@@ -43,15 +49,23 @@ def init(
 
 
 def _release_arguments(
-    file: str | None, repo: tuple[str, ...], **limits: float | None
+    file: str | None,
+    repo: tuple[str, ...],
+    model: str | None,
+    cutoff: str | None,
+    **limits: float | None,
 ) -> dict[str, Any]:
     """The arguments that every function on a release takes."""
+    from sota_bench.release.new_model import on_model
     from sota_bench.storage.repositories import Repositories
 
+    if cutoff is not None and model is None:
+        raise ValueError("--model-cutoff needs --model; for the file's own, set `model_cutoff`")
     if not file and Path("release.toml").is_file():
         file = "release.toml"
     budget = {name: limit for name, limit in limits.items() if limit is not None}
-    return {"file": file, "budget": budget, "repos": Repositories.from_flags(repo).mapped}
+    given = file if model is None else on_model(file, model, cutoff)
+    return {"file": given, "budget": budget, "repos": Repositories.from_flags(repo).mapped}
 
 
 def _power_table(plans: dict[tuple[str, str], "Plan"]) -> str:
@@ -91,12 +105,15 @@ def run(
         int | None, Option(metavar="N", help="Only N twin pairs or single rows of a slice.")
     ] = None,
     half: options.Half = None,
+    model: Model = None,
+    model_cutoff: ModelCutoff = None,
 ) -> Output:
     """Call a release's systems for what their journals lack, with no report."""
     from sota_bench.release import run_systems
     from sota_bench.release.planning import release_plans
 
-    given = _release_arguments(file, repo, calls=max_calls, tokens=max_tokens, cost=max_cost)
+    limits = {"calls": max_calls, "tokens": max_tokens, "cost": max_cost}
+    given = _release_arguments(file, repo, model, model_cutoff, **limits)
     found = run_systems(dry_run=dry_run, systems=system, sample=sample, half=half, **given)
     keys = [key for record in found.runs[:1] for key in record if key not in _JSON_ONLY]
     table = text_table([keys, *([record[key] for key in keys] for record in found.runs)])
@@ -125,14 +142,18 @@ def release(
     no_report: Annotated[
         bool, Option("--no-report", help="Write no report, and print the whole result.")
     ] = False,
+    model: Model = None,
+    model_cutoff: ModelCutoff = None,
 ) -> Output:
     """Run, grade, compare, pin, and render a dated report."""
     from sota_bench.release.storing import pin_release
     from sota_bench.release.summary import summary
 
     if dry_run:
-        return run(file, dry_run, max_calls, max_tokens, max_cost, repo)
-    given = _release_arguments(file, repo, calls=max_calls, tokens=max_tokens, cost=max_cost)
+        others = max_calls, max_tokens, max_cost, repo
+        return run(file, dry_run, *others, model=model, model_cutoff=model_cutoff)
+    limits = {"calls": max_calls, "tokens": max_tokens, "cost": max_cost}
+    given = _release_arguments(file, repo, model, model_cutoff, **limits)
     if no_report:
         measured, page = pin_release(**given), None
         found = summary(measured)

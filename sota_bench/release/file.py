@@ -1,39 +1,93 @@
 """Reading a release file and its slices, and refusing what the protocol forbids."""
 
+import json
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
+from sota_bench.core.digests import slug
 from sota_bench.corpus import ledger, protocol, vault
 from sota_bench.formats import read_slice
 from sota_bench.formats.slices import open_slice
+from sota_bench.release.from_python import release_table
 from sota_bench.release.selection import Selection, select
 from sota_bench.release.settings import ReleaseFile
+from sota_bench.runs.keys import redacted
 from sota_bench.slices.columns import checked_columns, using_columns
-from sota_bench.storage.files import StrPath
+from sota_bench.storage.files import StrPath, write_atomically
+from sota_bench.storage.layout import GIVEN_RELEASES, ignore_runs
 from sota_bench.storage.pins import DeltaResult
 from sota_bench.storage.registry import EMBEDDED, find_slice
-from sota_bench.storage.settings import read_toml, validated
+from sota_bench.storage.settings import read_json, read_toml, validated
+from sota_bench.systems.cell_source import CellFunction
 
 
-def located(file: StrPath | None, workspace: StrPath | None) -> tuple[Path, Path]:
-    """The release file and its workspace. With no file, the default in the current folder."""
+@dataclass(frozen=True)
+class ReleaseTable:
+    """The keys of a release that no file holds."""
+
+    table: dict[str, Any]
+    workspace: Path
+
+
+#: A release file, or its keys. None stands for the default release.
+Given: TypeAlias = StrPath | Mapping[str, Any] | ReleaseTable | None
+
+
+def _from_dict(given: Mapping[str, Any], workspace: StrPath | None) -> ReleaseTable:
+    """Its DataFrames are written as files, and are then slices like any other."""
+    is_inside = Path.cwd().name == "notebooks" and Path("..", "release.toml").exists()
+    (folder := Path(workspace or (".." if is_inside else "."))).mkdir(parents=True, exist_ok=True)
+    table, files = release_table(given, folder, GIVEN_RELEASES)
+    for name, text in files.items():
+        ignore_runs(folder)
+        write_atomically(folder / name, text)
+    return ReleaseTable(table, folder)
+
+
+def located(file: Given, workspace: StrPath | None) -> tuple[Path | ReleaseTable, Path]:
+    """The release and its workspace. With no file, the default in the current folder."""
+    if isinstance(file, Mapping):
+        file = _from_dict(file, workspace)
+    if isinstance(file, ReleaseTable):
+        return file, file.workspace
     if file and not Path(file).exists() and Path.cwd().name == "notebooks":
         file = Path("..", file)  # JupyterLab starts a kernel in its notebook's folder
-    folder = Path(workspace or (Path(file).parent if file else "."))
-    return Path(file or EMBEDDED / "release.toml"), folder
+    folder = Path(file).parent if file else Path()
+    if folder.match(GIVEN_RELEASES.as_posix()):
+        folder = folder.parent.parent
+    return Path(file or EMBEDDED / "release.toml"), Path(workspace or folder)
+
+
+def as_file(release: Path | ReleaseTable, label: str) -> Path:
+    """A file from which the report's notebooks can open the release."""
+    if isinstance(release, Path):
+        return release
+
+    def as_text(value: Any) -> str:
+        return value.source if isinstance(value, CellFunction) else str(value)
+
+    file = release.workspace / GIVEN_RELEASES / f"{slug(label)}.json"
+    ignore_runs(release.workspace)
+    text = json.dumps(release.table, indent=2, default=as_text)
+    write_atomically(file, redacted(text) + "\n")
+    return file
 
 
 def read_release(
-    file: Path,
+    file: Path | ReleaseTable,
     *,
     budget: Mapping[str, float] | None = None,
     repos: Mapping[str, StrPath] | None = None,
     sample: int | None = None,
 ) -> ReleaseFile:
     """Call it within `importing_from` the workspace, where its plugins may lie."""
-    settings = read_toml(file, ReleaseFile)
+    if isinstance(file, ReleaseTable):
+        settings, where = validated(ReleaseFile, file.table), ""
+    else:
+        read = read_json if file.suffix == ".json" else read_toml
+        settings, where = read(file, ReleaseFile), f" (in {file})"
     given: dict[str, Any] = {name: getattr(settings, name) for name in settings.model_fields_set}
     given["budget"] = settings.budget.model_dump() | dict(budget or {})
     # The first match counts.
@@ -43,7 +97,7 @@ def read_release(
     try:
         given["columns"] = checked_columns(settings.columns)
     except ValueError as error:
-        raise ValueError(f"columns: {error} (in {file})") from None
+        raise ValueError(f"columns: {error}{where}") from None
     return validated(ReleaseFile, given)
 
 

@@ -25,7 +25,7 @@ from sota_bench.release.answers import (
     replies_in,
 )
 from sota_bench.release.bill import bill_of
-from sota_bench.release.file import located, read_release, selections_of
+from sota_bench.release.file import Given, located, read_release, selections_of
 from sota_bench.release.handover import MEASURED, taken_over
 from sota_bench.release.jobs import Run, Work
 from sota_bench.release.memory import (
@@ -190,7 +190,7 @@ def measure(settings: ReleaseFile, workspace: Path, *, call: bool) -> Release:
 
 
 def open_release(
-    file: StrPath | None = None,
+    file: Given = None,
     *,
     call: bool = True,
     workspace: StrPath | None = None,
@@ -200,7 +200,8 @@ def open_release(
     """Measure a release, without pinning or rendering it.
 
     Args:
-        file: The release file. With none, the default release of rule-based detectors.
+        file: The release file, or a dict with its keys, in which `slices` may hold DataFrames by
+            name, and a system may be a function. With none, the default release.
         call: Whether to call systems for what their journals lack. If not, nothing is run.
         workspace: Where runs are kept. By default the file's folder, or else the current one.
         budget: Limits on `calls`, `tokens` or `cost`, in place of those in the file.
@@ -217,6 +218,6 @@ def open_release(
     path, folder = located(file, workspace)
     with importing_from(folder):
         handed = None if call else os.environ.get(MEASURED)
-        if handed and (release := taken_over(handed, path, folder)):
+        if handed and isinstance(path, Path) and (release := taken_over(handed, path, folder)):
             return release
         return measure(read_release(path, budget=budget, repos=repos), folder, call=call)

@@ -11,7 +11,7 @@ from typing import Any
 
 from sota_bench.core.capabilities import RunsCode
 from sota_bench.corpus import protocol
-from sota_bench.release.file import located, read_release, selections_of
+from sota_bench.release.file import Given, located, read_release, selections_of
 from sota_bench.release.history import keep_latest
 from sota_bench.release.jobs import Run, Work
 from sota_bench.release.memory import (
@@ -150,8 +150,9 @@ def _called_for(system: str, settings: ReleaseFile) -> list[str]:
 
 
 def run_systems(
-    file: StrPath | None = None,
+    file: Given = None,
     *,
+    workspace: StrPath | None = None,
     dry_run: bool = False,
     systems: Iterable[str] = (),
     sample: int | None = None,
@@ -161,10 +162,11 @@ def run_systems(
 ) -> RunTable:
     """Ask a release's systems, or those named, for whatever their journals lack.
 
-    A dry run needs no key, and writes nothing to the workspace.
+    A dry run needs no key, and writes nothing to the workspace but a dict's DataFrames.
 
     Args:
-        file: The release file. With none, the default release.
+        file: The release file, or a dict as `open_release` takes. With none, the default release.
+        workspace: Where runs are kept. By default the file's folder, or else the current one.
         dry_run: Only say what the calls would be.
         systems: The names of the systems to ask, if not all. One of `models` stands for its own.
         sample: Ask about only this many pairs or single rows of each slice.
@@ -179,7 +181,7 @@ def run_systems(
         >>> run_systems(systems=["alarm-words"], sample=1).runs[0]["failed"]
         0
     """
-    path, workspace = located(file, None)
+    path, workspace = located(file, workspace)
     with importing_from(workspace):
         settings = read_release(path, budget=budget, repos=repos, sample=sample)
         names, wanted = [_called_for(s.name, settings) for s in settings.systems], set(systems)

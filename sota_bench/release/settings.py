@@ -224,6 +224,11 @@ class ReleaseFile(Lineup):
         lineup = self.on.get(given, self)
         return [lineup.naive, *lineup.methods]
 
+    @property
+    def written_systems(self) -> list[BaseSystem]:
+        """Those of all slices, as the file writes them."""
+        return [system for given in self.slices for system in self._written(given)]
+
     def systems_on(self, given: str) -> list[BaseSystem]:
         """Naive first. With several models, those of each, under names like "MODEL · naive"."""
         models = {label: each.model_name for label, each in self.by_label.items()}
@@ -288,7 +293,7 @@ class ReleaseFile(Lineup):
         labels = [(model.label or model.name).casefold() for model in self.models]
         if twice := [label for label in labels if labels.count(label) > 1]:
             raise ValueError(f"the model {twice[0]!r} stands twice; give each its own `label`")
-        written = [system for given in self.slices for system in self._written(given)]
+        written = self.written_systems
         for name in (*self.by_label, *(system.name for system in written)):
             if SEPARATOR.strip() in name:
                 raise ValueError(f"{SEPARATOR.strip()} joins a model to a system; rename {name!r}")
@@ -317,7 +322,10 @@ class ReleaseFile(Lineup):
         called = {each.model_name for each in self.by_label.values() if each.provider}
         models = {*called, *others} if called else set()
         if self.budget.cost is not None and (unpriced := models - self.price_list.keys()):
-            raise ValueError(f"a budget on cost needs prices for {', '.join(sorted(unpriced))}")
+            raise ValueError(
+                f"a budget on cost needs prices for {', '.join(sorted(unpriced))}; give `input` "
+                f'and `output`, for a million tokens, under [prices."{min(unpriced)}"]'
+            )
         return self
 
     @model_validator(mode="after")
@@ -329,7 +337,7 @@ class ReleaseFile(Lineup):
         if self.primary.model not in (None, *self.by_label):
             raise ValueError(f"the primary model {self.primary.model!r} is not among the models")
         _ = self.primary_method
-        names = {system.name for given in self.slices for system in self._written(given)}
+        names = {system.name for system in self.written_systems}
         if unknown := {k for each in self.by_label.values() for k in each.costs} - names:
             raise ValueError(f"`costs` names {min(unknown)!r}, which is not among the systems")
         return self

@@ -5,8 +5,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from sota_bench.storage.files import StrPath
-from sota_bench.storage.layout import ignore_runs
-from sota_bench.storage.registry import EMBEDDED
+from sota_bench.storage.layout import EMBEDDED, ignore_runs
 
 
 def init_workspace(folder: StrPath) -> list[Path]:

@@ -1,16 +1,18 @@
 """The user's Python modules: which files they depend on, and importing them afresh."""
 
 import ast
+import hashlib
 import importlib.util
+import inspect
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
-from sota_bench.runs.fingerprint import hashes_of
+from sota_bench.runs.fingerprint import file_hash, hashes_of
 
 _RELEASED = Path(__file__).with_name("released_sources.json")
 
@@ -21,9 +23,9 @@ def _imports_in(source: bytes) -> list[ast.AST]:
     return [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
 
 
-def _imported_names(file: Path, root: Path) -> Iterator[tuple[str, ...]]:
+def _imported_names(file: Path, root: Path, source: bytes = b"") -> Iterator[tuple[str, ...]]:
     try:
-        imports = _imports_in(file.read_bytes())
+        imports = _imports_in(source or file.read_bytes())
     except SyntaxError as error:
         raise ValueError(f"{file}, line {error.lineno}: {error.msg}") from None
     for node in imports:
@@ -41,11 +43,14 @@ def _files_of(name: tuple[str, ...], root: Path) -> Iterator[Path]:
         yield from filter(Path.is_file, (path.with_name(f"{path.name}.py"), path / "__init__.py"))
 
 
-def own_sources(module: str, file: Path, workspace: Path) -> list[Path]:
-    """The module and all that it imports from its own package, or from the workspace."""
+def own_sources(module: str, file: Path, workspace: Path, source: bytes = b"") -> list[Path]:
+    """The module and all that it imports from its own package, or from the workspace.
+
+    `source` is the text of a module whose file need not exist.
+    """
     name = tuple(module.split("."))
     root = file.parents[len(name) - (file.name != "__init__.py")]
-    found, waiting = set(), [name]
+    found, waiting = set(), list(_imported_names(file, root, source)) if source else [name]
     while waiting:
         wanted = waiting.pop()
         is_local = root.samefile(workspace) and wanted[0] != "sota_bench"
@@ -69,6 +74,38 @@ def module_hashes(name: str, workspace: Path) -> list[tuple[str, str]]:
     if spec is None or spec.origin is None:
         raise ValueError(f"no module {module}; put it beside the release file")
     return hashes_of(own_sources(module, Path(spec.origin), workspace))
+
+
+def source_hashes(module: str, source: str, workspace: Path) -> list[tuple[str, str]]:
+    """What `module_hashes` would give if this source were saved as a module of the workspace."""
+    name, text = f"{module}.py", source.encode()
+    own = workspace.resolve() / name
+    roots = filter(Path.is_dir, {own.parent, Path.cwd()})  # a notebook imports from its folder too
+    files = {file for root in roots for file in own_sources(module, root / name, root, text)}
+    imported = sorted({file for file in files if file.name != name} | {own})
+    own_hash = hashlib.sha256(text).hexdigest()
+    return [(file.name, own_hash if file == own else str(file_hash(file))) for file in imported]
+
+
+def refuse_edited(hashes: Iterable[tuple[str, str]]) -> None:
+    """Refuse a module of these files whose loaded code is older than the file.
+
+    Its answers would be stored as those of the edited file.
+    """
+    hashes = set(hashes)
+    names = {name for name, _ in hashes}
+    for module in list(sys.modules.values()):
+        spec = inspect.getattr_static(module, "__spec__", None)
+        if spec and spec.origin and os.path.basename(spec.origin) in names:
+            file = Path(spec.origin)
+            if (file.name, now := file_hash(file)) not in hashes:
+                continue
+            # Importing a module again gives it a new spec.
+            if vars(spec).setdefault("_sota_bench_hash", now) != now:
+                raise ValueError(
+                    f"{file} was edited after it was imported; restart the kernel, or load the "
+                    f"module again with importlib.reload and repeat the import of {spec.name}"
+                )
 
 
 @contextmanager

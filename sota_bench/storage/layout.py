@@ -8,8 +8,13 @@ from platformdirs import user_data_path
 
 from sota_bench.core.digests import slug
 from sota_bench.storage.files import add_to_gitignore
-from sota_bench.storage.registry import EMBEDDED
 from sota_bench.storage.repositories import cache_folder
+
+_PACKAGE = Path(__file__).parent.parent
+#: Holds datasets/, notebooks/ and baselines/: inside the wheel, or the checkout itself.
+EMBEDDED = _PACKAGE / "embedded" if (_PACKAGE / "embedded").is_dir() else _PACKAGE.parent
+#: Within a workspace: the settings and rows of releases that were given as no file.
+GIVEN_RELEASES = Path("runs", "releases")
 
 
 def imported_file(workspace: Path, slice_name: str) -> Path:

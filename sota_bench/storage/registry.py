@@ -15,11 +15,9 @@ from sota_bench.core.units import scored_rows, units_of
 from sota_bench.scorer import default_primary
 from sota_bench.slices.columns import SLICE_COLUMNS, Columns, checked_columns, columns_in_force
 from sota_bench.storage.files import StrPath, write_atomically
+from sota_bench.storage.layout import EMBEDDED as EMBEDDED
 from sota_bench.storage.settings import Settings, read_toml, validated
 
-_PACKAGE = Path(__file__).parent.parent
-#: Holds datasets/, notebooks/ and baselines/: inside the wheel, or the checkout itself.
-EMBEDDED = _PACKAGE / "embedded" if (_PACKAGE / "embedded").is_dir() else _PACKAGE.parent
 SUFFIX = ".slice.toml"
 _ROW_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".pq")
 

@@ -6,6 +6,7 @@ import pkgutil
 import threading
 from collections.abc import Callable
 from functools import cache, partial
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic import model_validator
@@ -59,8 +60,15 @@ class FunctionSystem(BaseSystem):
     def is_rule_based(self) -> bool:
         return self.python.startswith("sota_bench.reference")
 
+    def files(self, workspace: Path) -> list[tuple[str, str]]:
+        """The name and hash of each module that it depends on."""
+        return module_hashes(self.python, workspace)
+
+    def _resolved(self) -> Any:
+        return pkgutil.resolve_name(self.python)
+
     def identity(self, setup: Setup) -> Identity:
-        files, uses_provider = module_hashes(self.python, setup.workspace), not self.is_rule_based
+        files, uses_provider = self.files(setup.workspace), not self.is_rule_based
         room = uses_provider and room_for(setup.task.strategies.get("naive"), setup)
         return self.identity_of(
             self.python, setup, files=files, uses_provider=uses_provider, plain_call_room=room
@@ -75,7 +83,7 @@ class FunctionSystem(BaseSystem):
 
     def load(self, setup: Setup, meter: Meter | None) -> Ask:
         try:
-            found: Any = pkgutil.resolve_name(self.python)
+            found = self._resolved()
             if isinstance(found, type):
                 found = found(**self.settings)
             elif self.settings:

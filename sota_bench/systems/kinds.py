@@ -9,13 +9,16 @@ from sota_bench.runs.system import SYSTEM_KINDS, register_system
 from sota_bench.storage.settings import validated
 from sota_bench.systems.agent import AgentSystem
 from sota_bench.systems.base import BaseSystem
+from sota_bench.systems.cell import CellSystem
 from sota_bench.systems.command import CommandSystem
 from sota_bench.systems.function import FunctionSystem
+from sota_bench.systems.prompt import PromptSystem
 from sota_bench.systems.recorded import RecordedSystem
 from sota_bench.systems.scanner import ScannerSystem
 from sota_bench.systems.strategy import StrategySystem
 
 register_system("strategy")(StrategySystem)
+register_system("prompt")(PromptSystem)
 register_system("python")(FunctionSystem)
 register_system("command")(CommandSystem)
 register_system("agent")(AgentSystem)
@@ -30,9 +33,13 @@ def _system(given: Any) -> Any:
     if not isinstance(table, dict):
         raise ValueError("a system is a table, or the name of a strategy")
     table = {key: value for key, value in table.items() if value or key not in SYSTEM_KINDS}
-    if len(keys := table.keys() & SYSTEM_KINDS.keys()) != 1:
+    keys = table.keys() & SYSTEM_KINDS.keys()
+    if any("prompt" in SYSTEM_KINDS[key].model_fields for key in keys - {"prompt"}):
+        keys -= {"prompt"}  # a plugin's kind has a key of that name
+    if len(keys) != 1:
         raise ValueError(f"give exactly one of {', '.join(f'`{key}`' for key in SYSTEM_KINDS)}")
-    return SYSTEM_KINDS[keys.pop()].model_validate(table)
+    is_cell = table.keys() >= {"python", "cell"}
+    return (CellSystem if is_cell else SYSTEM_KINDS[keys.pop()]).model_validate(table)
 
 
 NamedSystem = Annotated[BaseSystem, PlainValidator(_system)]

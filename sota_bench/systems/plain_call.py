@@ -27,17 +27,17 @@ def room_for(strategy: Strategy | None, setup: Setup) -> dict[str, int]:
     return {}
 
 
-class _Surrounding(ModelAdapter):
-    """Puts the user's own text before and after each prompt."""
+class _Editing(ModelAdapter):
+    """Adds the user's own text to each prompt."""
 
-    def __init__(self, model: ModelAdapter, before: str, after: str) -> None:
-        self._model, self._before, self._after = model, before, after
+    def __init__(self, model: ModelAdapter, edit: Callable[[str], str]) -> None:
+        self._model, self._edit = model, edit
 
     def run(self, prompt: str) -> str:
         return self._counted_reply(prompt, None).usable_text()
 
     def _counted_reply(self, prompt: str, schema: Schema | None) -> Reply:
-        return self._model._counted_reply(self._before + prompt + self._after, schema)
+        return self._model._counted_reply(self._edit(prompt), schema)
 
 
 class _AsPlainCall(ModelAdapter):
@@ -51,11 +51,25 @@ class _AsPlainCall(ModelAdapter):
         before, question, after = prompt.partition(target.prompt)
         if not question:
             return self._model.run(prompt)
-        answer = self._naive(target, _Surrounding(self._model, before, after))
+        answer = self._naive(target, _Editing(self._model, lambda own: before + own + after))
         return answer if isinstance(answer, str) else json.dumps(answer)
 
     def _counted_reply(self, prompt: str, schema: Schema | None) -> Reply:
         return self._model._counted_reply(prompt, schema)
+
+
+def with_instructions(naive: Strategy, text: str) -> Strategy:
+    """The plain call, with `text` after the question, or first if a prompt starts otherwise."""
+
+    def ask(target: Target, model: ModelAdapter) -> Any:
+        def edit(prompt: str) -> str:
+            question = target.task if prompt.startswith(target.task) else ""
+            rest = prompt.removeprefix(question).lstrip("\n")
+            return "\n\n".join(filter(None, [question.rstrip(), text, rest]))
+
+        return naive(target, _Editing(model, edit))
+
+    return ask
 
 
 def with_plain_call(function: Callable[..., Any], setup: Setup) -> Callable[..., Any]:

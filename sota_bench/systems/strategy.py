@@ -23,7 +23,7 @@ class StrategySystem(BaseSystem):
 
     @model_validator(mode="before")
     @classmethod
-    def _named_after_its_strategy(cls, given: dict[str, Any]) -> dict[str, Any]:
+    def _with_a_name(cls, given: dict[str, Any]) -> dict[str, Any]:
         return {"name": given["strategy"]} | given
 
     @property

@@ -117,10 +117,10 @@ class Rendering:
     home: Path
 
     def run(self, notebook: Path, kernel: _Kernel, name: str | None, copy: str) -> Executed:
-        file = self.file and Path(self.file).name
+        file = self.file and Path(self.file).as_posix()
         parameters: dict[str, Any] = {"release_file": file, "call_systems": False}
         parameters |= {"slice_name": name} if name else {}
-        executed = _execute(notebook, kernel, parameters)
+        executed = _execute(notebook, kernel, parameters | {"workspace": "."})
         # So that the copy runs again where it lies.
         parameters["release_file"] = file and (self.home / file).as_posix()
         parameters["workspace"] = self.home.as_posix()

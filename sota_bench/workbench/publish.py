@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from sota_bench.core.digests import slug
 from sota_bench.release import history
-from sota_bench.release.file import located, read_release, refuse_leaks
+from sota_bench.release.file import Given, as_file, located, read_release, refuse_leaks
 from sota_bench.release.handover import hand_over
 from sota_bench.release.measure import measure
 from sota_bench.release.results import Release
@@ -71,29 +71,31 @@ def _render(release: Release, kernels: Kernels, rendering: Rendering, folder: Pa
 
 
 def run_release(
-    file: StrPath | None = None,
+    file: Given = None,
     out: StrPath | None = None,
     *,
+    workspace: StrPath | None = None,
     budget: Mapping[str, float] | None = None,
     repos: Mapping[str, StrPath] | None = None,
 ) -> tuple[Release, Path]:
     """Run, grade, compare, pin and render. Gives the release and its report's page.
 
-    With no file, the embedded default runs in the current folder. `out` replaces `reports/`.
+    It takes a release file or a dict, as `open_release` does. `out` replaces `reports/`.
     """
-    path, workspace = located(file, None)
+    path, workspace = located(file, workspace)
     with ExitStack() as stack:
         with importing_from(workspace):
             settings = read_release(path, budget=budget, repos=repos)
             kernels = stack.enter_context(kernels_for(workspace))
             release = measure(settings, workspace, call=True)
-            hand_over(release, path, kernels.measured)
+            hand_over(release, path := as_file(path, settings.label), kernels.measured)
         reports = Path(out) if out else workspace / "reports"
         folder = reports / f"{settings.date}-{slug(settings.label)}"
         draft = stack.enter_context(_draft_in(reports))
         home = Path(os.path.relpath(workspace.resolve(), (folder / "notebooks").resolve()))
         write_atomically(draft / "summary.json", json_text(summary(release)))
-        _render(release, kernels, Rendering(file, draft / "notebooks", home), draft)
+        named = os.path.relpath(path, workspace) if file else None
+        _render(release, kernels, Rendering(named, draft / "notebooks", home), draft)
         refuse_leaks(workspace, (each.selection for each in release.slices.values()), reports)
         history.store(release)
         _put_in_place(draft, folder)
