@@ -68,6 +68,15 @@ def sourced(pairs, **others):
     ]
 
 
+def run_cell(source, names=None):
+    """Run the source as IPython would, and give the notebook's names."""
+    from IPython.core.compilerop import CachingCompiler
+
+    names = {"__name__": "__main__"} if names is None else names
+    exec(compile(source, CachingCompiler().cache(source), "exec"), names)
+    return names
+
+
 def said(name, label, severity=None, band=None, score=None):
     return Prediction(name, label, severity, band, score)
 

@@ -11,9 +11,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from made import ROOT, commit, shop
+from made import ROOT, commit, run_cell, shop
 from openpyxl import Workbook
 from scanning import FLAWED, SAFE
+from serving import review
 
 BLOCK = re.compile(r"(?:`([\w.-]+)`:\n\n)?```(\w+)\n(.*?)```", re.DOTALL)
 LABELS = [(n, "safe" if n % 2 else "vulnerable", f"p{n // 2}", f"g{n // 6}") for n in range(60)]
@@ -37,10 +38,13 @@ def steps(cli, monkeypatch):
         return done.out
 
     def each_block(page):
+        notebook = {"__name__": "__main__"}
         for name, language, text in BLOCK.findall((ROOT / "docs" / "guides" / page).read_text()):
             if language == "sh":
                 lines = text.replace("\\\n", " ").strip().splitlines()
                 yield "".join(map(run, lines, [*lines[1:], ""]))
+            elif language == "python" and not name:
+                run_cell(text, notebook)
             else:
                 Path(name).write_text(text)
 
@@ -97,22 +101,62 @@ def test_an_engineer_compares_scanners_and_gates_on_one(cli, steps):
     assert "3 fixes" in cli(*again).out
 
 
+@pytest.fixture
+def model(server, monkeypatch):
+    """Alone it is right on 3 of the 24 fixes, or as model-2 on 15. Any method gets 21 right."""
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-made-up-for-this-test")
+
+    def reply(prompt):
+        is_helped = re.search("List who|Your notes|owns nothing", prompt)
+        alone = 15 if server.requests[-1]["model"] == "model-2" else 3
+        is_right = int(re.search(r"tool_(\d+)", prompt)[1]) < (21 if is_helped else alone)
+        return json.dumps(review(not (is_right and "check(" in prompt)))
+
+    server.reply = reply
+    return server
+
+
+def save_fixes(name):
+    code = "def tool_{}(user):\n    {}return secrets\n".format
+    fixes = [(n, f"g{n % 8}", "2026-08-14", code(n, ""), code(n, "check(); ")) for n in range(24)]
+    save(name, [("id", "group", "evidence_date", "before", "after"), *fixes])
+
+
 @pytest.mark.slow
-def test_an_evaluator_adds_a_release_reviews_and_grades_again(steps):
-    save("datasets/labels.csv", [("id", "label", "pair", "group"), *LABELS])
-    for name, pairs in {"1/plain": 3, "1/agent": 24, "2/plain": 18, "2/agent": 27}.items():
-        save(f"model-{name}.csv", [("id", "prediction"), *right_on_first(pairs)])
+def test_a_method_is_tested_as_a_prompt_as_a_function_and_in_a_notebook(steps, model):
+    save_fixes("fixes.csv")
+    guide = steps("method.md")
+    assert "detectable_delta" in next(guide) and not model.requests
+    assert next(guide).startswith("careful is better than naive on fixes")
+    assert len(model.requests) == 2 * 48
+    assert "two-looks is better" in next(guide) and len(model.requests) == 4 * 48
+    assert "as_a_stranger is better" in next(guide) and len(model.requests) == 5 * 48
+
+
+@pytest.mark.slow
+def test_a_method_is_followed_over_releases_and_graded_again(steps, model):
+    save_fixes("datasets/fixes.csv")
     guide = steps("releases.md")
-    assert "moved by -40.0 points" in next(guide)
+    next(guide)
+    assert "87.5% against 12.5%" in next(guide)
+    assert "87.5% against 62.5%" in next(guide)
+    [page] = Path("reports").glob("*-model-2/report.html")
+    assert "-50.0 points" in page.read_text("utf-8").replace("\N{MINUS SIGN}", "-")
     next(guide)
     with open("sheet.csv", encoding="utf-8-sig") as file:
         first, *_ = csv.DictReader(file)
     save("decided.csv", [first, (first | {"decision": "undecidable"}).values()])
     next(guide)
-    regraded = next(guide)
-    assert regraded.count("on 29 pairs") == 2
-    assert "this is result 2" in Path("reports/2026-09-01-model-2/report.html").read_text("utf-8")
+    assert "contaminated" not in next(guide) and len(model.requests) == 4 * 48
+    assert "this is result 2" in page.read_text("utf-8")
     assert len(list(Path("baselines").glob("*/*.json"))) == 4
+
+    save("labels.csv", [("id", "label", "pair", "group"), *LABELS])
+    Path("answers").mkdir()
+    for name, pairs in {"1/plain": 3, "1/agent": 24, "2/plain": 18, "2/agent": 27}.items():
+        save(f"answers/model-{name}.csv", [("id", "prediction"), *right_on_first(pairs)])
+    assert "moved by -40.0 points" in next(guide)
 
 
 @pytest.mark.slow

@@ -16,6 +16,7 @@ from sota_bench.runs.errors import Ending
 
 #: Signals this close together count as one. `timeout` sends to the process, and then to its group.
 _SAME_SIGNAL_SECONDS = 0.1
+_RESUME = "Interrupted. The answers so far are stored, so run the cell again to go on."
 
 
 def _is_in_our_group(process: psutil.Process) -> bool:
@@ -56,7 +57,10 @@ class Interrupts:
         if self._handlers[self._first] is not signal.default_int_handler:
             signal.raise_signal(self._first)  # the program's own way to end
         if kind is not KeyboardInterrupt:
-            raise KeyboardInterrupt from None
+            interrupt = KeyboardInterrupt()
+            # IPython shows these lines in place of a traceback.
+            vars(interrupt)["_render_traceback_"] = lambda: [_RESUME]
+            raise interrupt from None
 
     def _receive(self, number: int, _: FrameType | None) -> None:
         if self._first is None:

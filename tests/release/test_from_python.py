@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from IPython.core.compilerop import CachingCompiler
 from jupyter_client.manager import start_new_kernel
+from made import run_cell
 
 import sota_bench as sb
 from sota_bench.reference import sibling_guard
@@ -35,14 +35,6 @@ def careful(target, words=WORDS):
     print("careful", file=open("calls.txt", "a"))
     return not is_guarded(target.code)
 """
-pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
-
-
-def cell(source, names=None):
-    """Run the source as IPython would, and give the notebook's names."""
-    names = {"__name__": "__main__"} if names is None else names
-    exec(compile(source, CachingCompiler().cache(source), "exec"), names)
-    return names
 
 
 def study(names, **others):
@@ -59,11 +51,11 @@ def calls():
 
 
 def fingerprint(source):
-    return CellSystem(**table_of(cell(source)["system"], Path())).files(Path())
+    return CellSystem(**table_of(run_cell(source)["system"], Path())).files(Path())
 
 
 def test_a_saved_release_finds_the_runs_of_its_dict(cli):
-    given = study(cell(FUNCTIONS), primary={"slice": "mine"}, model_cutoff=None)
+    given = study(run_cell(FUNCTIONS), primary={"slice": "mine"}, model_cutoff=None)
     release = sb.open_release(given)
     assert list(release.answers().groupby("system")["correct"].mean().items()) == [
         ("careful", 1),
@@ -128,7 +120,7 @@ def test_fingerprints_are_the_same_in_another_process():
 
 
 def test_a_value_that_the_functions_change_themselves_is_no_edit():
-    names = cell(
+    names = run_cell(
         "SEEN, count = [], 0\n"
         "def plain(target): return SEEN.append(target) is None\n"
         "def careful(target):\n global count\n count += 1\n return SEEN.append(1) is None"
@@ -141,7 +133,9 @@ def test_a_value_that_the_functions_change_themselves_is_no_edit():
 def test_a_module_of_the_workspace_counts_and_must_be_loaded_again(monkeypatch):
     monkeypatch.syspath_prepend(Path.cwd())
     (file := Path("my_rules.py")).write_text("def flags(target): return True")
-    names = cell(f"{FUNCTIONS}\nimport my_rules\ndef is_guarded(code): return my_rules.flags(code)")
+    names = run_cell(
+        f"{FUNCTIONS}\nimport my_rules\ndef is_guarded(code): return my_rules.flags(code)"
+    )
     monkeypatch.setitem(sys.modules, "my_rules", sys.modules.pop("my_rules"))
     sb.open_release(study(names))
     calls()
@@ -155,7 +149,7 @@ def test_a_module_of_the_workspace_counts_and_must_be_loaded_again(monkeypatch):
 
 
 def test_a_function_gets_the_model_and_is_held_to_the_budget(server):
-    names = cell("def same(target, model): return model.run(target.prompt)")
+    names = run_cell("def same(target, model): return model.run(target.prompt)")
     provider = {"name": "openai-compatible", "base_url": server.url}
     given = {"model": "m", "provider": provider, "slices": {"mine": pd.DataFrame(TWINS)}}
     given["methods"] = [{"python": names["same"], "concurrency": 2}]
@@ -168,7 +162,7 @@ def test_an_imported_function_is_the_system_that_a_file_names():
 
 
 def test_what_cannot_be_saved_is_named_and_nothing_is_written():
-    names = cell(
+    names = run_cell(
         "from threading import Lock\nclient, API_KEY = Lock(), 'made-up-for-this-test'\n"
         "def plain(target): return bool(API_KEY)\ndef careful(target): return client.locked()"
     )
@@ -194,7 +188,7 @@ def test_what_cannot_be_saved_is_named_and_nothing_is_written():
 )
 def test_a_wrong_dict_gets_a_message(change, message):
     with pytest.raises(ValueError, match=message):
-        sb.open_release(study(cell(FUNCTIONS)) | change)
+        sb.open_release(study(run_cell(FUNCTIONS)) | change)
 
 
 @pytest.mark.slow

@@ -129,7 +129,8 @@ def test_a_notebooks_interrupt_does_the_same_and_the_kernel_goes_on(tmp_path):
         assert not journal().entries
         interrupt_a_cell(2)
         Path("go").touch()
-        assert client.get_shell_msg(timeout=30)["content"]["ename"] == "KeyboardInterrupt"
+        reply = client.get_shell_msg(timeout=30)["content"]
+        assert reply["ename"] == "KeyboardInterrupt" and "cell again" in reply["traceback"][0]
         assert (len(journal().entries), len(started())) == (1, 2)
     finally:
         Path("go").touch()

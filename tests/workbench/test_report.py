@@ -165,12 +165,11 @@ def test_a_reports_notebook_runs_again_where_it_lies(default_report, large_repor
         assert len(run_cells(f"02_calibration{name}.ipynb")["answers"]) in (80, 12000)
 
 
+@pytest.mark.slow
 def test_the_first_notebook_needs_no_release_file():
-    file = ROOT / "notebooks" / "start_here.ipynb"
-    assert len(nbformat.read(file, 4).cells) == 10
-    result = run_cells(file)["result"]
-    assert result.verdict == "better"
-    assert charts.deltas(result.to_frame()).to_dict(validate=True)["datasets"]
+    names = run_cells(ROOT / "notebooks" / "start_here.ipynb")
+    assert "80.0% against 20.0%" in names["page"].read_text("utf-8")
+    assert charts.deltas(names["deltas"]).to_dict(validate=True)["datasets"]
 
 
 def test_a_chart_takes_more_rows_than_altairs_limit(monkeypatch):
