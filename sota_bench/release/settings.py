@@ -167,12 +167,13 @@ class ReleaseFile(Lineup):
         if not isinstance(given, dict):
             return given
         given = _with_models(given) if "models" in given else given
+        given = {"label": given["model"]} | given if "model" in given else given
         tables = [given, *given.get("models", [])]
         if not any(isinstance(table, dict) and "provider" in table for table in tables):
             return given
         if not given.keys() & {"model", "models"}:
             raise ValueError("with a provider, give the name of its model as `model`")
-        given = {"label": given.get("model"), "naive": "naive"} | given
+        given = {"naive": "naive"} | given
         if isinstance(lineups := given.get("on"), dict):
             plain = {"naive": "naive"}
             given["on"] = {k: plain | v if isinstance(v, dict) else v for k, v in lineups.items()}

@@ -7,8 +7,10 @@ cannot be written as Python stands in the text by its hash. It then counts, but 
 import ast
 import dis
 import inspect
+import io
 import math
 import pathlib
+import pickle
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -75,6 +77,20 @@ def _plain_source(name: str, function: Any) -> str | None:
             case [ast.FunctionDef() | ast.AsyncFunctionDef() as node] if node.name == name:
                 return None if node.decorator_list else source
     return None
+
+
+class _CodeFinder(pickle.Pickler):
+    """Finds the notebook's functions and classes within an object."""
+
+    def __init__(self) -> None:
+        super().__init__(io.BytesIO())
+        self.found: list[Any] = []
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, FunctionType | type) and not _is_in_a_module(value.__module__):
+            self.found.append(value)
+            return str, ()
+        return NotImplemented
 
 
 class _Writer:
@@ -183,7 +199,8 @@ class _Writer:
     def _parts(self, value: Any) -> Any:
         """What tells apart two values that cannot be written as Python."""
         kind, write = type(value), self._expression
-        if path := (value.__name__ if isinstance(value, ModuleType) else import_path(value)):
+        path = value.__name__ if isinstance(value, ModuleType) else import_path(value)
+        if path:
             self._import(path.partition(":")[0])
             return path
         if isinstance(value, FunctionType):
@@ -206,14 +223,20 @@ class _Writer:
             items += value.items() if isinstance(value, dict) else []
             slots = [getattr(value, name, None) for name in getattr(kind, "__slots__", ())]
             return write([kind, getattr(value, "__dict__", None), slots, items])
+        return self._object_parts(value)
+
+    def _object_parts(self, value: Any) -> Any:
+        """For an object of a library. Its pickle holds only the names of the notebook's code."""
         import joblib  # it loads slowly, and few functions need it
 
-        self._import(kind.__module__)
+        self._import(type(value).__module__)
+        finder, content = _CodeFinder(), type(value).__name__
         try:
-            return joblib.hash(value)
+            finder.dump(value)
+            content = joblib.hash(value)
         except Exception:  # an object may refuse to be pickled with any error
-            self.unhashable.add(kind.__name__)
-            return kind.__name__
+            self.unhashable.add(content)
+        return [content, self._expression(finder.found)]
 
     def _class_parts(self, kind: type) -> Any:
         """Python keeps no source of a class that is defined in a cell."""
@@ -229,9 +252,7 @@ class _Writer:
     def _function_parts(self, function: FunctionType) -> Any:
         """For a lambda, a closure or a decorated function, whose source would not tell all."""
         if _is_in_a_module(module := function.__globals__.get("__name__")):
-            self._import(module)
-            if wrapped := getattr(function, "__wrapped__", None):
-                return self._expression(wrapped)
+            self._import(str(module))
         else:
             self._define_globals(function)
         for each in _instructions(code := function.__code__):

@@ -88,6 +88,10 @@ USES = {
     "def system(t): return a()",
     "a retried helper": "from tenacity import retry\n@retry\ndef a(): return %d\n"
     "def system(t): return a()",
+    "a library's object": "from sota_bench.adapters import StubAdapter\n"
+    "def reply(prompt): return %d\nsystem = StubAdapter(reply)",
+    "a decorator's argument": "from functools import wraps\n"
+    "def times(n): return lambda f: wraps(f)(lambda t: n)\n@times(%d)\ndef system(t): pass",
     "a class": "from sota_bench.adapters import ModelAdapter\nN = %d\n"
     "class system(ModelAdapter):\n def run(self, prompt): return super().run(N)",
     "an object": "from dataclasses import dataclass\nfrom threading import Lock\n@dataclass\n"
