@@ -61,6 +61,10 @@ def write_index(reports: Path, release: Release | None = None) -> None:
             chart_output(over_releases.chart(history, release))[VEGA_LITE] if len(history) else None
         )
     page = template("releases.html.j2").render(
-        entries=entries, chart=chart, trend=release and trend(release), colours=palette.VERDICTS
+        entries=entries,
+        chart=chart,
+        caption=over_releases.CAPTION,
+        trend=release and trend(release),
+        colours=palette.VERDICTS,
     )
     write_atomically(reports / "index.html", page)

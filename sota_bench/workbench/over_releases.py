@@ -12,6 +12,10 @@ COLUMNS = [
     *("release", "date", "method", "metric", "naive", "with_method"),
     *("delta", "low", "high", "verdict", "scope", "marks"),
 ]
+CAPTION = (
+    "The upper chart has the scores, and the lower one each gain with its 95% interval. A diamond "
+    "is the gain on the rows that both systems answered, where that differs."
+)
 _PLAIN_CALL = "plain call"
 #: Results share a chart only if they agree in all of these.
 _PANEL = ["slice", "metric", "against"]
@@ -61,8 +65,11 @@ def _panel(lines: pd.DataFrame, colours: dict[str, str]) -> list[Chart]:
 
     score = alt.Y("with_method:Q", title=metric).axis(format="%", **room).scale(domainMax=1)
     scores = alt.Chart(pd.concat([plain, lines])[["when", "system", "with_method", "stretch"]])
-    scores = scores.mark_line(point=alt.OverlayMarkDef(size=70)).encode(
-        when, score, colour, detail="stretch:N"
+    scores = scores.encode(when, score, colour)
+    # The plain call's dot is larger, so that an equal score does not hide it.
+    size = alt.when(alt.datum.system == against).then(alt.value(170)).otherwise(alt.value(60))
+    levels = scores.mark_line().encode(detail="stretch:N") + scores.mark_circle(opacity=1).encode(
+        size=size
     )
 
     title = charts.scoped("Gain in points", lines)
@@ -85,7 +92,7 @@ def _panel(lines: pd.DataFrame, colours: dict[str, str]) -> list[Chart]:
     rule = changes.mark_rule(color=palette.GREY, strokeDash=[2, 2])
     note = changes.mark_text(text=["New rows", "or scorer"], align="left", dx=4, y=8, tooltip=None)
     return [
-        alt.layer(scores, rule, note, title=name).properties(width=_WIDTH, height=170),
+        alt.layer(levels, rule, note, title=name).properties(width=_WIDTH, height=170),
         (gains + rule).properties(width=_WIDTH, height=130),
     ]
 
@@ -93,8 +100,7 @@ def _panel(lines: pd.DataFrame, colours: dict[str, str]) -> list[Chart]:
 def chart(lines: pd.DataFrame, release: Release) -> Chart:
     """Plot the lines of `series`, with each method in the colour that it has in the release.
 
-    A line breaks, at a dotted rule, where the rows or the scorer changed. A diamond is the gain on
-    the rows that both systems answered, where that differs.
+    A line breaks, at a dotted rule, where the rows or the scorer changed.
     """
     colours = charts.colours_of(release, lines["method"])
     panels = (_panel(part, colours) for _, part in lines.groupby(_PANEL, sort=False))

@@ -11,12 +11,12 @@ from made import ROOT, noisy, release_file, twins
 from playwright.sync_api import expect
 
 from sota_bench.release import init_workspace, open_release
-from sota_bench.workbench import charts, frames, show
+from sota_bench.workbench import charts, frames, overview, show
 from sota_bench.workbench.publish import run_release
 from sota_bench.workbench.vega import VEGA_LITE
 
 HOSTILE = "=1+1 </script><img src=x onerror=alert(1)> $5 and $6"
-SLICES = ["authz_v1", "decode_v1", "drift_v1", "authz_audit_v1"]
+SLICES = ["drift_v1", "authz_audit_v1", "authz_v1", "decode_v1"]
 MINE = """
 import altair, ipykernel
 from IPython.display import SVG, display
@@ -100,30 +100,35 @@ def test_the_default_release_writes_its_folder_and_finds_the_committed_pins(defa
 def test_the_page_opens_on_one_picture_and_a_bar_leads_to_its_rows(browser, default_report):
     page, trouble = opened(browser, default_report)
     first = page.locator(".chart").first
-    assert "0.0% against 0.0%" in page.inner_text(".lead")
-    assert all(name in first.text_content() for name in ("★ authz_v1", *SLICES, "Claude Opus 4.6"))
+    assert "27.8% against 0.0%" in page.inner_text(".lead")
+    assert all(name in first.text_content() for name in ("★ drift_v1", *SLICES))
+    assert all(
+        word in page.inner_text(".sb-example") for word in ("The question", "Missed", "Found")
+    )
+    real_models = page.locator(".chart").nth(1).text_content()
+    assert "Claude Opus 4.6" in real_models and "claude-haiku-4-5" in real_models
     assert first.bounding_box()["y"] + first.bounding_box()["height"] < 768
     assert page.locator("nav a").all_inner_texts() == [*SLICES, "Over releases", "Methods"]
     headline = json.loads(default_report.with_name("summary.json").read_text())["headline"]
     assert page.locator(".verdict").first.inner_text() == headline
     assert all(each.locator(".role-mark path").count() for each in page.locator(".chart").all())
     first.locator(".mark-symbol.role-mark path").first.hover()
-    assert "sibling-guard" in page.inner_text("#vg-tooltip-element")
+    assert "approved-fields" in page.inner_text("#vg-tooltip-element")
     text = page.text_content("main")
     assert "reference detectors, not models" in text and "ZeroPath" in text
     assert not any(word in page.inner_text("main") for word in ("open_release", "pair_correct"))
     assert page.get_attribute("abbr:text-is('Both twins right')", "title").startswith("Pairs in")
 
-    drift = page.locator("[data-slice=drift_v1]")
-    assert not drift.locator(".sb-rows").is_visible()
-    drift.locator(".mark-rect path[fill='#009e73']").first.click(position={"x": 5, "y": 3})
-    expect(drift.locator(".sb-rows").get_by_label("System")).to_be_visible()
-    expect(drift.locator(".sb-rows option:checked").first).to_have_text("approved-fields")
+    audit = page.locator("[data-slice=authz_audit_v1]")
+    assert not audit.locator(".sb-rows").is_visible()
+    audit.locator(".mark-rect path[fill='#0072b2']").first.click(position={"x": 5, "y": 3})
+    expect(audit.locator(".sb-rows").get_by_label("System")).to_be_visible()
+    expect(audit.locator(".sb-rows option:checked").first).to_have_text("sibling-guard")
     assert not trouble
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("width", [390, 1366])
+@pytest.mark.parametrize("width", [360, 480, 1366])
 def test_nothing_is_clipped(browser, default_report, large_report, width):
     for file in (default_report, large_report, large_report.parents[1] / "index.html"):
         page, _ = opened(browser, file, width)
@@ -179,12 +184,12 @@ def test_a_chart_takes_more_rows_than_altairs_limit(monkeypatch):
     assert max(map(len, shown[0][VEGA_LITE]["datasets"].values())) == 6000
 
 
-@pytest.mark.parametrize("name", ["deltas", "history"])
 @pytest.mark.slow
-def test_charts_are_valid_vega_lite(tmp_path, name):
+def test_charts_are_valid_vega_lite(tmp_path):
     rows = twins(20, groups=5, family="one", expected_cvss_band="high")
     release = open_release(release_file(tmp_path, rows, noisy(rows, 0, 0), noisy(rows, 0.2, 1)))
-    assert getattr(charts, name)(getattr(frames, name)(release)).to_dict(validate=True)["datasets"]
+    for chart in (charts.deltas(frames.deltas(release)), charts.gains(overview.gains(release))):
+        assert chart.to_dict(validate=True)["datasets"]
 
 
 @pytest.mark.slow

@@ -1,0 +1,88 @@
+"""The opening of a report: its example, its ranking, and its marks for chance."""
+
+import csv
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from made import always, release_file, right_on, sourced, twins, write_jsonl
+
+from sota_bench.release import open_release
+from sota_bench.release.summary import summary
+from sota_bench.workbench import charts, exports, overview
+from sota_bench.workbench.example import example_html
+
+ROWS = sourced(12, fp_killer="<b>The check</b> is gone.")
+
+
+def example(rows, naive, method, settings=""):
+    return example_html(open_release(release_file(Path(), rows, naive, method, "x", settings)))
+
+
+def test_the_example_is_a_pair_that_went_the_way_of_the_result():
+    naive, method = right_on(ROWS, {0}), right_on(ROWS, {5, 6})
+    flawed, fixed = example(ROWS, naive, method).split("With the fix")
+    assert "tool_5" in flawed and "check(user)" not in flawed
+    assert "<mark>    check(user)</mark>" in fixed
+    assert re.findall(r"<p>(\w+): <strong>(.*?)<", fixed) == [
+        ("naive", "✗ False alarm"),
+        ("method", "✓ Cleared"),
+    ]
+    assert "&lt;b&gt;The check" in flawed
+    assert "tool_5" in example(ROWS, method, naive)
+
+
+def test_the_example_quotes_a_reply_as_text_and_nothing_in_a_shared_report():
+    naive = always(ROWS, "vuln")
+    method = [
+        {"finding_id": row.finding_id, "prediction": row.ground_truth, "reply": "<i>No check</i>"}
+        for row in ROWS
+    ]
+    assert "&lt;i&gt;No check" in example(ROWS, naive, method)
+    assert example(ROWS, naive, method, "shared = true") == ""
+
+
+def test_a_flaw_without_a_twin_is_shown_alone_and_one_without_code_is_not():
+    lone = [replace(row, pair_id=None) for row in ROWS]
+    shown = example(lone, always(lone, "secure"), always(lone, "vuln"))
+    assert "With the flaw" in shown and "With the fix" not in shown
+    bare = twins(12)
+    assert example(bare, always(bare, "secure"), always(bare, "vuln")) == ""
+
+
+@pytest.fixture
+def six_systems():
+    rows, right = twins(200, groups=20), {"weak": 30, "weaker": 20, "good": 150, "best": 152}
+    file = release_file(Path(), rows, right_on(rows, ()), right_on(rows, range(100)))
+    with file.open("a") as more:
+        for name, count in right.items():
+            write_jsonl(Path(f"{name}.jsonl"), right_on(rows, range(count)))
+            more.write(f'[[methods]]\nname = "{name}"\npredictions = "{name}.jsonl"\n')
+    return open_release(file)
+
+
+def test_many_systems_open_with_the_ranking_and_the_files_hold_the_ranks(six_systems):
+    assert overview.opening(six_systems)[0] == (
+        "Of 6 systems on mine, best has the best score (Both twins right: 76.0%), but 1 other "
+        "could be first."
+    )
+    order = ["best", "good", "method", "weak", "weaker", "naive"]
+    board = summary(six_systems)["slices"]["mine"]["leaderboard"]
+    assert [each["name"] for each in board["systems"]] == order
+    exports.write_tables(six_systems, Path("tables"))
+    with open("tables/ranking.csv") as file:
+        assert [line["system"] for line in csv.DictReader(file)] == order
+
+
+def test_each_method_that_does_not_beat_chance_is_marked(six_systems):
+    labels = charts.with_levels(overview.gains(six_systems)).set_index("method")["label"]
+    assert set(labels[labels.str.endswith("not above chance")].index) == {"weak", "weaker"}
+
+
+def test_a_release_narrowed_to_some_methods_keeps_their_plain_call_and_verdicts(six_systems):
+    narrowed = six_systems.only(systems=["good"])
+    assert list(narrowed.answers()["system"].unique()) == ["naive", "good"]
+    assert narrowed.primary == ("mine", "good")
+    whole = six_systems.to_frame().query("method == 'good'").reset_index(drop=True)
+    assert narrowed.to_frame().equals(whole)
