@@ -68,7 +68,7 @@ def test_a_researcher_gets_the_delta_and_a_figure(steps):
     save("baseline.csv", [("id", "prediction"), *right_on_first(3)])
     ours = [{"id": n, "prediction": bool(flag)} for n, flag in right_on_first(27)]
     Path("ours.json").write_text(json.dumps({"model": "m", "predictions": ours}, indent=2))
-    compared, released = steps("paper.md")
+    compared, released = steps("../paper.md")
     assert all("90.0% against 10.0%" in text for text in (compared, released))
     assert Path("delta.pdf").read_bytes().startswith(b"%PDF")
 
