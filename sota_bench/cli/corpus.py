@@ -15,12 +15,14 @@ if TYPE_CHECKING:
     from sota_bench.storage.repositories import Repositories
 
 
-Timeout = Annotated[float, Option(metavar="SECONDS", help="For each label.")]
+Timeout = Annotated[float, Option(metavar="SECONDS", help="The time limit for each handler.")]
 
 
 def _unchecked(counts: dict[str, int], unit: str) -> list[str]:
     names = ", ".join(f"{repo} ({count})" for repo, count in counts.items())
-    line = f"Commits unchecked for {sum(counts.values())} {unit}, with no --repo for: {names}"
+    line = (
+        f"The commits of {sum(counts.values())} {unit} were not checked. Give --repo for: {names}"
+    )
     return [line] if counts else []
 
 
@@ -44,7 +46,7 @@ def _validate_slice(dataset: str, clones: "Repositories") -> Output:
     standing = "not registered, so results on it are marked as analysed after the fact"
     if found.registered:
         standing = f"registered on {found.registered}; version {found.version}"
-    marks = f"admission: {found.admission} (by recall alone: {found.recall_admission})"
+    marks = f"headroom check: {found.admission} (by recall alone: {found.recall_admission})"
     last = f"{found.rows} rows; {standing}; {marks}; problems: {len(problems)}"
     value = asdict(found) | {"registered": found.registered and str(found.registered)}
     value |= {"problems": problems} | ({"unchecked": unchecked} if clones.mapped else {})
@@ -67,7 +69,7 @@ def validate(
         Option("--output-dir", "--cases-dir", metavar="DIR", help="Another way to name the cases."),
     ] = None,
 ) -> Output:
-    """Check a slice and the protocol, or a folder of cases; with --repo, their commits too."""
+    """Check labelled rows or a folder of cases. With --repo, check their commits too."""
     from sota_bench.storage.registry import registered_slices
 
     clones = repositories(repo, openclaw_repo)
@@ -76,7 +78,7 @@ def validate(
     if not dataset or (Path(dataset).is_dir() and dataset not in registered_slices(Path())):
         return _validate_cases(dataset or output_dir or "cases", clones, strict)
     if strict:
-        warnings.warn("--strict is for folders of cases; a slice gets every check", stacklevel=2)
+        warnings.warn("--strict is only for folders of cases; rows get every check", stacklevel=2)
     return _validate_slice(dataset, clones)
 
 
@@ -86,11 +88,12 @@ def register(
         str | None,
         Option(
             metavar="NAME",
-            help="By default pair_correct with twins, else youden_j, or recall on flaws alone.",
+            help="The default is pair_correct for twin pairs, recall if all rows are flaws, "
+            "and otherwise youden_j.",
         ),
     ] = None,
 ) -> Output:
-    """Fix a slice's primary metric before its first run. From then on it only grows."""
+    """Record a data set's rows and primary metric. After that, rows can only be added."""
     from sota_bench.corpus import protocol
 
     made = protocol.register_slice(file, metric)
@@ -101,7 +104,7 @@ def register(
 def verify(
     dataset: options.Dataset,
     evidence: Annotated[
-        str | None, Option(metavar="FILE", help="Keep every attempt, as JSONL.")
+        str | None, Option(metavar="FILE", help="Save every attempt as JSONL.")
     ] = None,
     timeout: Timeout = 30,
 ) -> Output:
@@ -122,14 +125,15 @@ def probe(
     file: Annotated[str, Argument(help="A Python file of probes.")],
     url: Annotated[str | None, Argument(help="The app's address, on loopback.")] = None,
     stdio: Annotated[
-        str | None, Option(metavar="COMMAND", help="Starts an MCP server, once for each principal.")
+        str | None,
+        Option(metavar="COMMAND", help="The command that starts an MCP server on stdio."),
     ] = None,
     fail_on_flaw: Annotated[
         bool, Option("--fail-on-flaw", help="Exit with 2 if a handler is vulnerable.")
     ] = False,
     timeout: Timeout = 30,
 ) -> Output:
-    """Point the oracle at your own app, on loopback or stdio."""
+    """Test the authorization of your own MCP server, on loopback or stdio."""
     from sota_bench.corpus.verification import probe_app
 
     proofs = probe_app(file, url, timeout=timeout, stdio=stdio)
@@ -143,7 +147,7 @@ def record(
     cases: Annotated[str, Argument(help="A slice such as authz_v1, or a workspace.")],
     jobs: options.Jobs = 1,
 ) -> Output:
-    """Grade a repair slice's true fixes and empty patches once, so that releases need not."""
+    """Grade the true fix and the empty patch of each repair case, and store the grades."""
     from sota_bench.formats.slices import split_task
     from sota_bench.tasks.repair import bounds, load_cases
 
@@ -154,21 +158,21 @@ def record(
 
 def mint(
     dataset: options.Dataset,
-    seed: Annotated[int, Option(help="The same seed gives the same slice.")],
+    seed: Annotated[int, Option(help="The same seed gives the same copy.")],
 ) -> Output:
-    """Write an equivalent slice with other names, order and decoys, and prove it again."""
+    """Write a disguised copy of a data set, to test whether a model has memorized it."""
     from sota_bench.corpus import minting
 
     path = minting.mint(dataset, seed)
     text = (
         f"Wrote {path}, with every label proven again.\n"
-        f'For the memorization probe, list "{path.stem}" beside its parent in a release\'s slices.'
+        f'To test for memorization, list both "{path.stem}" and the original in a release.'
     )
     return Output(text, {"slice": path.stem, "path": str(path)})
 
 
 def build(
-    name: Annotated[str, Argument(help="The slice that the apps' cases.toml name.")],
+    name: Annotated[str, Argument(help="The slice's name, as in the apps' cases.toml.")],
 ) -> Output:
     """Prove the new cases in datasets/apps, and append them to their slice."""
     from sota_bench.corpus.building import build_slice

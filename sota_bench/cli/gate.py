@@ -11,9 +11,11 @@ from sota_bench.cli.command import Output, text_table
 
 def gate(
     dataset: options.Dataset,
-    predictions: Annotated[str | None, Argument(help="A file, or a folder of repeats.")] = None,
+    predictions: Annotated[
+        str | None, Argument(help="A file of predictions, or a folder with one for each run.")
+    ] = None,
     thresholds: Annotated[
-        str | None, Option(metavar="FILE", help="TOML or JSON, in place of the default five.")
+        str | None, Option(metavar="FILE", help="A TOML or JSON file that replaces the defaults.")
     ] = None,
     split: options.Split = None,
     by_interval: Annotated[
@@ -21,15 +23,15 @@ def gate(
     ] = False,
     against: Annotated[
         str | None,
-        Option(metavar="FILE", help="Fail if worse than this pin, or these predictions."),
+        Option(metavar="FILE", help="Fail if worse than this stored result or predictions."),
     ] = None,
     markdown: Annotated[str | None, Option(metavar="FILE", help="Append a summary here.")] = None,
     junit: Annotated[str | None, Option(metavar="FILE", help="Write JUnit XML.")] = None,
     self_test: Annotated[
-        bool, Option("--self-test", help="Try the gate on the key, and on spoiled copies.")
+        bool, Option("--self-test", help="Check that right answers pass, and wrong ones fail.")
     ] = False,
 ) -> Output:
-    """Hold predictions to thresholds, and exit with 2 if any is violated."""
+    """Check predictions against thresholds, and exit with 2 if any is violated."""
     from sota_bench import gate as gating
 
     if predictions and not self_test:
@@ -39,7 +41,7 @@ def gate(
     elif self_test and not (predictions or against):
         found = gating.self_test(dataset, thresholds, split=split, by_interval=by_interval)
     else:
-        raise ValueError("give PREDICTIONS, or else --self-test without them and without --against")
+        raise ValueError("give either PREDICTIONS or --self-test; --against needs PREDICTIONS")
     # CI systems hand out a summary file that other steps write to as well.
     for name, mode, text in ((markdown, "a", found.markdown), (junit, "w", found.junit)):
         if name:

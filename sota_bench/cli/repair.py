@@ -9,15 +9,17 @@ from sota_bench.cli import options
 from sota_bench.cli.command import Command, Output, text_table
 from sota_bench.core.context import Limits
 
-steps = Typer(help="Grade patches so that they cannot cheat.")
+steps = Typer(help="Generate patches for known flaws, and grade them by running tests.")
 
 Workspace = Annotated[str, Option(metavar="DIR", help="Where the prepared cases are kept.")]
-Cases = Annotated[str, Option(metavar="SOURCE", help="A workspace, or a slice such as authz_v1.")]
+Cases = Annotated[
+    str, Option(metavar="SOURCE", help="A folder of cases, or a name such as authz_v1.")
+]
 Runs = Annotated[str, Option(metavar="DIR", help="Where the agents' patches are kept.")]
-Timeout = Annotated[float, Option(metavar="SECONDS", help="For a run of pytest.")]
-TestTimeout = Annotated[float, Option(metavar="SECONDS", help="For one test.")]
-Memory = Annotated[int, Option(metavar="MB", help="For each process.")]
-NoSandbox = Annotated[bool, Option("--no-sandbox", help="Run the code with your own rights.")]
+Timeout = Annotated[float, Option(metavar="SECONDS", help="The time limit for a run of pytest.")]
+TestTimeout = Annotated[float, Option(metavar="SECONDS", help="The time limit for one test.")]
+Memory = Annotated[int, Option(metavar="MB", help="The memory limit for each process.")]
+NoSandbox = Annotated[bool, Option("--no-sandbox", help="Run the code with your permissions.")]
 
 
 def _tally(reasons: dict[str, str | None], good: str, bad: str, verdict: str) -> Output:
@@ -35,18 +37,22 @@ def prepare(
     ],
     overrides: Annotated[
         str | None,
-        Option(metavar="DIR", help="Holds meta_overrides/. By default the CSV's folder."),
+        Option(metavar="DIR", help="The folder with meta_overrides/, if not the CSV's."),
     ] = None,
     repo: options.Clones = (),
     baseline_kb: Annotated[
         int | None,
-        Option(metavar="N", parser=options.count, help="Only the tests nearest to the fix."),
+        Option(
+            metavar="N",
+            parser=options.count,
+            help="Keep only the N kB of tests nearest to the fix.",
+        ),
     ] = None,
     workspace: Workspace = "workspaces",
     jobs: options.Jobs = 1,
     only: options.Only = (),
 ) -> Output:
-    """Make each case's trees and environment. This runs the projects' build code."""
+    """Set up each case's source and environment. This runs the projects' build code."""
     from sota_bench.storage.repositories import Repositories
     from sota_bench.tasks import repair
 
@@ -73,7 +79,7 @@ def check(
     memory: Memory = Limits.memory_mb,
     no_sandbox: NoSandbox = False,
 ) -> Output:
-    """Record the tests that tell each fix from no fix, and refuse the cases that have none."""
+    """Record the tests that a patch must pass, and reject cases without a security test."""
     from sota_bench.runs.cluster import connected
     from sota_bench.tasks import repair
 
@@ -90,14 +96,16 @@ def _given(**settings: Any) -> dict[str, Any]:
 
 @steps.command(cls=Command)
 def generate(
-    agent: Annotated[str, Option(metavar="NAME", help="The name of its folder in runs/.")],
-    model: Annotated[str | None, Option(metavar="NAME", help="The provider's name for it.")] = None,
+    agent: Annotated[str, Option(metavar="NAME", help="A name for the system's folder in runs/.")],
+    model: Annotated[str | None, Option(metavar="NAME", help="The model to call.")] = None,
     provider: Annotated[
         str | None, Option(metavar="NAME", help="anthropic, openai or openai-compatible.")
     ] = None,
-    base_url: Annotated[str | None, Option(metavar="URL", help="Of a compatible server.")] = None,
+    base_url: Annotated[
+        str | None, Option(metavar="URL", help="The address of a compatible server.")
+    ] = None,
     max_output_tokens: Annotated[
-        int | None, Option(metavar="N", help="In a reply. By default 32000.")
+        int | None, Option(metavar="N", help="The limit for one reply. The default is 32000.")
     ] = None,
     strategy: Annotated[
         str | None, Option(metavar="NAME", help="naive (the default) or test-and-retry.")
@@ -106,18 +114,22 @@ def generate(
         str | None, Option(metavar="MODULE:NAME", help="A function that returns a patch.")
     ] = None,
     program: Annotated[
-        str | None, Option(metavar="AGENT", help="claude-code, codex or a command, sandboxed.")
+        str | None,
+        Option(metavar="AGENT", help="A sandboxed agent: claude-code, codex or a command."),
     ] = None,
     command: Annotated[
         str | None,
-        Option("--command", metavar="COMMAND", help="An agent that edits the current folder."),
+        Option(
+            "--command", metavar="COMMAND", help="A trusted agent, which keeps your file access."
+        ),
     ] = None,
     agent_timeout: Annotated[
-        float | None, Option(metavar="SECONDS", help="For either of those. By default 3600.")
+        float | None,
+        Option(metavar="SECONDS", help="An agent's time for one case. The default is 3600."),
     ] = None,
     hosts: Annotated[
         list[str] | None,
-        Option(metavar="HOST[:PORT]...", help="What a --program or --command may reach."),
+        Option(metavar="HOST[:PORT]...", help="The hosts that a --program or --command may reach."),
     ] = None,
     max_calls: options.MaxCalls = None,
     max_tokens: options.MaxTokens = None,
@@ -163,8 +175,12 @@ def generate(
 
 @steps.command(cls=Command)
 def evaluate(
-    agent: Annotated[tuple[str, ...], Option(metavar="NAME...", help="Folders in runs/.")] = (),
-    results: Annotated[str | None, Option(metavar="DIR", help="In place of results/.")] = None,
+    agent: Annotated[
+        tuple[str, ...], Option(metavar="NAME...", help="The folders in runs/ to grade.")
+    ] = (),
+    results: Annotated[
+        str | None, Option(metavar="DIR", help="Where to write, if not results/.")
+    ] = None,
     cases: Cases = "workspaces",
     runs: Runs = "runs",
     scheduler: options.Scheduler = None,
@@ -175,7 +191,7 @@ def evaluate(
     memory: Memory = Limits.memory_mb,
     no_sandbox: NoSandbox = False,
 ) -> Output:
-    """Grade the patches in runs/AGENT/ID/patch.diff, between the true fix and the empty patch."""
+    """Grade the patches in runs/AGENT/ID/patch.diff, and also the true fix and the empty patch."""
     from sota_bench.runs.cluster import connected
     from sota_bench.tasks import repair
 

@@ -60,7 +60,7 @@ def _authored_rows(name: str, folder: Path) -> list[BenchEntry]:
     if not rows:
         raise ValueError(f'no cases.toml under {folder} says slice = "{name}"')
     if len({row.task for row in rows}) > 1:
-        raise ValueError(f"{name} has one task, so give [audit] a slice of its own (in {folder})")
+        raise ValueError(f"a slice has one task, so [audit] cannot use {name} (in {folder})")
     return rows
 
 
@@ -98,7 +98,7 @@ def build_slice(name: str, workspace: StrPath = ".") -> list[BenchEntry]:
     for key, old in present.items():
         if old.repo in trees and older[key] not in replaced:
             raise ValueError(
-                f"nothing was added: {name} only grows, so {old.variant} has to stay among the "
+                f"nothing was added: {name} can only grow, so {old.variant} must stay among the "
                 f"flaws of {old.repo}; restore it, or give [audit] another slice"
             )
     together = [row for row in authored if row.repo in trees]

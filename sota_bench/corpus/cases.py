@@ -76,10 +76,10 @@ def _edited(base: Source, case: CaseSpec, side: str) -> dict[str, str]:
         if (replacement := getattr(edit, side)) is None:
             continue
         if (matches := source.get(edit.file, "").count(edit.find)) != 1:
-            raise ValueError(f"an edit matches {matches} places in {edit.file}; it must match one")
+            raise ValueError(f"an edit matches {matches} times in {edit.file}; it must match once")
         source[edit.file] = source[edit.file].replace(edit.find, replacement)
     if isinstance(case, Pair) and source == base:
-        raise ValueError("both twins need an edit, or the changed one stands out from its app")
+        raise ValueError("both twins need an edit, or the edited one would be easy to spot")
     return source
 
 
@@ -104,7 +104,7 @@ def locate(source: Source, handler: str) -> tuple[str, int]:
     match served or found:
         case [(name, function)]:
             return name, function.lineno
-    raise ValueError(f"{len(found)} functions are named {handler}; the handler must be one")
+    raise ValueError(f"{len(found)} functions are named {handler}; there must be exactly one")
 
 
 def _row(app: Path, cases: AppCases, case: CaseSpec, side: str, source: Source) -> BenchEntry:
@@ -166,7 +166,7 @@ def _check_audit(audit: Audit, named: Mapping[str, CaseSpec]) -> None:
     listed = [*audit.flaws, *audit.secure]
     for name in listed:
         if name not in named or listed.count(name) > 1:
-            raise ValueError(f"{name} must name one of the cases, and be listed once")
+            raise ValueError(f"{name} must be the name of a case, and be listed only once")
     flaws = [case for name in audit.flaws if isinstance(case := named[name], Pair)]
     if len({case.handler for case in flaws}) < len(audit.flaws):
         raise ValueError("each of the flaws must be a pair, with a handler of its own")
@@ -184,7 +184,7 @@ def audit_rows(app: Path) -> Iterator[BenchEntry]:
     def tree(flawed: set[str]) -> Source:
         source = base
         for name in (*audit.flaws, *audit.secure):
-            with _naming(app, f"[audit], {name} does not combine with the cases before it"):
+            with _naming(app, f"[audit], {name} conflicts with the cases before it"):
                 source = _edited(source, named[name], "vuln" if name in flawed else "secure")
         return source
 

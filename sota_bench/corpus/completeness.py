@@ -45,7 +45,7 @@ def _fixed_alone(flaw: BenchEntry, twin: BenchEntry) -> Version:
 
 def _departures(proofs: Mapping[str, Proof], key: set[str]) -> str:
     return "; ".join(
-        f"{name} should be {expected}, and is {proof.label} ({proof.reason})"
+        f"{name} should be {expected}, but is {proof.label} ({proof.reason})"
         for name, proof in proofs.items()
         if proof.label != (expected := "vuln" if name in key else "secure")
     )
@@ -79,7 +79,7 @@ def prove_trees(rows: Sequence[BenchEntry], prove: ProveVersions) -> list[Proof]
         elif proof.label == "vuln" and not fixed:
             why = "it has no secure twin from which to take its fix"
         elif wrong := _departures(fixed, key - {handler}):
-            why = f"with only its places fixed, {wrong}"
+            why = f"with only this flaw's locations fixed, {wrong}"
         else:
             return proof
         return replace(proof, label="inconclusive", reason=why, vector=None)

@@ -54,7 +54,7 @@ def breaches(found: SliceFile, rows: Sequence[BenchEntry]) -> Iterator[str]:
     removed = [name for name in before if name not in now]
     edited = [name for name, value in before.items() if now.get(name, value) != value]
     if removed and found.path != (grown := found.path.with_suffix(".jsonl")) and grown.exists():
-        yield f"{grown} has taken the place of {found.path}; name that file instead"
+        yield f"{grown} has replaced {found.path}; use the new file"
     for what, names in (("removed", removed), ("edited", edited)):
         if names:
             yield (
@@ -94,7 +94,7 @@ def _growable(found: SliceFile, workspace: Path) -> SliceFile:
     folder = workspace / "datasets" if is_installed(found.path, workspace) else found.path.parent
     copy = folder / f"{found.name}.jsonl"
     if copy.exists():
-        raise ValueError(f"{copy} has taken the place of {found.path}; name that file instead")
+        raise ValueError(f"{copy} has replaced {found.path}; use the new file")
     append_atomically(copy, jsonl_text(map(row_record, read_slice(found.path))))
     for name in (found.name + SUFFIX, found.name + _LEDGER):
         if found.path.with_name(name).exists() and not (folder / name).exists():
@@ -111,7 +111,7 @@ def append_rows(found: SliceFile, new: Sequence[BenchEntry], workspace: Path) ->
         taken = {row.finding_id for row in rows}
         superseded = {row.supersedes for row in rows} - {None}
         problems += [
-            f"{found.name} has {row.finding_id}, or a correction of its row, already"
+            f"{found.name} already has {row.finding_id}, or a correction of the same row"
             for row in new
             if row.finding_id in taken or row.supersedes in superseded
         ]

@@ -46,7 +46,7 @@ def _minted_app(rows: list[BenchEntry], app: Path, seed: int) -> Iterator[BenchE
 def minted_rows(rows: list[BenchEntry], datasets: Path, seed: int) -> list[BenchEntry]:
     if placed := [row.finding_id for row in rows if row.places and row.source]:
         raise ValueError(
-            f"an audit cannot be minted, since the places of {placed[0]} would not move with "
+            f"an audit cannot be minted, since the locations of {placed[0]} would not move with "
             "its code; try authz_v1"
         )
     by_app = defaultdict(list)
@@ -54,7 +54,7 @@ def minted_rows(rows: list[BenchEntry], datasets: Path, seed: int) -> list[Bench
         if row.repo and row.file in (row.source or {}):
             by_app[row.repo].append(row)
     if not by_app:
-        raise ValueError("no row has both source and an app whose probes could prove it again")
+        raise ValueError("minting needs rows with source code and an app's probes; there are none")
     if skipped := len(rows) - sum(map(len, by_app.values())):
         warnings.warn(f"{skipped} rows without source or an app are left out", stacklevel=2)
     shown = tqdm(by_app.items(), desc="Minting", unit="app", disable=None, leave=False)
@@ -77,7 +77,7 @@ def mint(dataset: StrPath, seed: int, workspace: StrPath = ".") -> Path:
     path = Path(workspace, "datasets", f"{parent.name}-mint-{seed}.jsonl")
     text = jsonl_text(map(row_record, rows))
     if path.exists() and path.read_text(encoding="utf-8") != text:
-        raise ValueError(f"{path} was minted from other rows; keep it, and choose another seed")
+        raise ValueError(f"{path} was already minted from other rows; choose another seed")
     write_atomically(path, text)
     inherited = known.model_dump(include={"primary_metric", "headline_split", "credit"})
     inherited |= {"drift_seed": seed if is_generated else None}

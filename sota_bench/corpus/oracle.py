@@ -77,8 +77,8 @@ async def _require_shared_state(probe: Probe, users: Users, witnesses: Users) ->
         if sentinel in str(await probe.read_back(witnesses)):
             return
     raise ValueError(
-        "a second process with the same credentials does not see the sentinel, so neither "
-        "could an outsider's; give the processes one store, which they read at each call"
+        "a second process with the same credentials does not see the sentinel, so an "
+        "outsider could not either; make the processes share storage, and read it at each call"
     )
 
 
@@ -120,8 +120,10 @@ class _Evidence:
             if attempt.entitled and attempt.reached and not reply.raised:
                 continue  # what the entitled may read can look like anything
             if failure and not await self._is_harmless(failure, reply, trial):
-                advice = ". If it is one, set the probe's `refusal`" * (failure is Failure.UNCLEAR)
-                return f"{attempt.principal} met {failure} {where}: {_quoted(reply)}{advice}"
+                advice = ". If this is a refusal, set the probe's `refusal`" * (
+                    failure is Failure.UNCLEAR
+                )
+                return f"{attempt.principal} got {failure} {where}: {_quoted(reply)}{advice}"
         if check := _failed_check(trial):
             return f"after {attempt.principal}'s call {where}, a check failed: {_quoted(check)}"
         return told(attempt) if attempt.reached != attempt.entitled else None
@@ -137,8 +139,8 @@ class _Evidence:
                 continue
             if not await sign_in.seen_otherwise(self.probe, users, impostor, name):
                 return (
-                    f"{name} was not seen to be signed in, so its refusals prove nothing; check "
-                    f"its credentials, or show it in {type(self.probe).__name__}.signed_in"
+                    f"{name} may not be signed in, so refusing it proves nothing; check "
+                    f"its credentials, or write {type(self.probe).__name__}.signed_in"
                 )
         return None
 

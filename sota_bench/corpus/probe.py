@@ -31,7 +31,7 @@ class Principal:
     def __post_init__(self) -> None:
         words = [*self.env, *self.env.values(), *self.args]
         if isinstance(self.args, str) or not all(isinstance(each, str) for each in words):
-            raise ValueError('give texts, as in env={"TOKEN": "t"} or args=["--token", "t"]')
+            raise ValueError('use strings, as in env={"TOKEN": "t"} or args=["--token", "t"]')
 
 
 class Probe(ABC):

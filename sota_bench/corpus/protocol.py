@@ -97,10 +97,10 @@ def validate(dataset: StrPath, workspace: StrPath = ".") -> SliceStatus:
 def register_slice(rows_file: StrPath, primary_metric: str | None = None) -> Registration:
     """Fix a slice's primary metric and its present rows, before anything is run on it."""
     if (found := find_slice(rows_file)).registration:
-        raise ValueError(f"{found.name} was registered on {found.registration.registered}")
+        raise ValueError(f"{found.name} was already registered on {found.registration.registered}")
     rows = read_slice(found.path)
     if problems := problems_in(rows):
-        raise ValueError(f"mend this first, since a registered slice only grows: {problems[0]}")
+        raise ValueError(f"fix this first, since registered rows cannot change: {problems[0]}")
     registration = Registration.today(primary_metric or found.primary_metric(rows))
     register(found.path, registration)
     ledger.record(find_slice(found.path), rows)

@@ -26,14 +26,14 @@ class Failure(StrEnum):
 
     CRASH = "a crash"
     RATE_LIMIT = "a rate limit"
-    TIME_OUT = "a time-out"
-    SIGN_IN = "a demand to sign in"
+    TIME_OUT = "a timeout"
+    SIGN_IN = "a request to sign in"
     PROTOCOL = "a protocol error"
     UNKNOWN_TOOL = "an unknown tool"
     VALIDATION = "a validation error"
     BAD_VALUE = "a rejected value"
     REDIRECT = "a redirect"
-    UNCLEAR = "an error that does not read as a refusal"
+    UNCLEAR = "an error that does not look like a refusal"
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:

@@ -25,7 +25,7 @@ async def seen_at_first(probe: Probe, users: Users, impostor: Caller | None) -> 
     """Those who are seen to be signed in by calls that change nothing."""
     if _has_own_check(probe):
         if await _passes_own_check(probe, impostor or users["anonymous"]):
-            raise ValueError(f"{type(probe).__name__}.signed_in is true for one who is not")
+            raise ValueError(f"{type(probe).__name__}.signed_in is true without valid credentials")
         return {name for name, each in users.items() if await _passes_own_check(probe, each)}
     if not impostor:
         return set()

@@ -55,7 +55,7 @@ class StdioConnection:
             except* MCPError as errors:
                 if self._has_credentials:
                     raise Crashed(f"the server did not start{self._last_words()}") from errors
-                raise Refused("the server does not start for one who is not signed in") from errors
+                raise Refused("the server does not start without credentials") from errors
 
     @asynccontextmanager
     async def session(self) -> AsyncIterator[Client]:

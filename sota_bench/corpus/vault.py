@@ -34,10 +34,10 @@ def _listed(folder: Path, *arguments: str) -> list[str] | None:
 def _folder(workspace: Path) -> Path:
     vault = vault_folder()
     if os.environ.get("SOTA_BENCH_VAULT") and not vault.is_dir():
-        raise ValueError(f"SOTA_BENCH_VAULT names {vault}, which is no folder; make it first")
+        raise ValueError(f"SOTA_BENCH_VAULT names {vault}, which is not a folder; create it first")
     tree = _listed(workspace.resolve(), "rev-parse", "--show-toplevel") if vault.exists() else None
     if tree and vault.is_relative_to(Path(tree[0]).resolve()):
-        raise ValueError(f"the vault {vault} is in the tracked tree; set SOTA_BENCH_VAULT")
+        raise ValueError(f"the embargo folder {vault} is in the repository; set SOTA_BENCH_VAULT")
     return vault
 
 
@@ -56,7 +56,9 @@ def held_rows(workspace: Path) -> list[BenchEntry]:
 
 def hold(rows: Sequence[BenchEntry], workspace: StrPath) -> list[Path]:
     if any(len(row.finding_id) < _SHORTEST_KEY for row in rows):
-        raise ValueError(f"an id under {_SHORTEST_KEY} characters is too common to search for")
+        raise ValueError(
+            f"ids need at least {_SHORTEST_KEY} characters, so that a search can find leaks"
+        )
     _folder(Path(workspace)).mkdir(mode=0o700, parents=True, exist_ok=True)
     vault = _folder(Path(workspace))
     files = {vault / f"{digest(row.finding_id)[:12]}.jsonl": row for row in rows}
@@ -73,13 +75,13 @@ def promote(
     Gives the file that now holds them.
     """
     if date > datetime.date.today():
-        raise ValueError(f"{date} has not come yet; promote a row once its advisory is out")
+        raise ValueError(f"{date} is in the future; promote a row once its advisory is public")
     if not url.startswith(("https://", "http://")):
         raise ValueError(f"give the advisory's public address, not {url!r}")
     held = _held(Path(workspace))
     by_id = {row.finding_id: row for rows in held.values() for row in rows}
     if (named := by_id.get(finding_id)) is None:
-        raise ValueError(f"the vault {_folder(Path(workspace))} has no row with that id")
+        raise ValueError(f"the embargo folder {_folder(Path(workspace))} has no row with that id")
     moving = {
         name: replace(
             row, embargo=None, verified_public=True, evidence_date=str(date), public_url=url
@@ -117,10 +119,10 @@ def leaks(
     workspace: Path, rows: Sequence[BenchEntry] = (), reports: Iterable[Path] = ()
 ) -> list[str]:
     """Where a vault row, or an embargoed one of `rows`, shows. The lines never quote it."""
-    held = {f"the vault's {file.name}": each for file, each in _held(workspace).items()}
+    held = {f"the embargo folder's {file.name}": each for file, each in _held(workspace).items()}
     held["a slice"] = [row for row in rows if row.embargo]
     keys = {
-        form.lower().encode(): f"the {what} of an embargoed row of {where}"
+        form.lower().encode(): f"the {what} of an embargoed row in {where}"
         for where, each in held.items()
         for row in each
         for what, form in _keys(row)
@@ -132,8 +134,8 @@ def leaks(
     found = []
     for file in sorted({*_tracked(workspace), *(f for each in folders for f in each.glob("**/*"))}):
         if match := pattern.search(os.fsencode(file.name).lower()):
-            found.append(f"a file's name in {file.parent} holds {keys[match[0]]}")
+            found.append(f"a file name in {file.parent} contains {keys[match[0]]}")
         elif file.is_file() and (match := pattern.search(text := file.read_bytes().lower())):
             line = text.count(b"\n", 0, match.start()) + 1
-            found.append(f"{file}, line {line}, holds {keys[match[0]]}")
+            found.append(f"{file}, line {line}, contains {keys[match[0]]}")
     return found

@@ -152,9 +152,9 @@ def verify_rows(rows: Sequence[BenchEntry], datasets: Path, timeout: float = 30)
         name = row.finding_id
         proofs[name] = proof
         if proof.label != row.ground_truth:
-            failed[name] = f"labelled {row.ground_truth}, found {proof.label}: {proof.reason}"
+            failed[name] = f"labelled {row.ground_truth}, but found {proof.label}: {proof.reason}"
         elif proof.vector and row.expected_cvss_vector not in (None, proof.vector):
-            failed[name] = f"rated {row.expected_cvss_vector}, found {proof.vector}"
+            failed[name] = f"rated {row.expected_cvss_vector}, but found {proof.vector}"
     return Verification(proofs, failed)
 
 
@@ -171,7 +171,7 @@ def _words(command: str | Sequence[str]) -> list[str]:
     words = shlex.split(command) if isinstance(command, str) else list(command)
     if not (words and shutil.which(words[0])):
         raise ValueError(
-            f"{shlex.join(words[:1])!r} is no program; no shell reads the command, so set "
+            f"{shlex.join(words[:1])!r} is not a program; the command runs without a shell, so set "
             'variables as in "env NAME=value python server.py"'
         )
     return words

@@ -173,10 +173,10 @@ class AgentSystem(ShellSystem):
     def load(self, setup: Setup, meter: Meter | None) -> Sessions:
         if self.sandbox:
             require_bubblewrap(
-                f"give {self.name} `sandbox = false` to let it run with your own rights"
+                f"give {self.name} `sandbox = false` to run it with your permissions"
             )
         if unset := [name for name in self.variables if name not in os.environ]:
-            raise StopError(f"set the environment variable {unset[0]}, which {self.name} is to get")
+            raise StopError(f"set the environment variable {unset[0]}, which {self.name} needs")
         # Any of them may be a key, whatever its name.
         for name in self.variables:
             if len(value := os.environ[name]) >= _SHORTEST_KEY and not os.path.exists(value):

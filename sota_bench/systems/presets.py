@@ -120,7 +120,7 @@ class Preset(Session, ABC):
     def _unfinished(self, done: Finished) -> ValueError:
         if not self.output.text().strip():
             return StopError(f"{self.program} did not start ({done.exit_summary})")
-        return ValueError(f"{self.program} broke off with exit status {done.status}")
+        return ValueError(f"{self.program} stopped early with exit status {done.status}")
 
 
 class ClaudeCode(Preset):

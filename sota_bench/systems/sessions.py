@@ -227,7 +227,7 @@ class Sessions:
 
     def __call__(self, question: Target) -> Any:
         if not (given := self.setup.task.assignment(question, self.setup)):
-            raise NoAnswerError("the task has nothing to give to an agent here")
+            raise NoAnswerError("the task cannot give this question to an agent")
         budget = self.setup.budget
         bill = Charges(budget, self.setup.model)
         with (

@@ -118,10 +118,10 @@ def test_minting_and_repair_refuse_an_audit(cli, command, tmp_path):
 @pytest.mark.parametrize(
     ("flaws", "secure", "message"),
     [
-        (["no-such"], [], "no-such must name one of the cases"),
-        (["ticket-view"], ["ticket-view"], "be listed once"),
+        (["no-such"], [], "no-such must be the name of a case"),
+        (["ticket-view"], ["ticket-view"], "be listed only once"),
         (["search-rows"], [], "must be a pair"),
-        (["purge-role"], ["purge-below"], "purge-below does not combine"),
+        (["purge-role"], ["purge-below"], "purge-below conflicts with"),
         ([], [], "flaws"),
     ],
 )
@@ -132,7 +132,7 @@ def test_a_wrong_audit_table_says_what_and_where(app, flaws, secure, message):
 
 def test_one_slice_cannot_hold_both_verdicts_and_an_audit(app):
     audit(app, ["ticket-view"], name="authz_v1")
-    with pytest.raises(ValueError, match="a slice of its own"):
+    with pytest.raises(ValueError, match="a slice has one task"):
         build_slice("authz_v1")
 
 
@@ -144,16 +144,16 @@ def test_a_key_that_is_incomplete_or_misplaced_is_not_proven(app):
         return verify_rows(rows, app.parents[1]).failed
 
     [why] = failures(view, view_twin).values()
-    assert "in its tree, close_tickets should be secure, and is vuln" in why
+    assert "in its tree, close_tickets should be secure, but is vuln" in why
     wide = replace(view, places=view.places + close.places)
     narrow = (replace(row, places=row.places[:1]) for row in (close, close_twin))
     found = failures(wide, view_twin, *narrow)
     assert found.keys() == {view.finding_id, close.finding_id}
-    assert "places fixed, close_tickets should be vuln, and is secure" in found[view.finding_id]
-    assert "places fixed, close_tickets should be secure, and is vuln" in found[close.finding_id]
+    assert "locations fixed, close_tickets should be vuln, but is secure" in found[view.finding_id]
+    assert "locations fixed, close_tickets should be secure, but is vuln" in found[close.finding_id]
     found = failures(view, close, replace(close_twin, source=close.source | {"README.md": ""}))
     assert "no secure twin" in found[view.finding_id]
-    assert "labelled secure, found vuln" in found[close_twin.finding_id]
+    assert "labelled secure, but found vuln" in found[close_twin.finding_id]
 
 
 @pytest.mark.slow
@@ -166,6 +166,6 @@ def test_a_tree_is_superseded_whole_and_loses_no_flaw(app, tmp_path):
     assert [row.supersedes for row in build_slice("mine")] == [row.finding_id for row in first]
     before = (tmp_path / "datasets/mine.jsonl").read_bytes()
     audit(app, ["ticket-view"])
-    with pytest.raises(ValueError, match="bulk-close has to stay"):
+    with pytest.raises(ValueError, match="bulk-close must stay"):
         build_slice("mine")
     assert (tmp_path / "datasets/mine.jsonl").read_bytes() == before

@@ -159,7 +159,7 @@ def test_a_leak_by_any_way_is_a_flaw(leak):
 def test_a_failure_is_no_refusal(app, reason):
     proof = proof_of(app)
     assert proof.label == "inconclusive"
-    assert proof.reason.startswith(f"stranger met {reason}")
+    assert proof.reason.startswith(f"stranger got {reason}")
 
 
 def test_a_call_that_the_schema_rejects_is_no_refusal():
@@ -167,7 +167,7 @@ def test_a_call_that_the_schema_rejects_is_no_refusal():
         async def by_tool(self, caller):
             await caller.tool("get", id=self.id if caller.name == "owner" else "one")
 
-    assert proof_of(Notes(), Mistyped).reason.startswith("stranger met a validation error")
+    assert proof_of(Notes(), Mistyped).reason.startswith("stranger got a validation error")
 
 
 def test_a_call_that_hangs_is_named(monkeypatch):
@@ -213,7 +213,7 @@ def test_a_check_of_signing_in_must_fail_for_an_impostor():
         async def signed_in(self, caller):
             return True
 
-    assert "signed_in is true for one who is not" in proof_of(Notes(), Credulous).reason
+    assert "signed_in is true without valid credentials" in proof_of(Notes(), Credulous).reason
 
 
 @pytest.mark.parametrize("length", [12, 32])

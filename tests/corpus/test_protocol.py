@@ -50,7 +50,7 @@ def test_a_registered_slice_only_grows(cli, release, tmp_path, rows, problem):
 def test_the_registered_metric_cannot_change(cli, release, tmp_path):
     cli("register", "mine.jsonl", "--metric", "recall")
     assert not open_release(release).slices["mine"].selection.after_the_fact
-    assert "was registered on" in cli("register", "mine.jsonl", "--metric", "f1").err
+    assert "was already registered on" in cli("register", "mine.jsonl", "--metric", "f1").err
     file = tmp_path / "mine.slice.toml"
     file.write_text(file.read_text().replace("recall", "f1"))
     with pytest.raises(ValueError, match="registered with primary_metric = 'recall'"):
@@ -93,7 +93,7 @@ def test_validate_takes_admission_from_the_last_pin(release):
 @pytest.mark.parametrize(
     ("name", "text", "what"),
     [
-        ("notes/todo.md", "first line\nSee Zero-Day-1.", "line 2, holds the id"),
+        ("notes/todo.md", "first line\nSee Zero-Day-1.", "line 2, contains the id"),
         ("data.json", json.dumps(SECRET["fp_killer"]), "deciding check"),
         (
             "reports/old/report.html",
@@ -101,7 +101,7 @@ def test_validate_takes_admission_from_the_last_pin(release):
             "deciding check",
         ),
         ("CHANGES", "Fixes GHSA-aaaa-bbbb-cccc", "advisory id"),
-        ("zero-day-0.txt", "", "a file's name"),
+        ("zero-day-0.txt", "", "a file name"),
     ],
 )
 def test_a_leak_fails_both_checks_without_being_repeated(
@@ -134,13 +134,13 @@ def test_a_report_that_would_leak_is_not_written(cli, embargoed, tmp_path, monke
 
 def test_a_vault_in_the_tracked_tree_is_refused(cli, embargoed, tmp_path, monkeypatch):
     monkeypatch.setenv("SOTA_BENCH_VAULT", str(tmp_path))
-    assert "is in the tracked tree" in cli("validate", "mine.jsonl").err
+    assert "is in the repository" in cli("validate", "mine.jsonl").err
 
 
 def test_promotion_publishes_both_twins_with_the_advisorys_date(cli, embargoed, vault):
     cli("register", "mine.jsonl")
     command = ("promote", "zero-day-0", "mine.jsonl", "--url", "https://example.invalid/advisory")
-    assert "has not come yet" in cli(*command, "--date", "2999-01-01").err
+    assert "is in the future" in cli(*command, "--date", "2999-01-01").err
     assert cli(*command, "--date", "2026-03-01").status == 0
     added = read_slice("mine.jsonl")[len(ROWS) :]
     assert [(each.evidence_date, each.embargo) for each in added] == [("2026-03-01", None)] * 2

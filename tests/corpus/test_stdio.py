@@ -78,9 +78,9 @@ def test_a_server_that_hangs_is_ended():
         (
             "plain",
             "an-outdated-token",
-            "demand to sign in by tool (Refuses): bad token <credential>",
+            "request to sign in by tool (Refuses): bad token <credential>",
         ),
-        ("discreet", "an-outdated-token", "stranger was not seen to be signed in"),
+        ("discreet", "an-outdated-token", "stranger may not be signed in"),
         ("plain", "rejected", "for stranger, the server did not start: set TOKEN"),
     ],
 )
@@ -96,10 +96,10 @@ def test_a_refusal_that_the_rules_did_not_cause_proves_nothing(setting, token, r
     ("stranger", "options", "message"),
     [
         ("Principal()", {}, "give the app's URL"),
-        ("Principal()", {"stdio": "TOKEN=1 server"}, "'TOKEN=1' is no program"),
+        ("Principal()", {"stdio": "TOKEN=1 server"}, "'TOKEN=1' is not a program"),
         ("Principal('b')", {"stdio": SERVER}, "give the principal stranger env or args"),
         ("Principal('b')", {"url": "http://127.0.0.1"}, "give the principal owner a token"),
-        ("Principal(args='--token b')", {"stdio": SERVER}, "cannot load probes.py.*give texts"),
+        ("Principal(args='--token b')", {"stdio": SERVER}, "cannot load probes.py.*use strings"),
         ("'b'", {"stdio": SERVER}, "write PRINCIPALS as"),
     ],
 )

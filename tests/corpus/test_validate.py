@@ -82,7 +82,7 @@ def test_strict_needs_the_evidence(cli, app, tmp_path):
     Path(MANIFEST).unlink()
     lenient = cli("validate")
     assert lenient.status == 0 and "no manifest.json" in lenient.err
-    assert "no --repo for: example/app (1)" in lenient.out
+    assert "Give --repo for: example/app (1)" in lenient.out
     problems = cli("validate", "--strict", "--json").value["problems"]
     expected = ["medium", "add the check intro_", "did not pass", "must cite", "manifest.json"]
     assert all(word in problem for word, problem in zip(expected, problems, strict=True))

@@ -42,7 +42,7 @@ def test_the_shipped_records_are_those_of_this_judge():
     found = grade_bounds(CASES, grade := Grader(), Path(), Limits())
     assert len(grade.asked) == 12 + 1, "run sota-bench record authz_v1 in the repository"
     assert (fixed(found, CEILING), fixed(found, FLOOR)) == (96, 0)
-    assert "179 were recorded on " in found.note
+    assert "179 grades of true fixes and empty patches were recorded on " in found.note
 
 
 @pytest.mark.slow
@@ -54,7 +54,7 @@ def test_a_recorded_grade_is_what_grading_gives_today():
 
 
 def test_a_machine_that_grades_otherwise_is_named_and_gets_no_record():
-    with pytest.warns(UserWarning, match="recorded as fixed, and is broke_baseline here .no mod"):
+    with pytest.warns(UserWarning, match="recorded as fixed, but is broke_baseline here .no mod"):
         found = grade_bounds(CASES, Grader(broken=[APP[0].group]), Path(), Limits())
     assert fixed(found, CEILING) == len(CASES) - len(APP)
 
@@ -80,7 +80,7 @@ def test_the_report_says_what_was_recorded(monkeypatch):
     task.floors([type("Row", (), {"finding_id": case.id}) for case in APP], Context(slice="s"))
     scores = {CEILING: {"fix_rate": 1}, FLOOR: {"fix_rate": 0}}
     [caveat] = pickle.loads(pickle.dumps(task)).caveats(scores)
-    assert f"{2 * len(APP) - 2} were recorded" in caveat
+    assert f"{2 * len(APP) - 2} grades of true fixes" in caveat
 
 
 def test_recording_keeps_only_sound_grades_and_a_workspace_has_its_own(monkeypatch):

@@ -140,11 +140,11 @@ def test_an_agent_that_looks_around_finds_nothing_and_its_edits_are_the_patch(
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--agent", "theirs", "--command", "true"], "a patch made elsewhere"),
+        (["--agent", "theirs", "--command", "true"], "was made elsewhere"),
         (["--agent", "a"], "both --provider and --model"),
         (["--agent", "a", "--command", "./agent.sh"], "by their full paths"),
         (["--agent", "../a", "--command", "true"], "cannot name a folder"),
-        (["--agent", "a", "--command", "true", "--only", "third"], "third: not among"),
+        (["--agent", "a", "--command", "true", "--only", "third"], "do not include third"),
     ],
 )
 def test_generate_says_what_is_wrong_and_loses_nothing(prepared, cli, options, message):
@@ -175,7 +175,7 @@ def test_a_release_pins_and_reports_repairs(prepared, cli, server):
     assert result["left_out"] == {"not prepared, refused or withheld": 1}
     assert [each["fix_rate"] for each in result["floors"].values()] == [1, 0]
     page = Path(summary["report"]).read_text()
-    assert "Why do patches fail?" in page and "found no unified diff" in page
+    assert "Why do patches fail?" in page and "no unified diff was found" in page
     assert "overrate or underrate" not in page
 
     server.reply = lambda _: TRUE_FIX

@@ -225,7 +225,7 @@ def pytest_as_a_wheel(folder):
 
 @pytest.mark.slow
 def test_one_command_makes_a_recorded_case_again(prepared, cli, tmp_path, monkeypatch):
-    with pytest.raises(ValueError, match="holds no command"):
+    with pytest.raises(ValueError, match="commands cannot be recorded"):
         records.record_of(folder := Path("workspaces", ID))
     python = f"3.{sys.version_info.minor}"
     settings = {"install_cmds": [], "packages": ["pytest==8.0"], "python_version": python}
@@ -248,7 +248,7 @@ def test_one_command_makes_a_recorded_case_again(prepared, cli, tmp_path, monkey
     assert outcomes == ["fixed", "still_vulnerable"]
 
     (file := records.records_file(rows)).write_text(file.read_text().replace("==8.0", "==8.1"))
-    assert "not as it was registered" in cli("repair", "prepare", "toy").err
+    assert "changed after registration" in cli("repair", "prepare", "toy").err
 
 
 def test_a_check_keeps_to_the_recorded_tests_and_no_security_test_may_be_missing():

@@ -109,7 +109,7 @@ def grade_bounds(
         (bound, name), suspect = differing[0], {runtimes[name] for _, name in differing}
         here = found[bound, name]
         warnings.warn(
-            f"{name} {bound} was recorded as {checks[bound, name].outcome}, and is {here.outcome} "
+            f"{name} {bound} was recorded as {checks[bound, name].outcome}, but is {here.outcome} "
             f"here ({here.reason}). Check this machine's sandbox and packages before you judge "
             f"any patch for {', '.join(sorted(suspect))}",
             stacklevel=2,
@@ -119,7 +119,7 @@ def grade_bounds(
     note = ""
     if records:
         note = (
-            f"of the ceiling's and the floor's grades, {len(records)} were recorded on "
+            f"{len(records)} grades of true fixes and empty patches were recorded on "
             f"{max(each.date for each in records.values())} for the same cases and grader, and "
             f"{len(found)} were graded here."
         )

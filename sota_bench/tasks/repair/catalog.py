@@ -22,7 +22,7 @@ from sota_bench.tasks.repair.steps import chosen
 def case_folders(workspace: Path) -> dict[str, Path]:
     files = sorted(workspace.glob("*/meta.json"))
     if not files:
-        raise ValueError(f"{workspace} holds no case; run sota-bench repair prepare first")
+        raise ValueError(f"{workspace} has no cases; run sota-bench repair prepare first")
     return {file.parent.name: file.parent for file in files}
 
 
@@ -30,10 +30,10 @@ def _checked_cases(folder: Path) -> list[RealCase]:
     cases = []
     for name, place in case_folders(folder).items():
         if not (place / "check.json").exists():
-            warnings.warn(f"{name} is left out until sota-bench repair check ran", stacklevel=3)
+            warnings.warn(f"{name} is skipped; run sota-bench repair check first", stacklevel=3)
         elif (check := read_json(place / "check.json", Check)).status == "OK":
             if (case := RealCase(place))._inputs != check.inputs:
-                raise ValueError(f"{name} changed since its check; run sota-bench repair check")
+                raise ValueError(f"{name} has changed; run sota-bench repair check again")
             case._require(check)
             cases.append(case)
     return cases
@@ -49,7 +49,7 @@ def _cases_of(path: Path, rows: Sequence[BenchEntry], folder: Path) -> list[Real
         if case.id in origins and (origins[case.id] == case._meta.prepared_from or not recorded)
     ]
     if recorded and not cases:
-        raise ValueError(f"{folder} lacks its cases; run sota-bench repair prepare {path.stem}")
+        raise ValueError(f"{folder} is not prepared; run sota-bench repair prepare {path.stem}")
     return cases
 
 

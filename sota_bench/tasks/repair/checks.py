@@ -168,7 +168,7 @@ def check(
         write_atomically(folders[name] / "check.json", json_text(found.model_dump()))
         refusals[name] = found.reason or None
         if found.lost and not found.reason:
-            problem = f"{found.lost} recorded tests do not pass here, and are not required"
+            problem = f"{found.lost} recorded tests do not pass here, so patches need not pass them"
             warnings.warn(f"{name}: {problem}; see its check.json", stacklevel=2)
     files = {name: folder / "check.json" for name, folder in folders.items()}
     checks = {name: read_json(f, Check) for name, f in files.items() if f.exists()}

@@ -203,5 +203,5 @@ def environment_for(tree: Tree, tree_digest: str, meta: Meta) -> Environment:
         if not ready():
             _build(folder, tree, meta)
         if not (environment := ready()):
-            raise ValueError(f"{folder} lacks the packages that meta.json lists; prepare again")
+            raise ValueError(f"{folder} lacks packages that meta.json lists; prepare it again")
     return environment

@@ -116,7 +116,7 @@ def _evaluation(entry: Entry) -> Evaluation:
         case {"answer": {"format_version": 1, "evaluation": dict(fields)}}:
             return Evaluation(**fields)
         case {"answer": _}:
-            raise ValueError("the journal's evaluations need a newer sota_bench")
+            raise ValueError("the stored grades are from a newer sota_bench; upgrade it")
     return Evaluation("harness_error", failure(entry))
 
 
@@ -143,7 +143,7 @@ def evaluate(
     """
     by_id = {case.id: case for case in cases}
     if unknown := sorted(patches.keys() - by_id.keys()):
-        raise ValueError(f"there is a patch for {unknown[0]}, which is none of the cases")
+        raise ValueError(f"there is a patch for {unknown[0]}, but no case has that id")
     keys = {
         name: _key(by_id[name], patch, limits, version or by_id[name]._grader_version)
         for name, patch in patches.items()
@@ -171,7 +171,7 @@ def evaluate_in_release(
         with connected(context.scheduler, context.jobs, os.cpu_count()) as (executor, jobs):
             found = grade(jobs=jobs, executor=executor)
     if failed := [each for each in found.values() if each.outcome == "harness_error"]:
-        problem = f"{len(failed)} patches could not be evaluated; first: {failed[0].reason}"
+        problem = f"{len(failed)} patches could not be graded. The first error: {failed[0].reason}"
         if len(failed) == len(patches):
             raise ValueError(f"{context.slice}: {problem}")
         warnings.warn(problem, stacklevel=2)

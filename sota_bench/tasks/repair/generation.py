@@ -33,7 +33,7 @@ def _refuse_others_patches(folder: Path, names: Collection[str]) -> None:
         is_ours = record.is_file() and b'"fingerprint"' in record.read_bytes()
         if (folder / name / "patch.diff").exists() and not is_ours:
             raise ValueError(
-                f"{folder / name} holds a patch made elsewhere; choose another --agent"
+                f"{folder / name} has a patch that was made elsewhere; choose another --agent"
             )
 
 
@@ -91,7 +91,7 @@ def generate(
         except UnreadableError as error:
             reasons[name] = str(error)
         except ValueError:
-            reasons[name] = failure(entry) or "the answer is no text"
+            reasons[name] = failure(entry) or "the answer is not text"
         spent = asdict(spending_in([journal], [target.target_id], model, {}))
         record = {"format_version": 1, "agent": agent, "vuln_id": name, "model": model}
         record |= {

@@ -225,7 +225,9 @@ def prepare(
     shared: dict[str, Any] = {"repositories": repositories or Repositories()}
     if (rows := slice_at(table)) and records_file(rows).exists():
         if overrides or baseline_kb:
-            raise ValueError(f"{table} has recorded settings; to change them, prepare from a CSV")
+            raise ValueError(
+                f"the settings of {table} are fixed; to change them, prepare from a CSV"
+            )
         records = {each.vuln_id: each for each in read_records(rows)}
         calls = {
             name: {"record": records[name], "folder": Path(workspace, name), "home": rows.parent}
@@ -235,7 +237,7 @@ def prepare(
         return _prepare_all(_prepare_recorded, calls, jobs)
     fixes = {fix.vuln_id: fix for fix in read_fixes(table)}
     if overrides is not None and not Path(overrides).is_dir():
-        raise ValueError(f"{overrides} is no folder; name the one that holds meta_overrides/")
+        raise ValueError(f"{overrides} is not a folder; name the one that has meta_overrides/")
     shared |= {"overrides": Path(overrides or Path(table).parent), "baseline_kb": baseline_kb}
     calls = {
         name: {"fix": fixes[name], "folder": Path(workspace, name), **shared}

@@ -64,7 +64,7 @@ def record_of(folder: Path) -> Record:
         raise ValueError(f"{folder} has to be prepared from a CSV, and pass its check")
     commands = {"install_cmds", "build_cmds", "functional_test_cmd_base", "exploit_test_cmd_base"}
     if given := meta.model_dump(include=commands, exclude_defaults=True):
-        raise ValueError(f"a record holds no command, and {folder} needs {', '.join(given)}")
+        raise ValueError(f"commands cannot be recorded, but {folder} needs {', '.join(given)}")
     tests: dict[str, object] = {"security": {bare_id(t): was for t, was in check.security.items()}}
     for key, ids in check.model_dump(include={"baseline", "guards", "signs"}).items():
         tests[key] = " ".join(dict.fromkeys(map(short_id, ids)))
@@ -89,5 +89,5 @@ def read_records(rows_file: Path) -> list[Record]:
         records = [validated(Record, parse_json(line), number) for number, line in lines]
     by_digest, rows = {each.digest: each for each in records}, read_slice(rows_file)
     if changed := [row.finding_id for row in rows if row.source_digest not in by_digest]:
-        raise ValueError(f"{path}: {changed[0]} is not as it was registered; restore the file")
+        raise ValueError(f"{path}: {changed[0]} changed after registration; restore the file")
     return [by_digest[str(row.source_digest)] for row in rows]

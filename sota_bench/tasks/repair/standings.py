@@ -85,7 +85,7 @@ def _stored(runs: Path, ids: Collection[str]) -> Iterator[dict[str, Any]]:
 
 def patches_under(folder: Path, cases: Sequence[RepairCase]) -> dict[str, str]:
     if not folder.is_dir():
-        raise ValueError(f"{folder} is no folder; put each patch in {folder / 'ID' / 'patch.diff'}")
+        raise ValueError(f"{folder} is not a folder; put patches in {folder / 'ID' / 'patch.diff'}")
     files = {case.id: folder / case.id / "patch.diff" for case in cases}
     patches = {name: read_patch(file) for name, file in files.items() if file.is_file()}
     if missing := len(cases) - len(patches):

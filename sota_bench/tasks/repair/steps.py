@@ -19,7 +19,7 @@ from sota_bench.runs.runner import Calls
 def chosen(ids: Iterable[str], only: Collection[str], among: str) -> list[str]:
     ids = list(ids)
     if unknown := [name for name in only if name not in ids]:
-        raise ValueError(f"{', '.join(unknown)}: not among {among}; check the ids after --only")
+        raise ValueError(f"{among} do not include {', '.join(unknown)}; check the ids after --only")
     return [name for name in ids if not only or name in only]
 
 

@@ -166,7 +166,7 @@ class RepairTask(Task, OpensSlices, HasCaseFolders, RunsCode, HasCaveats, HasAns
     def caveats(self, floors: Mapping[str, Metrics]) -> Iterator[str]:
         for name, expected in ((CEILING, 1), (FLOOR, 0)):
             if (rate := floors[name]["fix_rate"]) != expected:
-                yield f"the tests are not sound here: {name} has a fix rate of {rate:.1%}."
+                yield f"the tests are unreliable here: {name} has a fix rate of {rate:.1%}."
         if self._bounds_note:
             yield self._bounds_note
 
