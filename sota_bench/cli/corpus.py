@@ -20,9 +20,7 @@ Timeout = Annotated[float, Option(metavar="SECONDS", help="The time limit for ea
 
 def _unchecked(counts: dict[str, int], unit: str) -> list[str]:
     names = ", ".join(f"{repo} ({count})" for repo, count in counts.items())
-    line = (
-        f"The commits of {sum(counts.values())} {unit} were not checked. Give --repo for: {names}"
-    )
+    line = f"The commits of {sum(counts.values())} {unit} are unchecked. Give --repo for: {names}"
     return [line] if counts else []
 
 

@@ -120,9 +120,7 @@ class _Evidence:
             if attempt.entitled and attempt.reached and not reply.raised:
                 continue  # what the entitled may read can look like anything
             if failure and not await self._is_harmless(failure, reply, trial):
-                advice = ". If this is a refusal, set the probe's `refusal`" * (
-                    failure is Failure.UNCLEAR
-                )
+                advice = ". If it is one, set the probe's `refusal`" * (failure is Failure.UNCLEAR)
                 return f"{attempt.principal} got {failure} {where}: {_quoted(reply)}{advice}"
         if check := _failed_check(trial):
             return f"after {attempt.principal}'s call {where}, a check failed: {_quoted(check)}"

@@ -44,7 +44,7 @@ def test_a_flipped_label_and_a_wrong_vector_are_caught(cli, tmp_path):
 @pytest.mark.parametrize(
     ("file", "old", "new", "reason"),
     [
-        ("desk", 'raise Forbidden("not your ticket")', "1 / 0", "met a crash"),
+        ("desk", 'raise Forbidden("not your ticket")', "1 / 0", "got a crash"),
         ("desk", 'raise Forbidden("not your ticket")', "while True: pass", "no answer within"),
         ("desk", 'raise Forbidden("not your ticket")', "__import__('os')._exit(9)", "died"),
         (

@@ -175,7 +175,7 @@ def test_a_release_pins_and_reports_repairs(prepared, cli, server):
     assert result["left_out"] == {"not prepared, refused or withheld": 1}
     assert [each["fix_rate"] for each in result["floors"].values()] == [1, 0]
     page = Path(summary["report"]).read_text()
-    assert "Why do patches fail?" in page and "no unified diff was found" in page
+    assert "Why do patches fail?" in page and "found no unified diff" in page
     assert "overrate or underrate" not in page
 
     server.reply = lambda _: TRUE_FIX

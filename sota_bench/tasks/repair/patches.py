@@ -83,7 +83,7 @@ def _applied(patch: str, tree: Tree, options: tuple[str, ...]) -> Changes:
         if file and file.mode == LINK:
             raise NotAppliedError(f"{name} would be a symbolic link")
         if name in folders or any(each in tree for each in folders_of(name)):
-            raise NotAppliedError(f"{name} would turn a folder into a file, or the reverse")
+            raise NotAppliedError(f"{name} would put a file in a folder's place, or the reverse")
     return changes
 
 
@@ -94,7 +94,7 @@ def changes_of(text: str, tree: Tree) -> Changes:
     if len(text) > MOST_CHARACTERS:
         raise NotAppliedError(f"the patch has more than {MOST_CHARACTERS:,} characters")
     if not (start := _START.search(text := strip_reasoning(text).answer)):
-        raise NotAppliedError("no unified diff was found; a patch must be one, in UTF-8")
+        raise NotAppliedError("found no unified diff; a patch file must hold one, as UTF-8")
     patch = text[start.start() :].removesuffix("\n") + "\n"
     if start[0].endswith("\r"):
         patch = patch.replace("\r\n", "\n")
