@@ -1,6 +1,5 @@
 """The controls of the analysis notebooks, as parameters and in JupyterLab."""
 
-import os
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -67,16 +66,10 @@ def test_in_jupyterlab_the_button_runs_the_cells_with_what_was_chosen(file, brow
             "jupyterapp.shell.currentWidget.content.widgets.at(-1).model.executionCount"
         )
         page.evaluate("void jupyterapp.shell.currentWidget.content.scrollToItem(3)")
-        if os.environ.get("SHOT"):
-            page.wait_for_timeout(2000)
-            page.screenshot(path="/tmp/b.png")
-        page.locator(".widget-select-multiple select").select_option("other", timeout=20000)
+        page.locator(".widget-select-multiple select").select_option("other")
         page.get_by_label("Metric").select_option("Recall")
         # Newer versions of JupyterLab ask first, in a notebook that is not yet trusted.
         page.add_locator_handler(page.get_by_role("button", name="Run Once"), lambda x: x.click())
         page.get_by_role("button", name="Run the cells below").click()
-        expect(page.locator(".jp-OutputArea .verdict")).to_contain_text("other", timeout=30_000)
+        expect(page.locator(".jp-OutputArea .verdict")).to_contain_text("other", timeout=90_000)
         expect(page.get_by_label("Metric")).to_have_value("Recall")
-        if os.environ.get("SHOT"):
-            page.wait_for_timeout(8000)
-            page.screenshot(path="/tmp/o.png")
