@@ -179,6 +179,11 @@ class Release(Tabular):
     def __repr__(self) -> str:
         return f"<Release {self.settings.label} on {', '.join(self.slices)}>"
 
+    @property
+    def is_snapshot(self) -> bool:
+        """Whether it holds several models that have no order in time, and so form no series."""
+        return self.settings.has_several_models and not self.movements
+
     def only(self, slice_name: str | None = None, systems: Collection[str] = ()) -> "Release":
         """This release as if it had one slice, by default the primary one. No verdict changes.
 

@@ -46,7 +46,7 @@ def trend(release: Release) -> str | None:
     known, pins = facts(own), last_revisions(release.history).values()
     metric = known["primary_metric"]
     alike = (pin for pin in pins if _kind(pin) == _kind(own) and metric in facts(pin)["interval"])
-    if len(found := sorted(alike, key=order)) < 2:
+    if len(found := sorted(alike, key=order)) < 2 or release.is_snapshot:
         return None
     first, last = found[0], found[-1]
     old, new = first.naive_metrics[metric], last.naive_metrics[metric]

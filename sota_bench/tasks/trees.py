@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -50,17 +51,23 @@ def journalled(
 
 def from_commits(
     name: str,
-    version: str,
+    versions: Sequence[str],
     targets: Iterable[Target],
     read: Callable[[Files, Target], Any],
     context: Context,
 ) -> dict[str, Any]:
-    """As `journalled`, and else from a clone or the cache. What cannot be had is left out."""
+    """As `journalled`, and else from a clone or the cache. What cannot be had is left out.
+
+    `versions` starts with today's. The earlier ones serve a stored release whose source is gone.
+    """
     wanted = {each.target_id: each for each in targets}
-    found = journalled(name, version, wanted, read, context)
+    found = journalled(name, versions[0], wanted, read, context)
     for key in wanted.keys() - found.keys():
         with suppress(ValueError):
             found[key] = read(partial(files_at_hand, context), wanted[key])
+    for version in versions[1:]:
+        if wanted.keys() - found.keys():
+            found = journalled(name, version, wanted, read, replace(context, call=False)) or found
     return found
 
 
@@ -102,7 +109,7 @@ def listings(
         else:
             seen = {"repo": row.repo, "commit": row.commit_sha, "names": sorted(names)}
             commits[row.finding_id] = Target(id_of(seen), seen)
-    stored = from_commits("trees", _VERSION, commits.values(), _listed_commit, context)
+    stored = from_commits("trees", [_VERSION], commits.values(), _listed_commit, context)
     found |= {name: stored[t.target_id] for name, t in commits.items() if t.target_id in stored}
     return {name: Listing(PathIndex(each["paths"]), each["gaps"]) for name, each in found.items()}
 

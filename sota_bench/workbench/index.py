@@ -55,7 +55,7 @@ def write_index(reports: Path, release: Release | None = None) -> None:
             entry["is_replaced"] = bool(entry["pins"]) and entry["pins"] <= revised
             if entry["is_replaced"]:
                 _mark_replaced(entry["page"])
-        history = over_releases.series(frames.history(release))
+        history = over_releases.series(frames.history(release), release)
         history = history[history["slice"].isin(set().union(*(e["slices"] for e in entries)))]
         chart = (
             chart_output(over_releases.chart(history, release))[VEGA_LITE] if len(history) else None

@@ -22,12 +22,14 @@ _PANEL = ["slice", "metric", "against"]
 _WIDTH, _AXIS_ROOM = 560, 46
 
 
-def series(history: pd.DataFrame) -> pd.DataFrame:
+def series(history: pd.DataFrame, release: Release) -> pd.DataFrame:
     """The lines of `frames.history` that have not been revised, of methods that have two or more.
 
     The new column `against` names the system that a method is compared with.
     """
     lines = history[~history["marks"].str.contains("revised since")].dropna(subset="delta")
+    if release.is_snapshot:
+        lines = lines[~lines["slice"].isin(release.slices)]
     is_rules = lines["marks"].str.contains("reference detectors")
     usual = is_rules.map({True: "rule-based baseline", False: _PLAIN_CALL})
     lines = lines.assign(against=lines["fixed_reference"].astype(object).fillna(usual))

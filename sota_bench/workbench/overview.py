@@ -20,10 +20,9 @@ def opening(release: Release) -> list[str | None]:
 def explanation(release: Release) -> list[str]:
     """How to read the opening's chart of gains."""
     metrics = dict.fromkeys(each.primary_metric for each in release.slices.values())
-    found = [
-        f"{metric_title(k)}: {METRIC_TOOLTIPS[k].lower()}." for k in metrics if k in METRIC_TOOLTIPS
-    ]
-    if sum(len(each.comparisons) for each in release.slices.values()) > 1:
+    meanings = ((metric_title(k), METRIC_TOOLTIPS[k]) for k in metrics if k in METRIC_TOOLTIPS)
+    found = [f"{title}: {text[0].lower()}{text[1:]}." for title, text in meanings]
+    if len(gains(release)) > 1 and not release.slices[release.primary[0]].has_many_systems:
         found.append(
             "★ is the primary result. The other verdicts are corrected for multiple tests, so a "
             "grey line may miss zero."

@@ -90,7 +90,7 @@ def test_the_chart_has_both_scores_and_marks_where_the_rows_changed():
     released("two", "2026-05-05", 14, 10)
     last = released("three", "2026-09-05", 20, 15, twins(25, groups=10))
     assert summary(last)["trend"].endswith("The rows or the scorer changed in between.")
-    chart = over_releases.chart(over_releases.series(frames.history(last)), last)
+    chart = over_releases.chart(over_releases.series(frames.history(last), last), last)
     data = chart.to_dict(validate=True)["datasets"].values()
     assert [{"when": "three\n2026-09-05"}] in data
     [scores] = (each for each in data if each and each[0].get("system") == "plain call")

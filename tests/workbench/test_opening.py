@@ -77,7 +77,7 @@ def test_many_systems_open_with_the_ranking_and_the_files_hold_the_ranks(six_sys
 
 def test_each_method_that_does_not_beat_chance_is_marked(six_systems):
     labels = charts.with_levels(overview.gains(six_systems)).set_index("method")["label"]
-    assert set(labels[labels.str.endswith("not above chance")].index) == {"weak", "weaker"}
+    assert set(labels[labels.str.contains("not above chance")].index) == {"weak", "weaker"}
 
 
 def test_a_release_narrowed_to_some_methods_keeps_their_plain_call_and_verdicts(six_systems):

@@ -1,7 +1,6 @@
 """The findings of an audit's floors, from the source or from what a release stored."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
 from sota_bench.core.context import Context
@@ -10,12 +9,10 @@ from sota_bench.findings import Finding
 from sota_bench.source.files import own_code
 from sota_bench.tasks.audit.guesses import guessed_places
 from sota_bench.tasks.audit.matching import most_findings
-from sota_bench.tasks.trees import Files, from_commits, journalled
+from sota_bench.tasks.trees import Files, from_commits
 
-#: Raise it when the floors would name other lines, so that nothing stored is reused.
-_VERSION = "3"
-#: These serve a stored release whose source is gone. The oldest has fewer floors.
-_EARLIER = ("2", "1")
+#: Put a new one first when the floors would name other lines. The oldest has fewer floors.
+_VERSIONS = ("3", "2", "1")
 #: What the floor `authorization-words` is called in an audit of another class.
 CLASS_WORDS = "class-words"
 
@@ -28,12 +25,8 @@ def _guessed(files: Files, target: Target) -> Any:
 
 
 def _of_commits(commits: Mapping[str, Target], cap: int, context: Context) -> dict[str, Any]:
-    found = from_commits("floors", f"{_VERSION}-{cap}", commits.values(), _guessed, context)
-    stored_only = replace(context, call=False)
-    for version in _EARLIER:
-        if commits.keys() - found.keys():
-            found = journalled("floors", f"{version}-{cap}", commits, _guessed, stored_only)
-    return found
+    versions = [f"{each}-{cap}" for each in _VERSIONS]
+    return from_commits("floors", versions, commits.values(), _guessed, context)
 
 
 def floor_findings(

@@ -20,8 +20,8 @@ from sota_bench.storage.git import FilesAt
 from sota_bench.tasks.trees import Files, from_commits, tree_of
 
 _NEARBY = 10
-#: Raise it when a fix would get other places, so that nothing stored is reused.
-_VERSION = "1"
+#: Put a new one first when a fix would get other places.
+_VERSIONS = ("2", "1")
 
 
 @lru_cache(maxsize=1024)
@@ -109,7 +109,7 @@ def places_of_fixes(
         elif not any(row.source for row in twins):
             asked["commits"] = [[row.repo, row.commit_sha] for row in twins]
             commits[number] = Target(id_of(asked), asked)
-    stored = from_commits("fixes", _VERSION, commits.values(), _of_commits, context)
+    stored = from_commits("fixes", _VERSIONS, commits.values(), _of_commits, context)
     found |= {number: stored.get(target.target_id) for number, target in commits.items()}
     return {
         row.finding_id: places and [Place(*each) for each in places]
