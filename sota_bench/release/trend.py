@@ -52,7 +52,8 @@ def trend(release: Release) -> str | None:
     old, new = first.naive_metrics[metric], last.naive_metrics[metric]
     level = _change(level_in_words(metric, old), level_in_words(metric, new), new > old)
     old, new = first.delta[metric], last.delta[metric]
-    gain = _change(*(amount_in_words(metric, each, None, None) for each in (old, new)), new > old)
+    before, after = (amount_in_words(metric, each, None, None) for each in (old, new))
+    gain = _change(before, after, new > old)
     is_plain_call = not (known.get("fixed_reference") or is_rule_based(own))
     now = with_scope(_VERDICTS[facts(last)["verdict"]], facts(last)["scope"])
     changed = " The rows or the scorer changed in between." * (len(set(map(basis, found))) > 1)

@@ -45,7 +45,7 @@ def is_interactive() -> bool:
 @cache
 def _widgets(offered: tuple[_Options, ...], first: _Choice) -> Any:
     """They are made once, so that running their cell again keeps what the user has chosen."""
-    import ipywidgets  # type: ignore[import-untyped]
+    import ipywidgets
 
     slices = ipywidgets.Dropdown(description="Slice", options=[(x.slice, x) for x in offered])
     systems = ipywidgets.SelectMultiple(description="Systems")

@@ -48,7 +48,7 @@ def _passages(rows: Sequence[BenchEntry], trees: list[dict[str, Excerpt]]) -> li
             end = line + flaw.last - flaw.first + 1 if flaw and flaw.path == path else line
             return [_passage(path, excerpt.text, line, end)]
         texts = [excerpt.text, trees[1].get(path, Excerpt("")).text]
-        opcodes = SequenceMatcher(None, *map(split_lines, texts)).get_opcodes()
+        opcodes = SequenceMatcher(None, split_lines(texts[0]), split_lines(texts[1])).get_opcodes()
         if changes := [spans for kind, *spans in opcodes if kind != "equal"]:
             spans = min(changes, key=lambda each: abs(each[0] - line))
             return [_passage(path, texts[0], *spans[:2]), _passage(path, texts[1], *spans[2:])]

@@ -63,9 +63,13 @@ def _panel(lines: pd.DataFrame, colours: dict[str, str]) -> list[Chart]:
         .scale(domain=list(lines["when"].unique()))
         .axis(labelExpr=labels, labelAngle=0, labelOverlap=True, labelSeparation=6)
     )
-    colour, room = charts.coloured("system", shown), {"minExtent": _AXIS_ROOM}
+    colour = charts.coloured("system", shown)
 
-    score = alt.Y("with_method:Q", title=metric).axis(format="%", **room).scale(domainMax=1)
+    score = (
+        alt.Y("with_method:Q", title=metric)
+        .axis(format="%", minExtent=_AXIS_ROOM)
+        .scale(domainMax=1)
+    )
     scores = alt.Chart(pd.concat([plain, lines])[["when", "system", "with_method", "stretch"]])
     scores = scores.encode(when, score, colour)
     # The plain call's dot is larger, so that an equal score does not hide it.
@@ -75,7 +79,9 @@ def _panel(lines: pd.DataFrame, colours: dict[str, str]) -> list[Chart]:
     )
 
     title = charts.scoped("Gain in points", lines)
-    gain = alt.Y("delta:Q", title=title).axis(labelExpr=charts.POINTS["labelExpr"], **room)
+    gain = alt.Y("delta:Q", title=title).axis(
+        labelExpr=charts.POINTS["labelExpr"], minExtent=_AXIS_ROOM
+    )
     marks = alt.Chart(lines).encode(when, color=colour.legend(None))
     if lines["when"].duplicated().any():
         marks = marks.encode(xOffset=alt.XOffset("system:N", sort=None).scale(paddingOuter=3))
