@@ -21,7 +21,6 @@ from sota_bench.measure.inference import (
     count_relevant,
     effective_groups,
     holm,
-    in_scope,
     mcnemar_exact,
 )
 from sota_bench.measure.margin import NonInferiority
@@ -81,7 +80,7 @@ class Estimate:
         is_open = self.p_value >= DEFAULT_ALPHA and self.is_testable
         found = {
             "discordance": self.n_discordant < MIN_DISCORDANT_PAIRS,
-            "fixes": self.n_clusters < MIN_GROUPS,
+            "clusters": self.n_clusters < MIN_GROUPS,
             "repeats": (self.varying_runs or MIN_RUNS) < MIN_RUNS,
             "dominance": is_open
             and (self.effective_groups or math.inf) < min(MIN_GROUPS, self.n_clusters / 2),
@@ -184,7 +183,7 @@ class Comparison(Tabular):
     @property
     def scope(self) -> Scope:
         """Whether the verdict is "general", or speaks only of "these" repositories."""
-        return (self.primary or self.naive).scope
+        return self.naive.scope
 
     @property
     def margin_shortfall(self) -> str | None:
@@ -323,7 +322,7 @@ def estimate(name: str, metric: Metric, naive: Sums, method: Sums) -> Estimate |
     before, after = (each.by_run.sum_of(metric.hits) for each in both)
     gains = (metric.sign * (ours - theirs) for theirs, ours in zip(before, after, strict=False))
     is_discordant = ~np.isclose(before.mean(axis=0), after.mean(axis=0), rtol=1e-9, atol=0)
-    tested = in_scope(metric, both)
+    tested = [each.in_scope for each in both]
     varying = [each.runs for each in both if each.varies and delta.scope == "these"]
     return Estimate(
         metric=name,

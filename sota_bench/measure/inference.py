@@ -160,6 +160,12 @@ class Sums:
         return replace(self, groups=fixes, repositories=self.groups)
 
     @property
+    def in_scope(self) -> "Sums":
+        """The system as it is tested: by group if there are enough groups, and otherwise by fix."""
+        has_enough = self.groups.max(initial=0) + 1 >= MIN_GROUPS
+        return self if has_enough or self.scope == "these" else self.by_fix
+
+    @property
     def scope(self) -> Scope:
         return "general" if self.repositories is None else "these"
 
@@ -209,12 +215,6 @@ def count_relevant(metric: Metric, counts: Iterable[Counts]) -> int:
     """How many units or groups are in a denominator of the metric, for any of the systems."""
     events = [event for each in metric.trials for event in each]
     return int(np.count_nonzero(sum(each.sum_of(events) for each in counts)))
-
-
-def in_scope(metric: Metric, systems: Sequence[Sums]) -> Sequence[Sums]:
-    """The systems as they are tested: by group if there are enough groups, and otherwise by fix."""
-    has_enough = count_relevant(metric, (each.by_group for each in systems)) >= MIN_GROUPS
-    return systems if has_enough else [each.by_fix for each in systems]
 
 
 def effective_groups(metric: Metric, systems: Sequence[Sums]) -> float:
@@ -342,7 +342,7 @@ def contrast(metric: Metric, systems: Sequence[Sums], signs: Sequence[int]) -> C
     value = float(_signed_sum(metric, (each.totals for each in systems), signs))
     if math.isnan(value):
         return None
-    systems, bound = in_scope(metric, systems), metric.span * max(len(signs) / 2, 1)
+    systems, bound = [each.in_scope for each in systems], metric.span * max(len(signs) / 2, 1)
     # One imagined disagreement each way: agreeing on a few units does not prove equality.
     smallest = min(float(s.totals.sum_of(each)) for s in systems for each in metric.trials)
     over_groups = _jackknife(metric, systems, signs) + 2 / smallest**2
@@ -368,7 +368,7 @@ def interval(metric: Metric, system: Sums) -> tuple[float, float] | None:
     """The 95% interval of one system's value. None if that is undefined, or is a plain total."""
     if not metric.trials or (value := metric.value(system.totals)) is None:
         return None
-    [tested] = in_scope(metric, [system])
+    tested = system.in_scope
     # Wilson's interval narrows towards a rate of 0 or 1, and the allowance for replies must not.
     if metric.is_rate and not (tested.varies and tested.scope == "these"):
         return _rate_interval(metric, tested, value)

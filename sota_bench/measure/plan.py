@@ -15,7 +15,6 @@ from sota_bench.measure.inference import (
     MIN_RUNS,
     Scope,
     Sums,
-    in_scope,
 )
 from sota_bench.measure.power import Design, Spread, chance, design_of, smallest, spread_of
 from sota_bench.measure.scores import RepeatScores
@@ -92,6 +91,8 @@ class Plan(Tabular):
         needs = f"{MIN_DISCORDANT_PAIRS} pairs or single rows on which the systems differ"
         if self.scope == "these":
             needs += f", and the flaws of {MIN_GROUPS} separate fixes"
+        else:
+            needs = f"{MIN_GROUPS} groups, and {needs}"
         if self.replies_vary and self.repeats < MIN_RUNS:
             needs = f"{MIN_RUNS} runs or more of a model or an agent"
         return f"{design}: no delta is found {sure}. A verdict needs {needs}."
@@ -120,7 +121,7 @@ class Plan(Tabular):
             return lines
         if self.scope == "general" and (rows := self.rows_needed_in_same_groups):
             lines.append(f"  - Or {rows:,} rows in the same groups.")
-        elif self.scope == "general" and self.correlation:
+        elif self.scope == "general" and (self.correlation or self.n_groups < MIN_GROUPS):
             lines.append("  - No number of rows in the same groups would do.")
         if self.repeats_needed:
             return [*lines, f"  - Or {self.repeats_needed} runs of each system."]
@@ -204,7 +205,7 @@ def _needs(
         runs = smallest(lambda n: suffices(replace(larger, repeats=n)), runs, _MOST_REPEATS) or runs
     groups = groups_for(runs)
     rows_needed = groups and math.ceil(groups * design.rows / design.groups)
-    rows = rows_needed if scope == "these" else None
+    fixes, rows = (groups, rows_needed) if scope == "these" else (None, None)
     if scope == "general" and design.groups < design.units:
         least = math.ceil(design.groups * design.rows / design.units)
         rows = smallest(
@@ -219,10 +220,8 @@ def _needs(
     return {
         "groups_needed": groups if scope == "general" else None,
         "rows_needed": rows_needed,
-        "units_needed": math.ceil(groups * design.units / design.groups)
-        if groups and scope == "these"
-        else None,
-        "repeats_with_units": runs if groups and scope == "these" else None,
+        "units_needed": fixes and math.ceil(fixes * design.units / design.groups),
+        "repeats_with_units": fixes and runs,
         "rows_needed_in_same_groups": rows,
         "repeats_needed": repeats,
         "repeats_would_do": would_do,
@@ -254,15 +253,11 @@ def plan(
     _check("repeats", repeats, 1, _MOST_REPEATS)
     _check("discordance", discordance, 0, 1)
     _check("correlation", correlation, 0, 1)
-    [tested] = in_scope(metric, [unanswered.sums])
-    by_group, found, scope = (
-        design_of(unanswered.sums, metric),
-        design_of(tested, metric),
-        tested.scope,
-    )
+    tested = unanswered.sums.in_scope
+    by_group, found = design_of(unanswered.sums, metric), design_of(tested, metric)
     if by_group is None or found is None:
         return None
-    design, usual = replace(found, repeats=repeats), ASSUMED
+    scope, design, usual = tested.scope, replace(found, repeats=repeats), ASSUMED
     if scope == "these":
         usual = replace(ASSUMED, correlation=ASSUMED_WITHIN_FIXES)
         if varying_runs:

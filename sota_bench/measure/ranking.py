@@ -171,6 +171,5 @@ def rank(
         )
 
     standings = list(map(standing, {**merits, **systems}))
-    scopes = {each.scope for each in pairs} or {each.scope for each in systems.values()}
-    scope: Scope = "these" if "these" in scopes else "general"
+    scope = next(iter(systems.values())).scope
     return Leaderboard(metric, lower_is_better, standings, pairs, scope, values_of(floors, metric))

@@ -12,7 +12,7 @@ import pandas as pd
 
 from sota_bench.core.metrics import Metric, Metrics
 from sota_bench.measure import confidence, inference
-from sota_bench.measure.inference import MIN_GROUPS, Scope, Sums
+from sota_bench.measure.inference import Scope, Sums
 from sota_bench.text.display import Tabular
 
 DEFAULT_VD_S_FPR_TARGET = 0.005
@@ -181,8 +181,8 @@ class RepeatScores(Tabular):
 
     @property
     def scope(self) -> Scope:
-        """That of its intervals, for the metrics on which every group bears."""
-        return "general" if len(np.unique(self.sums.groups)) >= MIN_GROUPS else "these"
+        """Whether its intervals are "general", or speak only of "these" repositories."""
+        return self.sums.in_scope.scope
 
     @cached_property
     def results(self) -> list[ScoreResult]:

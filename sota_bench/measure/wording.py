@@ -32,7 +32,7 @@ NARROW_SCOPE = (
 _MARGIN_SHORTFALLS = {
     "undefined": "the metric is undefined on these rows",
     "after the fact": "the margin was not registered before these answers were scored",
-    "untestable": "there are too few fixes or runs for a test",
+    "untestable": "there are too few groups, fixes or runs for a test",
     "worse": "it is worse",
     "margin": "the interval allows a greater loss",
     "chance": "it does not beat chance",
@@ -79,7 +79,9 @@ def shortfall(estimate: Estimate) -> str:
     sentences = {
         "discordance": f"The two differ on {counted(estimate.n_discordant, _units(estimate))}; "
         f"a verdict needs {MIN_DISCORDANT_PAIRS}, which takes {takes} at this rate.",
-        "fixes": f"A verdict needs the flaws of {MIN_GROUPS} separate fixes.",
+        "clusters": f"A verdict needs {MIN_GROUPS} groups."
+        if estimate.scope == "general"
+        else f"A verdict needs the flaws of {MIN_GROUPS} separate fixes.",
         "repeats": "One reply answers for a whole tree, so a verdict on a model or an agent needs "
         f"{MIN_RUNS} runs or more; give it {DEFAULT_RUNS}.",
         "dominance": f"The largest {clusters} dominate: the {estimate.n_clusters:,} tell as much "

@@ -104,6 +104,13 @@ def test_six_groups_make_a_verdict_general(groups, scope):
     assert (NARROW_SCOPE in words(result)) == (scope == "these")
 
 
+def test_a_general_comparison_has_no_metric_of_a_narrower_scope():
+    rows = twins(60, groups=5) + [row(f"s{n}", "secure", group=f"app-{n}") for n in range(60, 63)]
+    result = sb.compare(rows, always(rows, "vuln"), right_on(rows, range(63)))
+    assert {each.scope for each in result.estimates.values()} == {"general"}
+    assert result.verdict == "UNDERPOWERED" and "needs 6 groups" in words(result)
+
+
 def test_the_flaws_of_one_fix_count_once():
     assert compared(flaws(fix=lambda n: max(n, 9)), [0], [10]).verdict == "no detectable difference"
     few = compared(flaws(fix=lambda n: n % 5), [0], [33])
