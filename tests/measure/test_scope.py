@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from made import FROZEN, ROOT, release_file, right_on, row, twins, write_jsonl
+from made import FROZEN, ROOT, always, release_file, right_on, row, twins, write_jsonl
 
 import sota_bench as sb
 from sota_bench.api.planning import power
