@@ -6,12 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from made import FROZEN, ROOT, release_file, right_on, row, twins, write_jsonl
+from made import FROZEN, ROOT, always, release_file, right_on, row, twins, write_jsonl
 
 import sota_bench as sb
 from sota_bench.api.planning import power
 from sota_bench.core.table import row_lines
-from sota_bench.core.units import units_of
 from sota_bench.loop import delta_vs_baseline, load_baseline
 from sota_bench.measure.comparison import paired
 from sota_bench.measure.wording import NARROW_SCOPE, verdict_sentences
@@ -105,6 +104,13 @@ def test_six_groups_make_a_verdict_general(groups, scope):
     assert (NARROW_SCOPE in words(result)) == (scope == "these")
 
 
+def test_a_general_comparison_has_no_metric_of_a_narrower_scope():
+    rows = twins(60, groups=5) + [row(f"s{n}", "secure", group=f"app-{n}") for n in range(60, 63)]
+    result = sb.compare(rows, always(rows, "vuln"), right_on(rows, range(63)))
+    assert {each.scope for each in result.estimates.values()} == {"general"}
+    assert result.verdict == "UNDERPOWERED" and "needs 6 groups" in words(result)
+
+
 def test_the_flaws_of_one_fix_count_once():
     assert compared(flaws(fix=lambda n: max(n, 9)), [0], [10]).verdict == "no detectable difference"
     few = compared(flaws(fix=lambda n: n % 5), [0], [33])
@@ -114,7 +120,7 @@ def test_the_flaws_of_one_fix_count_once():
 def test_fixes_that_share_a_commit_are_one():
     commits = [["a"], ["b"], ["c"], ["b", "a"], None]
     rows = [replace(each, fix_commits=own) for each, own in zip(flaws(5), commits, strict=True)]
-    assert row_lines(units_of(rows))["fix"].tolist() == ["a", "a", "c", "a", None]
+    assert row_lines(rows)["fix"].tolist() == ["a", "a", "c", "a", None]
 
 
 def test_runs_that_vary_are_in_the_interval():
@@ -254,7 +260,7 @@ def test_a_measured_cost_has_to_be_clearly_lower():
         "def detect(target, price, salt):\n"
         "    [code] = target.input['files'].values()\n"
         "    cost = price * (0.5 + zlib.crc32((code * salt).encode()) % 100 / 100)\n"
-        "    return {'label': code.partition('p')[0], 'usage': {'cost': cost}}\n"
+        "    return {'predicted_label': code.partition('p')[0], 'usage': {'cost': cost}}\n"
     )
     for price, holds in ((0.5, True), (0.98, False)):
         file.write_text(
