@@ -8,7 +8,7 @@ from made import ROOT
 import sota_bench as sb
 from sota_bench.formats.realvuln import import_realvuln
 from sota_bench.release import open_release
-from sota_bench.workbench import charts, frames, rankings
+from sota_bench.workbench import frames, over_releases, rankings
 
 PUBLISHED = {
     "claude-haiku-4-5-v1": (23, 165, 181, 511, 27.0, 25.7),
@@ -47,8 +47,7 @@ def test_the_history_keeps_fixed_references_apart_and_shows_a_sign_that_flips(re
     assert all("RealVuln" in credit for credit in history["credit"])
     [flipped] = history[history["marks"].str.contains("sign depends")].itertuples()
     assert flipped.answered_only < -0.07 < 0 < flipped.delta
-    titles = {panel["title"] for panel in charts.history(history).to_dict()["vconcat"]}
-    assert titles >= {"realvuln", "realvuln against semgrep"}
+    assert set(over_releases.series(history, releases["realvuln-glm-5"])["against"]) == {"semgrep"}
 
 
 @pytest.mark.slow
