@@ -25,7 +25,7 @@ from sota_bench.release.answers import (
     replies_in,
 )
 from sota_bench.release.bill import bill_of
-from sota_bench.release.file import located, read_release, selections_of
+from sota_bench.release.file import Given, located, read_release, selections_of
 from sota_bench.release.handover import MEASURED, taken_over
 from sota_bench.release.history import predates_margin
 from sota_bench.release.jobs import Run, Work
@@ -177,7 +177,7 @@ def measure(settings: ReleaseFile, workspace: Path, *, call: bool) -> Release:
     selections = selections_of(settings, workspace, earlier)
     first = selections[settings.primary.slice or settings.slices[0]]
     primary = first.slice.name, settings.primary_method
-    not_run = dict.fromkeys(registered_slices(workspace), "the release file does not list it")
+    not_run = dict.fromkeys(registered_slices(workspace), "not listed in the release file")
     at_hand, ready = [], []
     for each in selections.values():
         if work.has_source(each, required=each is first):
@@ -206,7 +206,7 @@ def measure(settings: ReleaseFile, workspace: Path, *, call: bool) -> Release:
 
 
 def open_release(
-    file: StrPath | None = None,
+    file: Given = None,
     *,
     call: bool = True,
     workspace: StrPath | None = None,
@@ -216,7 +216,8 @@ def open_release(
     """Measure a release, without pinning or rendering it.
 
     Args:
-        file: The release file. With none, the default release of rule-based detectors.
+        file: The release file, or a dict with its keys, in which `slices` may hold DataFrames by
+            name, and a system may be a function. With none, the default release.
         call: Whether to call systems for what their journals lack. If not, nothing is run.
         workspace: Where runs are kept. By default the file's folder, or else the current one.
         budget: Limits on `calls`, `tokens` or `cost`, in place of those in the file.
@@ -233,6 +234,6 @@ def open_release(
     path, folder = located(file, workspace)
     with importing_from(folder):
         handed = None if call else os.environ.get(MEASURED)
-        if handed and (release := taken_over(handed, path, folder)):
+        if handed and isinstance(path, Path) and (release := taken_over(handed, path, folder)):
             return release
         return measure(read_release(path, budget=budget, repos=repos), folder, call=call)

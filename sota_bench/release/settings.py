@@ -113,6 +113,8 @@ class Repair(Settings):
 class ReleaseFile(Lineup):
     format_version: Literal[1] = 1
     label: Name
+    #: What the release compares, for the top of its report.
+    description: str = ""
     date: Date = Field(default_factory=datetime.date.today)
     #: For a model whose date is not known: its place in its series. The pins then have no date.
     sequence: int | None = Field(None, ge=1)
@@ -140,6 +142,8 @@ class ReleaseFile(Lineup):
     provider: NamedProvider | None = None
     prices: PriceTable = {}
     costs: Costs = {}
+    #: Of `prices` and `costs`, for the axes of charts.
+    currency: str = ""
     budget: BudgetLimits = BudgetLimits()
     #: Ask about only this many twin pairs or single rows of each slice.
     sample: int | None = Field(None, ge=1)
@@ -167,12 +171,13 @@ class ReleaseFile(Lineup):
         if not isinstance(given, dict):
             return given
         given = _with_models(given) if "models" in given else given
+        given = {"label": given["model"]} | given if "model" in given else given
         tables = [given, *given.get("models", [])]
         if not any(isinstance(table, dict) and "provider" in table for table in tables):
             return given
         if not given.keys() & {"model", "models"}:
             raise ValueError("with a provider, give the name of its model as `model`")
-        given = {"label": given.get("model"), "naive": "naive"} | given
+        given = {"naive": "naive"} | given
         if isinstance(lineups := given.get("on"), dict):
             plain = {"naive": "naive"}
             given["on"] = {k: plain | v if isinstance(v, dict) else v for k, v in lineups.items()}
@@ -223,6 +228,11 @@ class ReleaseFile(Lineup):
     def _written(self, given: str) -> list[BaseSystem]:
         lineup = self.on.get(given, self)
         return [lineup.naive, *lineup.methods]
+
+    @property
+    def written_systems(self) -> list[BaseSystem]:
+        """Those of all slices, as the file writes them."""
+        return [system for given in self.slices for system in self._written(given)]
 
     def systems_on(self, given: str) -> list[BaseSystem]:
         """Naive first. With several models, those of each, under names like "MODEL · naive"."""
@@ -288,7 +298,7 @@ class ReleaseFile(Lineup):
         labels = [(model.label or model.name).casefold() for model in self.models]
         if twice := [label for label in labels if labels.count(label) > 1]:
             raise ValueError(f"the model {twice[0]!r} stands twice; give each its own `label`")
-        written = [system for given in self.slices for system in self._written(given)]
+        written = self.written_systems
         for name in (*self.by_label, *(system.name for system in written)):
             if SEPARATOR.strip() in name:
                 raise ValueError(f"{SEPARATOR.strip()} joins a model to a system; rename {name!r}")
@@ -317,7 +327,10 @@ class ReleaseFile(Lineup):
         called = {each.model_name for each in self.by_label.values() if each.provider}
         models = {*called, *others} if called else set()
         if self.budget.cost is not None and (unpriced := models - self.price_list.keys()):
-            raise ValueError(f"a budget on cost needs prices for {', '.join(sorted(unpriced))}")
+            raise ValueError(
+                f"a budget on cost needs prices for {', '.join(sorted(unpriced))}; give `input` "
+                f'and `output`, for a million tokens, under [prices."{min(unpriced)}"]'
+            )
         return self
 
     @model_validator(mode="after")
@@ -329,7 +342,7 @@ class ReleaseFile(Lineup):
         if self.primary.model not in (None, *self.by_label):
             raise ValueError(f"the primary model {self.primary.model!r} is not among the models")
         _ = self.primary_method
-        names = {system.name for given in self.slices for system in self._written(given)}
+        names = {system.name for system in self.written_systems}
         if unknown := {k for each in self.by_label.values() for k in each.costs} - names:
             raise ValueError(f"`costs` names {min(unknown)!r}, which is not among the systems")
         return self

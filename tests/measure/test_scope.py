@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from made import FROZEN, ROOT, release_file, right_on, row, twins, write_jsonl
+from made import FROZEN, ROOT, always, release_file, right_on, row, twins, write_jsonl
 
 import sota_bench as sb
 from sota_bench.api.planning import power
@@ -102,6 +102,13 @@ def test_six_groups_make_a_verdict_general(groups, scope):
     result = compared(flaws(group=lambda n: f"app-{n % groups}"), [0], [24])
     assert (result.verdict, result.scope, result.primary.n_groups) == ("better", scope, groups)
     assert (NARROW_SCOPE in words(result)) == (scope == "these")
+
+
+def test_a_general_comparison_has_no_metric_of_a_narrower_scope():
+    rows = twins(60, groups=5) + [row(f"s{n}", "secure", group=f"app-{n}") for n in range(60, 63)]
+    result = sb.compare(rows, always(rows, "vuln"), right_on(rows, range(63)))
+    assert {each.scope for each in result.estimates.values()} == {"general"}
+    assert result.verdict == "UNDERPOWERED" and "needs 6 groups" in words(result)
 
 
 def test_the_flaws_of_one_fix_count_once():

@@ -140,11 +140,11 @@ def test_an_agent_that_looks_around_finds_nothing_and_its_edits_are_the_patch(
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--agent", "theirs", "--command", "true"], "a patch made elsewhere"),
+        (["--agent", "theirs", "--command", "true"], "was made elsewhere"),
         (["--agent", "a"], "both --provider and --model"),
         (["--agent", "a", "--command", "./agent.sh"], "by their full paths"),
         (["--agent", "../a", "--command", "true"], "cannot name a folder"),
-        (["--agent", "a", "--command", "true", "--only", "third"], "third: not among"),
+        (["--agent", "a", "--command", "true", "--only", "third"], "do not include third"),
     ],
 )
 def test_generate_says_what_is_wrong_and_loses_nothing(prepared, cli, options, message):
