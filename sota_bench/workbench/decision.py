@@ -26,6 +26,11 @@ def is_own_audit(release: Release) -> bool:
     return isinstance(selection.task, AuditTask) and not is_ours
 
 
+def replaces_summary(release: Release) -> bool:
+    """Whether the page stands in for the report's usual opening, which then has nothing to add."""
+    return is_own_audit(release) and len(release.slices) == 1
+
+
 def pool(release: Release) -> pd.DataFrame:
     """The unmatched findings and their labels. Before any review, no run is read for it."""
     audit = release.slices[release.primary[0]].selection.slice

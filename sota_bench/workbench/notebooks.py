@@ -29,7 +29,7 @@ from sota_bench.tasks.audit.task import AuditTask
 from sota_bench.tasks.drift.task import DriftTask
 from sota_bench.tasks.repair.task import RepairTask
 from sota_bench.tasks.verdict.task import VerdictTask
-from sota_bench.workbench.decision import is_own_audit
+from sota_bench.workbench.decision import is_own_audit, replaces_summary
 from sota_bench.workbench.layout import Executed, appendix_of
 
 _LABELING = EMBEDDED / "notebooks" / "05_labeling.ipynb"
@@ -156,13 +156,10 @@ def _slices_for(notebook: Path, release: Release) -> Sequence[str | None]:
 
 
 def _placed(executed: Executed, notebook: Path, release: Release) -> Executed:
-    """The report on a user's own audit opens with the page for choosing a system.
-
-    That page has all that our summary would say of one slice, apart from the methods.
-    """
+    """The report on a user's own audit opens with the page for choosing a system."""
     if not is_own_audit(release):
         return executed
-    if notebook == _SUMMARY and len(release.slices) == 1:
+    if notebook == _SUMMARY and replaces_summary(release):
         return appendix_of(executed)
     return executed._replace(
         opens=(notebook.name, executed.slice) == (_DECISION, release.primary[0])
