@@ -70,10 +70,10 @@ def marked(labels: "pd.Series[str]", frame: pd.DataFrame) -> "pd.Series[str]":
 def with_levels(gains: pd.DataFrame) -> pd.DataFrame:
     """Give each `label` a second line, with the two scores that the gain lies between."""
     cells = format_cells(gains[["metric", "with_method", "naive"]]).set_index(gains.index)
-    levels = cells["metric"] + ": " + cells["with_method"] + " against " + cells["naive"]
-    warning = gains["beats_chance"].map({False: " (not above chance)"}).fillna("")
-    names = marked(gains["label"], gains).str.cat(warning)
-    return gains.assign(label=names.str.cat(levels, sep="\n"))
+    levels = cells["metric"] + " " + cells["with_method"] + " vs " + cells["naive"]
+    warning = gains["beats_chance"].map({False: ", not above chance"}).fillna("")
+    names = marked(gains["label"], gains)
+    return gains.assign(label=names.str.cat(levels.str.cat(warning), sep="\n"))
 
 
 def cost_title(release: Release) -> str:

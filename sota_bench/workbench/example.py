@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from sota_bench.core.rows import BenchEntry
 from sota_bench.release.results import Release
-from sota_bench.source.places import places_of
+from sota_bench.source.places import Place, places_of
 from sota_bench.workbench.explorer.contents import Rows
 from sota_bench.workbench.listing import Excerpt, split_lines
 from sota_bench.workbench.palette import ROW_OUTCOMES
 
-_CANDIDATES, _CONTEXT, _MOST_LINES, _LONGEST_LINE, _LONGEST_TEXT = 20, 4, 16, 160, 200
+_CANDIDATES, _CONTEXT, _MOST_LINES, _LONGEST_LINE, _LONGEST_TEXT = 20, 3, 16, 160, 200
 _TITLES = ("With the flaw", "With the fix")
 _STYLE = """
 .sb-example .sides { display: grid; grid-template-columns: repeat(auto-fit, minmax(280px, 1fr)); gap: 4px 16px; }
@@ -26,32 +26,40 @@ _STYLE = """
 
 
 class _Passage(NamedTuple):
-    """Some lines of a file, and the positions of those among them that matter."""
+    """Some lines of a file, each with whether it is one of those that matter."""
 
     path: str
-    lines: list[str]
-    marked: range
+    lines: list[tuple[str, bool]]
 
 
-def _passage(path: str, text: str, start: int, end: int) -> _Passage:
-    first = max(start - _CONTEXT, 0)
-    lines = split_lines(text)[first : end + _CONTEXT]
-    return _Passage(path, lines, range(start - first, end - first))
+def _alone(flaw: Place, excerpt: Excerpt) -> _Passage:
+    """The lines of a flaw that has no twin, and a few around them."""
+    numbered = enumerate(split_lines(excerpt.text), excerpt.first_line)
+    near = ((n, line) for n, line in numbered if flaw.first - _CONTEXT <= n <= flaw.last + _CONTEXT)
+    return _Passage(flaw.path, [(line, flaw.first <= n <= flaw.last) for n, line in near])
+
+
+def _hunk(path: str, before: Excerpt, after: Excerpt, near: int) -> list[_Passage]:
+    """Both sides of the change that is nearest to a line, or nothing if the file is the same."""
+    old, new = split_lines(before.text), split_lines(after.text)
+    hunks = SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT)
+    hunk = min(hunks, key=lambda each: abs(before.first_line + each[0][2] - near), default=[])
+    sides = (
+        [(line, kind != "equal") for kind, start, end, _, _ in hunk for line in old[start:end]],
+        [(line, kind != "equal") for kind, _, _, start, end in hunk for line in new[start:end]],
+    )
+    return [_Passage(path, lines) for lines in sides] if hunk else []
 
 
 def _passages(rows: Sequence[BenchEntry], trees: list[dict[str, Excerpt]]) -> list[_Passage]:
-    """For twins, the lines around their change nearest to the flaw. For a lone row, its own."""
-    flaw = next(iter(places_of(rows[0])), None)
+    """One for each row, or none if there is no code to show."""
+    flaws = {place.path: place for place in reversed(places_of(rows[0]))}
     for path, excerpt in trees[0].items():
-        line = flaw.first - excerpt.first_line if flaw and flaw.path == path else 0
+        flaw = flaws.get(path, Place(path, 1, 0))
         if len(rows) == 1:
-            end = line + flaw.last - flaw.first + 1 if flaw and flaw.path == path else line
-            return [_passage(path, excerpt.text, line, end)]
-        texts = [excerpt.text, trees[1].get(path, Excerpt("")).text]
-        opcodes = SequenceMatcher(None, split_lines(texts[0]), split_lines(texts[1])).get_opcodes()
-        if changes := [spans for kind, *spans in opcodes if kind != "equal"]:
-            spans = min(changes, key=lambda each: abs(each[0] - line))
-            return [_passage(path, texts[0], *spans[:2]), _passage(path, texts[1], *spans[2:])]
+            return [_alone(flaw, excerpt)]
+        if found := _hunk(path, excerpt, trees[1].get(path, Excerpt("")), flaw.first):
+            return found
     return []
 
 
@@ -72,21 +80,16 @@ def _candidates(release: Release) -> list[list[BenchEntry]]:
     return [lines.loc[lines["unit"] == unit, "row"].tolist() for unit in units]
 
 
-def _effort_to_read(passages: list[_Passage]) -> tuple[int, float]:
-    """Few marked lines are easiest, and among those, lines that differ visibly."""
-    marked = ["".join(each.lines[each.marked.start : each.marked.stop]) for each in passages]
-    likeness = SequenceMatcher(None, marked[0], marked[-1]).quick_ratio()
-    return max(len(each.marked) for each in passages), likeness
-
-
 def _brief(text: str, most: int = _LONGEST_TEXT) -> str:
     return escape(text if len(text) <= most else text[:most] + "…")
 
 
 def _code(passage: _Passage) -> str:
-    tags = ("mark" if at in passage.marked else "span" for at in range(_MOST_LINES))
-    lines = zip(tags, passage.lines, strict=False)
-    return f"<pre>{''.join(f'<{t}>{_brief(x, _LONGEST_LINE)}</{t}>' for t, x in lines)}</pre>"
+    tagged = (
+        ("mark" if matters else "span", line) for line, matters in passage.lines[:_MOST_LINES]
+    )
+    lines = (f"<{tag}>{_brief(line, _LONGEST_LINE)}</{tag}>" for tag, line in tagged)
+    return f"<pre>{''.join(lines)}</pre>"
 
 
 def _answer(release: Release, shown: Rows, system: str, row: BenchEntry) -> str:
@@ -106,14 +109,15 @@ def example_html(release: Release) -> str:
     found = [(each, unit) for unit in units if (each := _passages(unit, shown.code(unit)))]
     if not found:
         return ""
-    passages, unit = min(found, key=lambda each: _effort_to_read(each[0]))
+    passages, unit = min(found, key=lambda each: sum(len(side.lines) for side in each[0]))
     systems = release.slices[name].naive_of(method), method
     sides = (
         f"<div><h4>{_TITLES[row.ground_truth == 'secure']} <small>{escape(passage.path)}</small>"
         f"</h4>{_code(passage)}{''.join(_answer(release, shown, k, row) for k in systems)}</div>"
         for row, passage in zip(unit, passages, strict=True)
     )
-    told = {"The question": shown.question(unit[0]), "What decides it": unit[0].fp_killer}
+    question = " ".join(shown.question(unit[0]).split())
+    told = {"The question": question, "What decides it": unit[0].fp_killer}
     lines = (f"<p><strong>{k}:</strong> {_brief(v, 600)}</p>" for k, v in told.items() if v)
     body = shown.paths.hidden_in_data(f'{"".join(lines)}<div class="sides">{"".join(sides)}</div>')
     return f'<style>{_STYLE}</style><div class="sb-example">{body}</div>'

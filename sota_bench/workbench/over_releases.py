@@ -19,7 +19,7 @@ CAPTION = (
 _PLAIN_CALL = "plain call"
 #: Results share a chart only if they agree in all of these.
 _PANEL = ["slice", "metric", "against"]
-_WIDTH, _AXIS_ROOM = 560, 46
+_WIDTH, _AXIS_ROOM, _MOST_UPRIGHT = 560, 46, 4
 
 
 def series(history: pd.DataFrame, release: Release) -> pd.DataFrame:
@@ -58,10 +58,11 @@ def _panel(lines: pd.DataFrame, colours: dict[str, str]) -> list[Chart]:
     labels = (
         "[truncate(split(datum.label, '\\n')[0], 16, 'center'), split(datum.label, '\\n')[1] || '']"
     )
+    angle = -40 if lines["when"].nunique() > _MOST_UPRIGHT else 0
     when = (
         alt.X("when:N", title=None)
         .scale(domain=list(lines["when"].unique()))
-        .axis(labelExpr=labels, labelAngle=0, labelOverlap=True, labelSeparation=6)
+        .axis(labelExpr=labels, labelAngle=angle, labelOverlap=True, labelSeparation=6)
     )
     colour = charts.coloured("system", shown)
 

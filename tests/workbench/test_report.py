@@ -16,7 +16,7 @@ from sota_bench.workbench.publish import run_release
 from sota_bench.workbench.vega import VEGA_LITE
 
 HOSTILE = "=1+1 </script><img src=x onerror=alert(1)> $5 and $6"
-SLICES = ["drift_v1", "authz_audit_v1", "authz_v1", "decode_v1"]
+SLICES = ["authz_audit_v1", "authz_v1", "decode_v1", "drift_v1"]
 MINE = """
 import altair, ipykernel
 from IPython.display import SVG, display
@@ -100,8 +100,8 @@ def test_the_default_release_writes_its_folder_and_finds_the_committed_pins(defa
 def test_the_page_opens_on_one_picture_and_a_bar_leads_to_its_rows(browser, default_report):
     page, trouble = opened(browser, default_report)
     first = page.locator(".chart").first
-    assert "27.8% against 0.0%" in page.inner_text(".lead")
-    assert all(name in first.text_content() for name in ("★ drift_v1", *SLICES))
+    assert "32.5%" in page.inner_text(".lead")
+    assert all(name in first.text_content() for name in ("★ authz_audit_v1", *SLICES))
     assert all(
         word in page.inner_text(".sb-example") for word in ("The question", "Missed", "Found")
     )
@@ -113,17 +113,17 @@ def test_the_page_opens_on_one_picture_and_a_bar_leads_to_its_rows(browser, defa
     assert page.locator(".verdict").first.inner_text() == headline
     assert all(each.locator(".role-mark path").count() for each in page.locator(".chart").all())
     first.locator(".mark-symbol.role-mark path").first.hover()
-    assert "approved-fields" in page.inner_text("#vg-tooltip-element")
+    assert "sibling-guard" in page.inner_text("#vg-tooltip-element")
     text = page.text_content("main")
     assert "reference detectors, not models" in text and "ZeroPath" in text
     assert not any(word in page.inner_text("main") for word in ("open_release", "pair_correct"))
     assert page.get_attribute("abbr:text-is('Both twins right')", "title").startswith("Pairs in")
 
-    audit = page.locator("[data-slice=authz_audit_v1]")
-    assert not audit.locator(".sb-rows").is_visible()
-    audit.locator(".mark-rect path[fill='#0072b2']").first.click(position={"x": 5, "y": 3})
-    expect(audit.locator(".sb-rows").get_by_label("System")).to_be_visible()
-    expect(audit.locator(".sb-rows option:checked").first).to_have_text("sibling-guard")
+    drift = page.locator("[data-slice=drift_v1]")
+    assert not drift.locator(".sb-rows").is_visible()
+    drift.locator(".mark-rect path[fill='#009e73']").first.click(position={"x": 5, "y": 3})
+    expect(drift.locator(".sb-rows").get_by_label("System")).to_be_visible()
+    expect(drift.locator(".sb-rows option:checked").first).to_have_text("approved-fields")
     assert not trouble
 
 
