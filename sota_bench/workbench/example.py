@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from html import escape
+from pathlib import Path
+from textwrap import dedent
 from typing import NamedTuple
 
 from sota_bench.core.rows import BenchEntry
@@ -14,15 +16,7 @@ from sota_bench.workbench.palette import ROW_OUTCOMES
 
 _CANDIDATES, _CONTEXT, _MOST_LINES, _LONGEST_LINE, _LONGEST_TEXT = 20, 3, 16, 160, 200
 _TITLES = ("With the flaw", "With the fix")
-_STYLE = """
-.sb-example .sides { display: grid; grid-template-columns: repeat(auto-fit, minmax(280px, 1fr)); gap: 4px 16px; }
-.sb-example h4 { margin: 0.4em 0 0.2em; font-size: 1em; overflow-wrap: anywhere; }
-.sb-example pre { margin: 0 0 0.4em; padding: 6px 0; background: #8881; font-size: 12px; line-height: 1.4; white-space: pre-wrap; overflow-wrap: anywhere; }
-.sb-example pre > * { display: block; min-height: 1.4em; padding: 0 8px; color: inherit; }
-.sb-example mark { background: #d55e0033; }
-.sb-example .sides > :nth-child(2) mark { background: #009e7333; }
-.sb-example p { margin: 0.3em 0; overflow-wrap: anywhere; }
-"""  # noqa: E501
+_STYLE = (Path(__file__).with_name("assets") / "example.css").read_text("utf-8")
 
 
 class _Passage(NamedTuple):
@@ -30,6 +24,10 @@ class _Passage(NamedTuple):
 
     path: str
     lines: list[tuple[str, bool]]
+
+    @property
+    def size(self) -> int:
+        return sum(len(line) for line, _ in self.lines)
 
 
 def _alone(flaw: Place, excerpt: Excerpt) -> _Passage:
@@ -85,10 +83,10 @@ def _brief(text: str, most: int = _LONGEST_TEXT) -> str:
 
 
 def _code(passage: _Passage) -> str:
-    tagged = (
-        ("mark" if matters else "span", line) for line, matters in passage.lines[:_MOST_LINES]
-    )
-    lines = (f"<{tag}>{_brief(line, _LONGEST_LINE)}</{tag}>" for tag, line in tagged)
+    shown = passage.lines[:_MOST_LINES]
+    texts = dedent("\n".join(line for line, _ in shown)).split("\n")
+    tags = ("mark" if matters else "span" for _, matters in shown)
+    lines = (f"<{t}>{_brief(x, _LONGEST_LINE)}</{t}>" for t, x in zip(tags, texts, strict=False))
     return f"<pre>{''.join(lines)}</pre>"
 
 
@@ -109,7 +107,7 @@ def example_html(release: Release) -> str:
     found = [(each, unit) for unit in units if (each := _passages(unit, shown.code(unit)))]
     if not found:
         return ""
-    passages, unit = min(found, key=lambda each: sum(len(side.lines) for side in each[0]))
+    passages, unit = min(found, key=lambda each: sum(side.size for side in each[0]))
     systems = release.slices[name].naive_of(method), method
     sides = (
         f"<div><h4>{_TITLES[row.ground_truth == 'secure']} <small>{escape(passage.path)}</small>"

@@ -88,7 +88,9 @@ def show_slice(release: Release) -> None:
     about = getattr(result.selection.slice.registration, "description", "")
     if (more := len(losses := sentences.other_losses(release)) - _MOST_LOSSES) > 0:
         losses[_MOST_LOSSES:] = [f"The other results hold {more} more of these losses."]
-    notes = (each[0].upper() + each[1:] for each in sentences.slice_caveats(result))
+    names = tuple(f"{name}: " for name in result.systems)  # which keep their own spelling
+    caveats = sentences.slice_caveats(result)
+    notes = (each if each.startswith(names) else each[0].upper() + each[1:] for each in caveats)
     _html(
         f"<p>{escape(about)}</p>" * bool(about)
         + _verdict(release)
