@@ -65,7 +65,7 @@ def _authored_rows(name: str, folder: Path) -> list[BenchEntry]:
 
 
 def _registration(rows: Sequence[BenchEntry]) -> Registration:
-    """An audit gets the lowest cap that lets every flaw be found, since the apps are small."""
+    """An audit gets the lowest `cap` that lets every flaw be found, since the apps are small."""
     flaws = Counter(row.repo for row in rows if row.places and row.ground_truth == "vuln")
     if not flaws:
         return Registration.today("pair_correct")

@@ -16,7 +16,7 @@ _REFUSED = "<refused>"
 
 
 class Differential(ABC):
-    """One handler beside an independent statement of what its inputs mean."""
+    """One handler, with an independent statement of what its inputs mean."""
 
     handler: str
     #: What a misread input lets its sender do.

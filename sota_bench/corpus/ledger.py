@@ -88,7 +88,7 @@ def record(found: SliceFile, rows: Sequence[BenchEntry]) -> None:
 
 
 def _growable(found: SliceFile, workspace: Path) -> SliceFile:
-    """An installed slice grows as a copy in the workspace, and a spreadsheet as JSONL beside it."""
+    """An installed slice grows as a copy in the workspace, and a spreadsheet as a JSONL copy."""
     if not is_installed(found.path, workspace) and found.path.suffix == ".jsonl":
         return found
     folder = workspace / "datasets" if is_installed(found.path, workspace) else found.path.parent

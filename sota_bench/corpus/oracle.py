@@ -168,7 +168,7 @@ async def _try(
 async def prove(
     probes: Sequence[Probe], participants: Participants, seconds: float | None = None
 ) -> Proof:
-    """Label one handler by trying all its probes. A breach stands, whatever fails after it."""
+    """Label one handler by trying all its probes. A breach counts, whatever fails after it."""
     seen: list[tuple[Probe, Attempt]] = []
     doubts = []
     with move_on_after(seconds) as limit:

@@ -188,7 +188,7 @@ def probe_app(
 
     Args:
         probe_file: A Python file with `PRINCIPALS` and subclasses of `Probe`.
-        url: The app's address on loopback, with MCP at /mcp. Beside `stdio`, it is only for REST.
+        url: The app's address on loopback, with MCP at /mcp. With `stdio`, it is only for REST.
         timeout: Seconds for each handler, and for each process to start.
         stdio: The command of an MCP server. Each principal gets a process of it.
 

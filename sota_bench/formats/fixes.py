@@ -27,7 +27,7 @@ from sota_bench.storage.layout import imported_file
 from sota_bench.storage.registry import Registration
 from sota_bench.storage.repositories import Repositories
 
-#: A scanner points at the harmful statement, which a new check stands next to.
+#: A scanner points at the harmful statement, and a new check is added next to it.
 _NEAR = 3
 #: By a row's field, the columns that may give it. The first that is filled counts.
 _COLUMNS = {
@@ -93,8 +93,8 @@ def _with_rewrites(changes: list[Change]) -> list[Change]:
     return changes
 
 
-def _mended_file(clone: Path, parent: str, fix: str, given: str | None) -> Change:
-    """`given` may be its path before the fix, or after."""
+def _fixed_file(clone: Path, parent: str, fix: str, given: str | None) -> Change:
+    """The one flawed file that a fix changes. `given` is its path before or after the fix."""
     changes, modules = changes_between(clone, parent, fix)
     changes = _with_rewrites(changes)
     if given:
@@ -151,7 +151,7 @@ def _twins(cells: Mapping[str, str], repo: str, clone: Path) -> Iterator[BenchEn
     if not (cwes := field_cwes(as_list(cell := cells.get("cwe", "")))):
         raise ValueError(f"cwe is {cell or 'empty':.80}; give the flaw's class, such as CWE-89")
     fix, parent, date = _commits(cells["fix_commit"], clone)
-    change = _mended_file(clone, parent, fix, cells.get("file"))
+    change = _fixed_file(clone, parent, fix, cells.get("file"))
     hunks, name = hunks_between(clone, change), cells.get("id") or fix[:10]
     flawed = {"evidence_date": date, "group": change.old_path, "family": cwes[0]}
     flawed |= _described(cells)

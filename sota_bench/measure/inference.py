@@ -13,8 +13,8 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+import scipy  # which loads `special` only when a command needs it
 from numpy.typing import NDArray
-from scipy import special
 
 from sota_bench.core.metrics import EVENT_PREFIX, Array, Counts, Metric
 
@@ -34,12 +34,12 @@ _RUNS_ALPHA = 0.05
 
 def t_critical(alpha: float, df: float) -> float:
     """The value of Student's t whose two tails hold `alpha`."""
-    return float(special.stdtrit(df, 1 - alpha / 2))
+    return float(scipy.special.stdtrit(df, 1 - alpha / 2))
 
 
 def t_two_sided(t: float, df: float) -> float:
     """The two-sided p-value of Student's t."""
-    return max(2 * float(special.stdtr(df, -abs(t))), _SMALLEST_P)
+    return max(2 * float(scipy.special.stdtr(df, -abs(t))), _SMALLEST_P)
 
 
 def wilson(rate: float, n: float, z: float) -> tuple[float, float]:
@@ -77,7 +77,7 @@ def mcnemar_exact(b: int, c: int) -> McNemarResult:
         raise ValueError(f"counts cannot be negative: b={b}, c={c}")
     if b == c:
         return McNemarResult(b, c, b + c, 1.0, "tie")
-    tail = float(special.betainc(max(b, c), min(b, c) + 1, 0.5))  # of a fair coin's binomial
+    tail = float(scipy.special.betainc(max(b, c), min(b, c) + 1, 0.5))  # of a fair coin's binomial
     p_value = min(max(2 * tail, _SMALLEST_P), 1.0)
     return McNemarResult(b, c, b + c, p_value, "method" if c > b else "naive")
 
@@ -236,7 +236,7 @@ def between_runs(values: Array, noise: float, df: float, scope: Scope = "general
     In the scope "these", nothing else counts how a tree's replies vary, so any excess is added.
     """
     spread, runs = round(float(np.var(values, ddof=1)), 15), len(values)
-    critical_f = special.fdtri(runs - 1, max(df, 1) * (runs - 1), 1 - _RUNS_ALPHA)
+    critical_f = scipy.special.fdtri(runs - 1, max(df, 1) * (runs - 1), 1 - _RUNS_ALPHA)
     is_real = spread > noise * (max(critical_f, 1) if scope == "general" else 1)
     return Variance((spread - noise) / runs if is_real else 0.0, runs - 1)
 

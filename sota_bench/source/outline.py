@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 
 from sota_bench.source.syntax import Grammar, Span, Syntax, grammar_of
 
-#: Of a longer function, a place is one block.
+#: In a function with more lines, a location is one block of it.
 LONGEST = 120
 #: Without a parser, nothing tells a function from a whole class or page, so a block is shorter.
 _LONGEST_UNPARSED = 30
@@ -26,7 +26,7 @@ class Outline:
     def __init__(self, grammar: Grammar | None, text: str) -> None:
         self._grammar, self._text = grammar, text
         self._raw = ["", *text.removesuffix("\n").split("\n")]
-        #: Without their indentation, by number.
+        #: The lines by number, without their indentation.
         self.lines = [line.strip() for line in self._raw]
         self.whole = Span(1, len(self.lines) - 1)
 
@@ -62,7 +62,7 @@ class Outline:
 
     @cached_property
     def functions(self) -> list[Span]:
-        """With their decorators. An inner one comes after the one around it."""
+        """The functions with their decorators. An inner one comes after the one around it."""
         return self._syntax.functions() if self._syntax else []
 
     def uses(self, name: str) -> list[int]:
@@ -102,11 +102,11 @@ class Outline:
         return found
 
     def function_at(self, line: int) -> Span | None:
-        """The innermost."""
+        """The innermost function that holds a line."""
         return self._innermost.get(line)
 
     def function_over(self, first: int, last: int) -> Span | None:
-        """The innermost that holds all of these lines, or else the one at their start."""
+        """The innermost function that holds all of these lines, or else the one at their start."""
         holding = (f for f in reversed(self.functions) if f.first <= first and last <= f.last)
         return next(holding, self.function_at(first))
 

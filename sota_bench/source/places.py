@@ -35,14 +35,14 @@ class Place(NamedTuple):
 def parse_place(text: str) -> Place:
     if not (found := _PLACE.fullmatch(text)) or int(found[3] or found[2]) < int(found[2]):
         raise ValueError(
-            f"write a place as path:first-last, such as app.py:10-24, not {text!r:.80}"
+            f"write a location as path:first-last, such as app.py:10-24, not {text!r:.80}"
         )
     path = found[1].replace("\\", "/").removeprefix("./")
     return Place(path, int(found[2]), int(found[3] or found[2]))
 
 
 def places_of(row: BenchEntry) -> list[Place]:
-    """Those that the row lists, or else its own lines. Code with no line is all one place."""
+    """A row's `places`, or else its own lines, or else all of its code."""
     if row.places is not None:
         return list(map(parse_place, row.places))
     if row.line_unknown and not row.known_line and (code := (row.source or {}).get(row.file)):
@@ -57,10 +57,10 @@ def _lines_in(finding: Finding, places: Sequence[Place]) -> int:
 
 
 def lies_in(finding: Finding, places: Sequence[Place]) -> bool:
-    """For a finding whose path has been resolved.
+    """Whether a finding, whose path has been resolved, lies in one of the locations.
 
     A range needs its middle and half of its lines there, so it has no more chances than one line.
-    A place of one line does not say how far its flaw goes, so a function may start on it too.
+    A location of one line does not say where its flaw ends, so a range may also start on it.
     """
     middle = finding.middle or 0
     has_middle = any(p.path == finding.path and p.first <= middle <= p.last for p in places)

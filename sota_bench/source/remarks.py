@@ -1,7 +1,7 @@
 """What may have cost a scanner or an agent its score, as counts and in sentences.
 
 The counts travel in each prediction's `remarks`. They name no file, line or rule, since a finding
-outside the key may be a flaw that nobody has disclosed.
+outside the known flaws may be a flaw that nobody has disclosed.
 """
 
 from collections import Counter
@@ -17,13 +17,13 @@ _FROM_ROOT = "They match nothing. Have paths given from the root of the tree"
 #: By kind: what was counted, and what follows from it.
 _REMARKS = {
     "no_place": (
-        "Findings in which no place can be read",
+        "Findings in which no location can be read",
         "They take a rank and match nothing. Give each a `path` and a `line`, or a `location` "
         "such as app.py:5",
     ),
     "failed": (
         "Scans that report a failure",
-        "Their findings count, but some may be missing. Mend what the scanner complains of",
+        "Their findings count, but some may be missing. Fix the errors that the scanner reports",
     ),
     "notified": (
         "Errors and warnings of the scanner, such as a file that it could not parse",
@@ -53,7 +53,7 @@ _REMARKS = {
     ),
     "lfs": (
         "Git LFS pointers",
-        "They stand in place of their files, so no flaw in those can be found. Give such a row "
+        "The files themselves are missing, so no flaw in them can be found. Give such a row "
         "its `source`",
     ),
     "not_in_tree": (
@@ -69,20 +69,23 @@ _REMARKS = {
         "Nothing can match them. Correct their rows, which `sota-bench validate` checks",
     ),
     "unchecked": (
-        "Findings whose paths could not be checked, as the source is not at hand",
-        "They count only if given from the root. Name a clone under `repos` in a release file",
+        "Findings whose paths could not be checked, because the source is not available",
+        "They count only if given from the root. Name a clone with --repo, or `repos` in a release",
     ),
     "own_lines": (
-        "Pairs whose fix is not known, as its source is not at hand or holds other changes too",
+        "Pairs whose fix is not known, because its source is not available or has other changes",
         "Only their own lines count. List a flaw's `places` in its rows",
     ),
 }
 #: Why a flaw was missed, the nearest miss first: what it has, and the remedy.
 _MISSES = {
-    "cap": ("a finding that ranks below the cap", "Report fewer findings, the surest first"),
-    "no_cwe": ("a finding in the right place that names no CWE", f"To count it, {_MAP}"),
+    "cap": (
+        "a finding that ranks beyond the limit on findings",
+        "Report fewer findings, the surest first",
+    ),
+    "no_cwe": ("a finding in the right location that names no CWE", f"To count it, {_MAP}"),
     "other_cwe": (
-        "a finding in the right place whose CWE is of another class",
+        "a finding in the right location whose CWE is of another class",
         f"If it means that flaw, have it name a related CWE, or {_MAP}",
     ),
     "wide_range": (
@@ -141,7 +144,7 @@ def miss_reasons(predictions: Iterable[Prediction]) -> dict[str, str]:
 def remark_sentences(
     counts: Mapping[str, int], examples: Mapping[str, str] | None = None
 ) -> Iterator[str]:
-    """One for each kind that was counted. `examples` are for a terminal, and never for a report."""
+    """A sentence for each kind that was counted. Give `examples` only for a terminal."""
     for kind, (what, advice) in _REMARKS.items():
         if counts.get(kind):
             example = f", such as {examples[kind]!r:.200}" if examples and kind in examples else ""
@@ -191,7 +194,7 @@ def _sentences(rows: Sequence[BenchEntry], runs: Runs) -> Iterator[str]:
 def explanation(rows: Sequence[BenchEntry], runs: Runs) -> list[str]:
     """Why one system's findings earned nothing or less than they might, with counts and remedies.
 
-    A cause of misses is told if no flaw was found, or if it cost a tenth of the flaws.
+    A cause of misses is reported if no flaw was found, or if it cost a tenth of the flaws.
 
     Args:
         rows: The rows that were scored.

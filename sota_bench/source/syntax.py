@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
@@ -111,7 +111,10 @@ def _text(node: "Node | None") -> str:
 
 
 def _field(node: "Node", *names: str) -> "Node | None":
-    return next(filter(None, map(node.child_by_field_name, names)), None)
+    for name in names:
+        if found := node.child_by_field_name(name):
+            return found
+    return None
 
 
 def _ancestors(node: "Node") -> Iterator["Node"]:
@@ -119,9 +122,14 @@ def _ancestors(node: "Node") -> Iterator["Node"]:
         yield (node := parent)
 
 
-def _words(node: "Node | None") -> list[str]:
-    """`Orders` and `show` of `Orders<T>::show`."""
-    return re.findall(r"~?[\w$]+[?!]?", re.sub(r"<.*>|\[.*\]", "", _text(node)[-200:]))
+@lru_cache(maxsize=8192)  # the versions of a file share most of their names
+def _words_in(text: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"~?[\w$]+[?!]?", re.sub(r"<.*>|\[.*\]", "", text)))
+
+
+def _words(node: "Node | None") -> tuple[str, ...]:
+    """The words of a name, such as `Orders` and `show` of `Orders<T>::show`."""
+    return _words_in(_text(node)[-200:]) if node else ()
 
 
 def _name(node: "Node") -> "Node | None":
@@ -135,9 +143,11 @@ def _name(node: "Node") -> "Node | None":
 def _owner(node: "Node") -> str:
     if receiver := _field(node, "receiver"):
         return "".join(_words(receiver)[-1:])
-    scopes = (each for each in _ancestors(node) if _field(each, "body"))
-    names = (_field(each, "type" if each.type == "impl_item" else "name") for each in scopes)
-    return "".join(_words(next(filter(None, names), None))[-1:])
+    for each in _ancestors(node):
+        named = _field(each, "type" if each.type == "impl_item" else "name")
+        if named and _field(each, "body"):
+            return "".join(_words(named)[-1:])
+    return ""
 
 
 def _span(whole: "Node", name: str, owner: str, named: "Node") -> Span:
@@ -156,7 +166,7 @@ def _declared(node: "Node") -> Span:
 
 
 def _anonymous(node: "Node", is_nested: bool) -> Span | None:
-    """It takes the name that it is registered under or assigned to.
+    """An anonymous function, under the name that it is registered with or assigned to.
 
     Inside another function, a mere callback is part of that function.
     """
@@ -193,7 +203,7 @@ class Syntax:
         self._found = QueryCursor(query).captures(self._root)
 
     def functions(self) -> list[Span]:
-        """With their decorators. An inner one comes after the one around it."""
+        """The functions with their decorators. An inner one comes after the one around it."""
         found, end = dict[Span, None](), 0
         for node in sorted(self._found.get("function", ()), key=lambda each: each.start_byte):
             if node.type not in self._anonymous:

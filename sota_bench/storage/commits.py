@@ -52,7 +52,7 @@ def _lines(start: bytes, count: bytes | None) -> range:
 
 
 def _alike(like: Iterable[str]) -> list[str]:
-    """Paths with the same endings. That spares pictures and data, which a clone may lack."""
+    """Pathspecs for the same endings, so that git reads no pictures or data that may be missing."""
     endings = {PurePosixPath(path).suffix or PurePosixPath(path).name for path in like}
     return [f":(top)*{glob.escape(each)}" for each in sorted(endings)] or [":/"]
 
@@ -157,7 +157,7 @@ class History:
         return {name: sha for name, sha in pairs if sha in self.commits}
 
     def _diffs(self, commits: Iterable[str], like: Iterable[str], *options: str) -> bytes:
-        """Each against its first parent."""
+        """The diff of each commit against its first parent."""
         arguments = ("diff-tree", "--stdin", "-r", "-M", *options, "--", *_alike(like))
         pairs = (f"{sha} {parent}\n" for sha in commits for parent in self.commits[sha].parents[:1])
         stdin = "".join(pairs).encode()
@@ -220,8 +220,8 @@ class Renames:
 
     def may_exist(self, path: str, position: int) -> bool:
         """False if the file is yet to be added at that position."""
-        later = (each for each in self._events.get(path, ()) if each[0] > position)
-        return min(later, default=(0, True))[1]
+        later = [each for each in self._events.get(path, ()) if each[0] > position]
+        return not later or min(later)[1]
 
     def follow(self, path: str, start: int, end: int) -> str:
         """What the file with this path at one position is called at another."""

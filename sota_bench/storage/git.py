@@ -185,7 +185,7 @@ class FilesAt(Mapping[str, str]):
         return len(self.blob_ids)
 
     def read_all(self, paths: Iterable[str]) -> Iterator[str]:
-        """Many files at the price of a few calls."""
+        """Read many files with a few calls of git."""
         names = [self.blob_ids[path].encode() for path in paths]
         return (content.decode(errors="replace") for content in blobs(self.folder, names))
 

@@ -130,7 +130,7 @@ def files_at_hand(context: Context, repo: str, commit: str) -> FilesAt:
     if not isinstance(clones, Repositories):
         clones = Repositories.of_workspace(context.workspace, {})
     if not (clone := clones.at_hand(repo, commit)):
-        raise ValueError(f"the source of {repo} is not at hand")
+        raise ValueError(f"the source of {repo} is not available")
     return FilesAt(clone, commit)
 
 

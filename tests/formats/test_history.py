@@ -207,7 +207,7 @@ def test_importing_again_adds_what_is_new_and_a_slice_holds_several_repositories
         ("shop", "--repo OWNER/NAME"),
         ("nowhere --repo a/b", "no git repository"),
         ("shop --repo a/b --commit abcdef1", "has no commit 'abcdef1'"),
-        ("shop --repo a/b --name ../x", "a slice's name"),
+        ("shop --repo a/b --name ../x", "only letters, digits"),
         ("shop --repo a/b --name authz_v1", "choose another"),
         ("shop --repo a/b --osv shop", "holds none"),
         ("shop --repo a/b", "--table or --osv"),

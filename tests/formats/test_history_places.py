@@ -8,6 +8,7 @@ from sota_bench.core.rows import row_record
 from sota_bench.formats import read_slice
 from sota_bench.formats.history import import_history
 from sota_bench.source.callers import CallGraph
+from sota_bench.source.handlers import is_route
 from sota_bench.source.places import Place
 from sota_bench.storage.git import git
 
@@ -48,10 +49,61 @@ def test_entry_points_are_suggested_and_count_for_nothing():
     assert "views.py" not in str(row_record(row, extra=False))
 
 
-def test_a_draft_has_few_suggestions():
-    views = "".join(f"def show_{n}(request):\n    can_read(1, 2)\n" for n in range(9))
+@pytest.mark.parametrize(("callers", "expected"), [(5, 5), (6, 0)])
+def test_code_that_is_widely_shared_gets_no_entry_points(callers, expected):
+    views = "".join(f"def show_{n}(request):\n    can_read(1, 2)\n" for n in range(callers))
     row = draft({"access.py": ACCESS, "views.py": views}, {"access.py": OWNED})
-    assert len(suggested(row)) == 5
+    assert len(suggested(row)) == expected
+
+
+def test_a_fix_that_changes_one_of_its_entry_points_gets_no_others():
+    views = VIEWS.replace('"can_read"', "can_read(1, 2)")
+    fixed = {"access.py": OWNED, "views.py": views.replace("(1, 2)", "(request.user, 2)")}
+    assert suggested(draft({"access.py": ACCESS, "views.py": views}, fixed)) == {}
+
+
+ROUTED = {
+    "main.go": "func main() {\n\tserve()\n}\n",
+    "api/router.go": """func serve() {
+\tr.Handle("POST", "/orders", auth, show)
+\tr.Handle("POST", "/bills", auth, wrap(pay()))
+}
+func auth() {}
+""",
+    "api/views.go": "func show() {\n\tload()\n}\nfunc pay() {}\n",
+    "db/store.go": "func load() {\n\tread()\n}\nfunc pay() {}\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "place", "expected"),
+    [
+        ("api/router.go", "wrap(", "3-3", {"api/views.go:4-4": "handles a changed route"}),
+        ("api/views.go", "load(", "1-3", {"api/router.go:2-2": "registers show"}),
+        ("db/store.go", "read(", "1-3", {"api/views.go:1-3": "calls load"}),
+    ],
+)
+def test_routes_and_handlers_suggest_each_other(path, old, place, expected):
+    row = draft(ROUTED, {path: ROUTED[path].replace(old, f"{old}admin, ")})
+    assert row.places == row.fixed_places == [f"{path}:{place}"]
+    assert suggested(row) == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("router.get('/orders', auth, show);", True),
+        ('path("orders/<int:id>/", views.show, name="order"),', True),
+        ("$app->post('/orders', $show);", True),
+        ('app.MapGet("/orders", Show);', True),
+        ('@app.get("/orders", response_model=Order)', False),
+        ("router.get('/orders', (req, res) => {", False),
+        ("const orders = await http.get('/orders', options)", False),
+        ('settings.get("orders", default)', False),
+    ],
+)
+def test_a_route_is_told_by_its_line(line, expected):
+    assert is_route(line) == expected
 
 
 def test_suggestions_do_without_a_file_that_the_clone_lacks():
@@ -91,7 +143,7 @@ def test_suggestions_do_without_a_file_that_the_clone_lacks():
     ],
 )
 def test_callers_are_followed_by_name(files, expected):
-    found = CallGraph(files).entry_points([Place(next(iter(files)), 1, 1)])
+    found = CallGraph(files).entry_points(Place(next(iter(files)), 1, 1))
     assert {str(place): reason for place, reason in found} == expected
 
 
@@ -155,7 +207,7 @@ def test_a_file_that_git_is_told_not_to_diff_is_read():
 @pytest.mark.parametrize(
     ("path", "encoding", "reason"),
     [
-        ("a.py", "utf-16", "a.py, which is binary or in UTF-16"),
+        ("a.py", "utf-16", "a.py, which is binary, is in UTF-16"),
         ("a.py", "utf-8", "versions"),
         ("requirements.txt", "utf-8", "a dependency or the build in requirements.txt"),
         ("vendor/a.py", "utf-8", "not the project's code, such as vendor/a.py"),
@@ -168,6 +220,12 @@ def test_a_fix_without_a_place_is_skipped_for_its_true_reason(path, encoding, re
         commit(CLONE, {}, message)
     with pytest.raises(ValueError, match=reason):
         drafts()
+
+
+def test_a_file_whose_lines_end_in_cr_alone_is_skipped_for_that_reason():
+    before, after = (f"import a\n{text}".replace("\n", "\r") for text in (ACCESS, OWNED))
+    with pytest.raises(ValueError, match="ends its lines with CR alone"):
+        draft({"a.py": before}, {"a.py": after})
 
 
 def test_a_commit_for_several_advisories_is_divided_by_its_comments():

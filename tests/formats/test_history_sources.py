@@ -8,7 +8,7 @@ from made import commit, handlers, shop
 
 from sota_bench.formats import read_slice
 from sota_bench.formats.history import import_history
-from sota_bench.formats.history.advisories import raises_dependency
+from sota_bench.formats.history.advisories import upgrades_dependency
 from sota_bench.review import Review, Reviewer
 from sota_bench.storage.git import git
 
@@ -111,7 +111,7 @@ def test_a_suggestion_names_its_commit_and_steers_only_the_choice_of_the_commit(
     ],
 )
 def test_a_raised_dependency_is_told_by_its_words(line, expected):
-    assert raises_dependency(line) == expected
+    assert upgrades_dependency(line) == expected
 
 
 def test_a_squashed_commit_that_lists_a_raised_dependency_is_no_fix_of_it():

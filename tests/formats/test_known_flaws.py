@@ -77,7 +77,7 @@ def test_lines_are_read_as_people_write_them(cells, places):
         ({"lines": "around 40"}, "row 2: write a flaw's lines such as"),
         ({"lines": "1,200"}, "row 2: 1,200 may be one line or two"),
         ({"lines": [4, 6]}, "row 2: write a flaw's lines such as"),
-        ({"lines": "9-4"}, "row 2: write a place as"),
+        ({"lines": "9-4"}, "row 2: write a location as"),
         ({"commit": "v1.2"}, "row 2: give the commit as its hash"),
         ({"label": "secure"}, "row 1: the row has no ground_truth or label"),
         ({"target": 0}, "--column target=label"),

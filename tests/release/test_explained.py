@@ -68,7 +68,12 @@ def test_an_agents_paths_are_resolved_and_its_misses_explained(audited):
     for path in ("shop/views.py", "/project/src/shop/views.py", "app/../views.py:2"):
         assert audited({"path": path} | ({} if ":" in path else {"line": 2}))["recall"] == 1
     late = [{"path": "db.py", "line": n} for n in range(1, 26)] + [{"path": "views.py", "line": 2}]
-    parts = ["None of its findings (26)", "below the cap: 1 of 1", "Submodules: 1", "pointers: 1"]
+    parts = [
+        "None of its findings (26)",
+        "beyond the limit on findings: 1 of 1",
+        "Submodules: 1",
+        "pointers: 1",
+    ]
     said = audited(*late)["explanation"]
     assert all(part in each for part, each in zip(parts, said, strict=False)) and "25" in said[-1]
 

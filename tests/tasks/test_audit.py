@@ -173,7 +173,7 @@ def test_a_range_as_wide_as_the_file_earns_nothing_and_is_explained(cli, place):
 def test_a_place_that_cannot_be_read_is_told_with_its_keys(cli):
     answer(cli, [ONE, TWO], [{"path": "app.py", "line": 5}, {"where": "app.py", "row": 25}])
     done = cli("score", "mine.jsonl", "answers.jsonl")
-    assert "no place can be read: 1." in done.out and "`path` and a `line`" in done.out
+    assert "no location can be read: 1." in done.out and "`path` and a `line`" in done.out
     assert "keys ['row', 'where']" in done.err
 
 
@@ -240,9 +240,9 @@ def test_an_answer_cannot_grade_itself(cli):
 @pytest.mark.parametrize(
     "change, message",
     [
-        ({"places": ["app.py"]}, "write a place as path:first-last"),
-        ({"places": ["app.py:9-3"]}, "write a place as path:first-last"),
-        ({"places": []}, "needs a place"),
+        ({"places": ["app.py"]}, "write a location as path:first-last"),
+        ({"places": ["app.py:9-3"]}, "write a location as path:first-last"),
+        ({"places": []}, "needs a location"),
         ({"group": None}, "needs a `group`"),
         ({"task": None}, "needs `task` set to audit"),
     ],
@@ -334,7 +334,7 @@ def test_floors_are_kept_once_the_source_is_gone(repository):
 def test_the_text_of_unmatched_findings_stays_in_runs(repository, cli):
     file = release_of(printing(*reported(25, 333)), more="model_cutoff = 2026-03-01")
     page = Path(cli("release", file, "--json").value["report"]).read_text()
-    assert "Is it memory?" in page and "Its key is incomplete" in page
+    assert "Is it memory?" in page and "Not all its flaws are known" in page
     files = [each for each in Path().glob("*/**/*") if each.is_file()]
     assert {each.parts[0] for each in files if SECRET.encode() in each.read_bytes()} == {"runs"}
 

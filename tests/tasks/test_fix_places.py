@@ -132,7 +132,7 @@ def test_twins_at_commits_keep_their_places_when_the_clone_is_gone(tmp_path):
     shutil.rmtree(clone)
     assert flags(rows, found, [], context=Context(slice="s")) == [True, False]
     unknown = explanation(rows, [graded(rows, found, [])])
-    assert ["not at hand" in each for each in unknown] == [False, True, True]
+    assert ["not available" in each for each in unknown] == [False, True, True]
 
 
 def test_stored_places_and_listings_still_open(tmp_path):

@@ -18,7 +18,7 @@ _ID = re.compile(r"(?<![a-z0-9])(GHSA(?:-[a-z0-9]{4}){3}|CVE-\d{4}-\d{4,})(?![a-
 _SIDE_BY_SIDE = re.compile(rf"{_ID.pattern}[\s(/\[\],:=`-]{{1,4}}{_ID.pattern}", re.I)
 _ANOTHER_FLAW = re.compile(rf"\b(for|of|to|in|like|after)\W+{_ID.pattern}", re.I)
 _URL = re.compile(r"https://[\w./?=-]+\w")
-_RAISES_DEPENDENCY = re.compile(
+_UPGRADES_DEPENDENCY = re.compile(
     r"""\(deps(-dev)?\): | \b(bump|upgrad|updat|pinn)\w*+
     (?!\W+(the\W)?(changelog|docs?|release|version)\b)  # these are the project's own
     ( (?<=bump) | (?<=bumped) | .{0,80}?(\bdependenc|(\bto|\bversion|>=)\W{1,4}v?\d+\.\d) )""",
@@ -28,7 +28,7 @@ _COLUMNS = {"fix_commit", "id", "aliases", "cwe", "file", "evidence_date", "url"
 
 
 class Words(NamedTuple):
-    """A text about a flaw, and its source as a reviewer is told it."""
+    """A text about a flaw, with the name of its source for the reviewer."""
 
     source: str
     text: str
@@ -51,14 +51,14 @@ class Advisory:
     files: list[str] = field(default_factory=list)
     #: The commits that a record names and the clone lacks.
     missing: list[str] = field(default_factory=list)
-    #: The commits and changelogs that name it as the reason to raise a dependency.
+    #: The commits and changelogs that name it as the reason to upgrade a dependency.
     dependency: list[str] = field(default_factory=list)
     reverted: list[str] = field(default_factory=list)
     withdrawn: list[str] = field(default_factory=list)
 
     @property
     def id(self) -> str:
-        """A GHSA before a CVE, and that before any other."""
+        """Its GHSA, or else its CVE, or else its first id."""
         return min(self.ids, key=lambda name: (name[:5] != "GHSA-", name[:4] != "CVE-"))
 
 
@@ -67,8 +67,8 @@ def standard_id(name: str) -> str:
     return f"{prefix.upper()}-{rest.lower()}" if _ID.fullmatch(name) else name
 
 
-def raises_dependency(line: str) -> bool:
-    return bool(_RAISES_DEPENDENCY.search(line))
+def upgrades_dependency(line: str) -> bool:
+    return bool(_UPGRADES_DEPENDENCY.search(line))
 
 
 class Mentions:
@@ -83,7 +83,7 @@ class Mentions:
         return list(dict.fromkeys([*map(standard_id, _ID.findall(text)), *own]))
 
     def advisories_in(self, text: str, *, is_entry: bool = False) -> Iterator[Advisory]:
-        """A CWE counts only in a text about one advisory.
+        """The advisories that a text names. Its CWEs count only if there is just one.
 
         A GHSA and a CVE are one advisory if they stand side by side. In a changelog's entry they
         also are if they stand apart, unless it refers to one, as in "a bypass of CVE-…".
@@ -98,24 +98,24 @@ class Mentions:
             yield Advisory(names, cwes=list(cwe_ids(text)) if names == ids else [], urls=urls)
 
 
-def _telling(commit: Commit) -> str:
-    """A merge into a fix's branch brings other people's changes."""
+def _own_message(commit: Commit) -> str:
+    """The message without the branch that a merge goes into, since that merge is not its fix."""
     if len(commit.parents) > 1 and " into " in commit.subject:
         return commit.subject.partition(" into ")[0] + commit.message.strip()[len(commit.subject) :]
     return commit.message
 
 
 def in_messages(history: History, mentions: Mentions) -> Iterator[Advisory]:
-    """One for each advisory that each commit names."""
+    """A record for each advisory that each commit's message names."""
     for sha, commit in history.commits.items():
-        if not (ids := mentions.ids_in(text := _telling(commit))):
+        if not (ids := mentions.ids_in(text := _own_message(commit))):
             continue
         by_line = {line: set(mentions.ids_in(line)) for line in text.splitlines()}
         for advisory in mentions.advisories_in(text):
             lines = [line for line, named in by_line.items() if named.intersection(advisory.ids)]
             if sha in history.reverts:
                 advisory.reverted.append(sha)
-            elif raises_dependency(commit.subject) or all(map(raises_dependency, lines)):
+            elif upgrades_dependency(commit.subject) or all(map(upgrades_dependency, lines)):
                 advisory.dependency.append(sha)
             else:
                 advisory.commits.append(sha)
@@ -182,7 +182,7 @@ def in_table(path: StrPath, history: History) -> list[Advisory]:
 
 
 def joined(records: Iterable[Advisory]) -> list[Advisory]:
-    """One for all the records that share an id. Earlier records count first."""
+    """Join the records that share an id. What an earlier record says comes first."""
     records, groups = list(records), dict[str, set[str]]()
     for record in records:
         ids = set(record.ids).union(*(groups.get(name, ()) for name in record.ids))

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from textwrap import shorten
 
-from sota_bench.formats.history.advisories import Advisory, Mentions, Words, raises_dependency
+from sota_bench.formats.history.advisories import Advisory, Mentions, Words, upgrades_dependency
 from sota_bench.storage.commits import History
 from sota_bench.storage.git import FilesAt
 
@@ -55,9 +55,9 @@ def _commits_by_number(history: History) -> dict[str, list[str]]:
 
 
 def _without_foreign_numbers(text: str, repo: str) -> str:
-    """Another project's pull request is not ours of the same number.
+    """Remove the references to other repositories' pull requests and issues.
 
-    A file that never names the repository is taken to know it by another name.
+    A file that never names this repository is left alone, since it may use an earlier name.
     """
 
     def own_only(found: re.Match[str]) -> str:
@@ -78,7 +78,7 @@ def _entries(history: History, repo: str, mentions: Mentions) -> Iterator[tuple[
 
 
 def in_changelogs(history: History, repo: str, mentions: Mentions) -> Iterator[Advisory]:
-    """One for each advisory of each entry, with the commits that the entry refers to."""
+    """A record for each advisory of each entry, with the commits that the entry refers to."""
     if not (entries := list(_entries(history, repo, mentions))):
         return
     numbered = _commits_by_number(history)
@@ -89,7 +89,7 @@ def in_changelogs(history: History, repo: str, mentions: Mentions) -> Iterator[A
         commits += [sha for number in numbers for sha in numbered.get(number, ())]
         prose = " ".join(_MARKUP.sub(r"\1", entry).split())
         for advisory in mentions.advisories_in(entry, is_entry=True):
-            if raises_dependency(prose):
+            if upgrades_dependency(prose):
                 advisory.dependency.append(path)
             else:
                 advisory.commits += commits

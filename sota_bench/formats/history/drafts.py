@@ -26,13 +26,22 @@ from sota_bench.formats.history.placing import (
 )
 from sota_bench.formats.history.relevance import without_stale_commits
 from sota_bench.formats.history.storing import rows_so_far, store_drafts
-from sota_bench.formats.history.suggested_places import suggested_places
-from sota_bench.formats.history.suggestions import may_be_of, suggestion
+from sota_bench.formats.history.suggestions import (
+    call_graph,
+    cwe_suggestion,
+    may_be_of,
+    place_suggestions,
+)
 from sota_bench.source.places import Place
 from sota_bench.storage.commits import History, Renames
 from sota_bench.storage.files import StrPath
 from sota_bench.storage.git import is_shallow
 from sota_bench.storage.repositories import remember_clone, repo_key
+
+_ABSENT = (
+    "the code that its fix changed is not at the audited commit; to draft it at another commit, "
+    "give --commit and --name"
+)
 
 
 @dataclass(frozen=True)
@@ -86,7 +95,7 @@ def _present(
         elif found := list(tree.found(flaw)):
             present[flaw] = found
         else:
-            skipped[flaw.advisory.id] = "the code that its fix changed is not at the audited commit"
+            skipped[flaw.advisory.id] = _ABSENT
     return present
 
 
@@ -101,11 +110,11 @@ def _notes(flaw: Flaw, others: Sequence[Flaw]) -> Iterator[str]:
         yield f"Its merges, backports, tests and docs: {', '.join(rest)}."
     sharing = (o.advisory.id for o in others if o is not flaw and own & {f.sha for f in o.fixes})
     if shared := ", ".join(sharing):
-        yield f"It shares a commit with {shared}, so some places may be theirs."
+        yield f"It shares a commit with {shared}, so some locations may be theirs."
 
 
 def _start(own: Sequence[Place], taken: set[tuple[str, int]]) -> tuple[str, int]:
-    """A line that no other row of the tree starts at, within its places if one is free."""
+    """A row's own line, which no other row of the tree has. It is in a location if one is free."""
     lines = ((each.path, line) for each in own for line in range(each.first, each.last + 1))
     beyond = ((own[0].path, line) for line in count(own[0].last))
     taken.add(start := next(each for each in chain(lines, beyond) if each not in taken))
@@ -113,7 +122,7 @@ def _start(own: Sequence[Place], taken: set[tuple[str, int]]) -> tuple[str, int]
 
 
 def _id_suffix(repo: str) -> str:
-    """For an advisory's id that another repository of the slice has already."""
+    """It is added to an advisory's id if another repository of the slice has that id already."""
     return f"@{repo.replace('/', '-')}"
 
 
@@ -131,10 +140,11 @@ def _rows(
     last = max(flaw.fixes[-1].landed for flaw in present)
     fixed = Tree(history, renames, history.main[last])
     fixed.preload(present)
-    extras = suggested_places(tree, present)
+    graph = call_graph(tree.files)
     for flaw in sorted(present, key=lambda each: (each.fixes[0].landed, each.advisory.id)):
         advisory, own = flaw.advisory, places(present[flaw])
         (file, line), vector = _start(own, taken), next(iter(advisory.vectors), None)
+        extra = cwe_suggestion(history, advisory) | place_suggestions(graph, tree, flaw, own)
         yield sparse_row(
             finding_id=advisory.id + suffix if advisory.id in ids else advisory.id,
             task="audit",
@@ -157,7 +167,7 @@ def _rows(
             public_url=next(iter(advisory.urls), None),
             evidence_date=min(advisory.dates),
             notes=" ".join(_notes(flaw, list(present))),
-            extra=suggestion(history, advisory) | extras[flaw] or None,
+            extra=extra or None,
             **shared,
         )
 
@@ -177,7 +187,7 @@ def _audited(history: History, commit: str | None, earlier: Sequence[BenchEntry]
 
 
 def _best_tree(history: History, renames: Renames, flaws: Sequence[Flaw], vertical: str) -> Tree:
-    """Flaws whose words suggest another class only break ties."""
+    """The tree with most flaws. Those whose words suggest another class only break ties."""
     weights = {f: len(flaws) if may_be_of(vertical, history, f.advisory) else 1 for f in flaws}
     return tree_with_most_flaws(history, renames, weights)
 
@@ -212,10 +222,10 @@ def import_history(
         clone: A git repository with its whole history.
         repo: Its name, as OWNER/NAME.
         workspace: Where the slice is stored, under datasets/imported/.
-        osv: A JSON file or a folder of OSV records, besides the ids in commits and changelogs.
-        table: A CSV or xlsx file with `fix_commit`, `id` and `cwe`, besides those too.
+        osv: A JSON file or a folder of OSV records. Commits and changelogs are read in any case.
+        table: A CSV or xlsx file with `fix_commit`, `id` and `cwe`, as one more source of fixes.
         commit: The commit to audit. By default, the one at which most flaws are present.
-        branch: The one that the fixes have reached.
+        branch: The branch that the fixes have reached.
         vertical: The class of flaw to audit: "authz", "injection", "xss", "ssrf", "traversal",
             "decode", a CWE such as "CWE-89" with its descendants, or "other" for any.
         since: Leave out the flaws that were public before this date.
@@ -227,7 +237,7 @@ def import_history(
     if not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)+", repo):
         raise ValueError(f"write --repo as OWNER/NAME, with no path, not {repo!r:.80}")
     if name is not None and (not name or slug(name) != name):
-        raise ValueError(f"a slice's name has letters, digits, - and _, unlike {name!r:.80}")
+        raise ValueError(f"write --name with only letters, digits, - and _, not {name!r:.80}")
     name = name or slug(f"history-{repo.replace('/', '-')}")
     vertical = checked_class("vertical", vertical)
     clone, workspace = Path(clone).expanduser(), Path(workspace)

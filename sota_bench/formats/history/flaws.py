@@ -1,5 +1,6 @@
 """From advisories to flaws: which commits fixed each, and what those changed."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,8 +17,8 @@ from sota_bench.storage.git import blobs
 
 #: A commit that changes more is a release or a refactoring, and would earn credit anywhere.
 MOST_FILES = 25
-#: As in git, a NUL among this many first characters marks a file as binary.
-_SNIFFED = 8000
+#: As in git, a NUL near the start marks a file as binary, and only LF ends a line.
+_UNREADABLE = re.compile(r"[^\0]{0,7999}\0|[^\n\r]*\r[^\n]+\n?\Z")
 
 
 class Fix(NamedTuple):
@@ -25,7 +26,7 @@ class Fix(NamedTuple):
     #: The position at which it, or a copy, reached the main line.
     landed: int
     edits: Edits
-    #: Those that may be no part of the flaw. Their places are only suggested.
+    #: The edits that may be no part of the flaw. Their locations are only suggested.
     doubtful: Sequence[tuple[Change, Edit]] = ()
 
 
@@ -37,7 +38,7 @@ class Flaw:
 
 
 def _code(advisory: Advisory, changes: Sequence[Change]) -> list[Change]:
-    """The flawed files among a commit's. A new file was not there to be flawed."""
+    """The changed files that can hold the flaw. A file that the commit adds cannot."""
     old = [each for each in changes if each.status != "A" and each.old_blob != each.new_blob]
     if advisory.files:
         return [each for each in old if {each.old_path, each.new_path} & set(advisory.files)]
@@ -93,9 +94,9 @@ class _Diffs:
         return [sha for sha in advisory.commits if _is_usable(advisory, self.changes.get(sha, ()))]
 
     def unreadable(self, advisory: Advisory, sha: str) -> list[Change]:
-        """Binary files, and text in an encoding such as UTF-16, which no system sees as text."""
+        """The files in which git and the systems see no lines of text."""
         changes = _code(advisory, self.changes[sha])
-        return [each for each in changes if "\0" in self._texts[each.old_blob][:_SNIFFED]]
+        return [each for each in changes if _UNREADABLE.match(self._texts[each.old_blob])]
 
     def edits(self, advisory: Advisory, sha: str) -> Iterator[tuple[Change, Edit]]:
         unreadable = self.unreadable(advisory, sha)
@@ -107,7 +108,7 @@ class _Diffs:
 
 
 def _copy_landed(history: History, sha: str, made: Edits) -> int | None:
-    """Where a backport's original or a squashed branch arrived, by its longest changed line."""
+    """Find a backport or a squashed branch on the main line, by its longest changed line."""
     lines = (
         (site.code.lines[number], change.new_path)
         for change, edit in made
@@ -120,8 +121,8 @@ def _copy_landed(history: History, sha: str, made: Edits) -> int | None:
     return history.first_with(line[:500], path, sha) if line and "\0" not in line else None
 
 
-def _once(history: History, advisory: Advisory, fixes: list[Fix]) -> list[Fix]:
-    """A merge or the commits that it brought, not both. One named for the advisory is its whole."""
+def _merge_or_commits(history: History, advisory: Advisory, fixes: list[Fix]) -> list[Fix]:
+    """Keep a merge if its subject names the advisory, and otherwise the commits that it brought."""
 
     def rank(fix: Fix) -> int:
         commit = history.commits[fix.sha]
@@ -133,7 +134,7 @@ def _once(history: History, advisory: Advisory, fixes: list[Fix]) -> list[Fix]:
 
 
 def _without_doubtful(history: History, advisory: Advisory, fixes: list[Fix]) -> list[Fix]:
-    """Sets the doubtful edits apart. If there are no others, those of the first commit count."""
+    """Separate the doubtful edits. If all are doubtful, those of the first commit count."""
     found = []
     for fix in fixes:
         commits = history.commits[fixes[0].sha], history.commits[fix.sha]
@@ -149,11 +150,12 @@ def _fixes(advisory: Advisory, diffs: _Diffs) -> list[Fix] | str:
         return _why_none(advisory, diffs.everything)
     if not (made := {sha: some for sha in usable if (some := [*diffs.edits(advisory, sha)])}):
         if unreadable := [each for sha in usable for each in diffs.unreadable(advisory, sha)]:
-            return f"its commits change {unreadable[0].old_path}, which is binary or in UTF-16"
+            what = "is binary, is in UTF-16, or ends its lines with CR alone"
+            return f"its commits change {unreadable[0].old_path}, which {what}"
         return "its commits change only comments, imports, versions or spacing, or add functions"
     made = {sha: own_edits(history, advisory, made, sha) for sha in made}
     fixes = [Fix(sha, history.landed[sha], made[sha]) for sha in made if sha in history.landed]
-    fixes = _once(history, advisory, fixes)
+    fixes = _merge_or_commits(history, advisory, fixes)
     if not fixes:
         copies = ((sha, _copy_landed(history, sha, made[sha])) for sha in made)
         fixes = [Fix(sha, landed, made[sha]) for sha, landed in copies if landed]
@@ -164,7 +166,7 @@ def _fixes(advisory: Advisory, diffs: _Diffs) -> list[Fix] | str:
 
 
 def flaws_of(history: History, advisories: Sequence[Advisory]) -> tuple[list[Flaw], dict[str, str]]:
-    """The flaws, and by id why each other advisory gives none."""
+    """The flaws, and for the id of each other advisory the reason why it is skipped."""
     diffs, flaws, skipped = _Diffs(history, advisories), [], {}
     for each in tqdm(advisories, desc="Reading fixes", unit="fix", disable=None, leave=False):
         if isinstance(fixes := _fixes(each, diffs), str):

@@ -69,7 +69,7 @@ class _Record(BaseModel):
 
     @property
     def ids(self) -> list[str]:
-        # A withdrawn duplicate has the aliases of the advisory that stands.
+        # A withdrawn duplicate has the aliases of the advisory that is still valid.
         return list(map(standard_id, [self.id, *([] if self.withdrawn else self.aliases)]))
 
     @property
@@ -111,7 +111,7 @@ def _values(text: str) -> Iterator[Any]:
 
 
 def _records_in(value: Any, pages: list[bool]) -> Iterator[_Record]:
-    """From a record, a reply of the API, or a list. `pages` is told if a reply has a next page."""
+    """Read a record, a reply of the API, or a list. `pages` records if each has a next page."""
     if isinstance(value, dict) and value.keys() <= {"vulns", "next_page_token"}:
         pages.append(bool(value.get("next_page_token")))
         value = value.get("vulns") or []

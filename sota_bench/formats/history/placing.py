@@ -12,12 +12,12 @@ from sota_bench.source.places import Place
 from sota_bench.storage.commits import Change, History, Renames, renamed_between
 from sota_bench.storage.git import FilesAt
 
-#: An edit of a fix, and its places at some commit.
+#: An edit of a fix, and its locations at some commit.
 Found = tuple[Fix, Change, Edit, list[Place]]
 
 
 def _ranked(found: Iterable[tuple[Edit, list[Place]]]) -> list[Place]:
-    """Those that overlap become one. The one that changed most comes first."""
+    """Join the locations that overlap, and put the one that changed most first."""
     sizes, merged = Counter[Place](), Counter[Place]()
     for edit, places in found:
         sizes.update(dict.fromkeys(places, edit.size))
@@ -30,7 +30,7 @@ def _ranked(found: Iterable[tuple[Edit, list[Place]]]) -> list[Place]:
 
 
 class Tree:
-    """One commit's files, under the names that fixes knew them by."""
+    """One commit's files, which are found by the paths that they had when they were fixed."""
 
     def __init__(self, history: History, renames: Renames, sha: str) -> None:
         self.sha, self._history, self._renames = sha, history, renames
@@ -39,22 +39,24 @@ class Tree:
         self._moved = renamed_between(history.clone, fork, sha, renames.like) if fork != sha else {}
         self._texts: dict[str, str] = {}
 
-    def _names(self, path: str, *starts: int) -> Iterator[str]:
-        """What a file may be called here, given its path at these positions."""
-        names = (self._renames.follow(path, start, self._base) for start in starts)
-        return (self._moved.get(name, name) for name in names)
+    def _name(self, path: str, position: int) -> str:
+        """What a file is called here, given its path at a position of the main line."""
+        name = self._renames.follow(path, position, self._base)
+        return self._moved.get(name, name)
 
     def _old_names(self, fix: Fix, change: Change) -> Iterator[str]:
-        """A fix made on a branch knew the names at its fork, or those that it brought along."""
+        """A fix that was made on a branch has the paths of its fork, or those of its merge."""
         fork = self._history.base[self._history.commits[fix.sha].parents[0]]
-        yield from self._names(change.old_path, fork)
-        yield from self._names(change.new_path, fix.landed)
+        yield self._name(change.old_path, fork)
+        yield self._name(change.new_path, fix.landed)
 
     def _old_path(self, fix: Fix, change: Change) -> str:
         return next(filter(self.files.__contains__, self._old_names(fix, change)), "")
 
     def _new_path(self, fix: Fix, change: Change) -> str:
-        names = self._names(change.new_path, self._history.base[fix.sha], fix.landed)
+        names = (
+            self._name(change.new_path, at) for at in (self._history.base[fix.sha], fix.landed)
+        )
         return next(filter(self.files.__contains__, names), "")
 
     def _code(self, path: str) -> Outline:
@@ -74,18 +76,14 @@ class Tree:
         paths = sorted({self._old_path(*each) for each in changes} - {""})
         self._texts |= zip(paths, self.files.read_all(paths), strict=True)
 
-    def _found(self, fix: Fix, edits: Iterable[tuple[Change, Edit]]) -> Iterator[Found]:
+    def found_of(self, fix: Fix, edits: Iterable[tuple[Change, Edit]]) -> Iterator[Found]:
         for change, edit in edits:
             if (path := self._old_path(fix, change)) and (spans := edit.flawed(self._code(path))):
                 yield fix, change, edit, [Place(path, each.first, each.last) for each in spans]
 
     def found(self, flaw: Flaw) -> Iterator[Found]:
         """The edits whose flawed code is here."""
-        return (each for fix in flaw.fixes for each in self._found(fix, fix.edits))
-
-    def doubtful(self, flaw: Flaw) -> Iterator[Found]:
-        """The same, of the edits that may be no part of the flaw."""
-        return (each for fix in flaw.fixes for each in self._found(fix, fix.doubtful))
+        return (each for fix in flaw.fixes for each in self.found_of(fix, fix.edits))
 
     def fixed_places(self, found: Iterable[Found]) -> list[Place]:
         return _ranked(
@@ -100,7 +98,7 @@ def places(found: Iterable[Found]) -> list[Place]:
 
 
 def renames_for(history: History, flaws: Sequence[Flaw], audited: str | None) -> Renames:
-    """From the oldest commit that can be looked at."""
+    """The renames of the flaws' files, since the oldest commit that may be audited."""
     fixes = [fix for flaw in flaws for fix in flaw.fixes]
     oldest = [history.commits[fix.sha].parents[0] for fix in fixes] + ([audited] if audited else [])
     paths = (

@@ -34,7 +34,8 @@ def _is_shared(commit: Commit, advisory: Advisory) -> bool:
 def without_stale_commits(history: History, records: Sequence[Advisory]) -> Iterator[Advisory]:
     """Drops the commits that were made long before the first one that names their advisory.
 
-    A changelog's number leads to those where a project began as a fork, and counted anew.
+    A project that began as a fork has used its numbers twice, so a changelog's `#7` may lead to an
+    old commit.
     """
     first: dict[str, datetime.date] = {}
     for record in records:
@@ -51,8 +52,8 @@ def without_stale_commits(history: History, records: Sequence[Advisory]) -> Iter
 def own_edits(history: History, advisory: Advisory, made: Mapping[str, Edits], sha: str) -> Edits:
     """A commit's edits, without those for the other advisories that it names.
 
-    The advisory's own commits tell which are its, even if they were squashed. So do the ids in
-    the comments that the commit adds.
+    An edit belongs to the advisory if a commit for it alone changes the same function, even one
+    that was squashed, or if the edit adds a comment with its id.
     """
     if not _is_shared(history.commits[sha], advisory):
         return made[sha]
@@ -68,7 +69,7 @@ def own_edits(history: History, advisory: Advisory, made: Mapping[str, Edits], s
 
 
 def with_doubts(advisory: Advisory, first: Commit, commit: Commit, edits: Edits) -> Edits:
-    """Marks the edits of a commit that only looks back on the advisory."""
+    """Marks the edits of a later commit that only mentions the advisory."""
     since = _date(commit) - _date(first)
     only_mentions = _names(commit.message, advisory) and not _names(commit.subject, advisory)
     if commit != first and only_mentions and (since > _SOON or _ids_in(commit.subject)):

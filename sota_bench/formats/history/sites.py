@@ -8,6 +8,7 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import groupby
 
+from sota_bench.source.handlers import is_route
 from sota_bench.source.outline import Outline
 from sota_bench.source.syntax import Span
 from sota_bench.storage.commits import Hunk
@@ -113,11 +114,11 @@ class Edit:
     before: Site
     after: Site | None
     size: int
-    #: Whether the fix took away the lines of `before`, or only wrote beside them.
+    #: Whether the fix took away the lines of `before`, or only wrote next to them.
     replaces: bool = False
     #: The text that the fix wrote there, with its comments.
     added: str = ""
-    #: Why it may be no part of the flaw. If so, its place is only suggested.
+    #: Why it may be no part of the flaw. If so, its location is only suggested.
     doubt: str = ""
 
     def flawed(self, other: Outline) -> list[Span]:
@@ -127,7 +128,16 @@ class Edit:
         if self.replaces and there.isdisjoint(self.before.texts):
             return []
         # A copy of the fix may have got there first.
-        return [] if self._new_lines and self._new_lines <= there else spans
+        if self._new_lines and self._new_lines <= there:
+            return []
+        return self._narrowed(self.before, other, spans)
+
+    def _narrowed(self, site: Site, other: Outline, spans: list[Span]) -> list[Span]:
+        """In a table of routes only the changed lines count, since the others are other routes."""
+        if not (self.replaces and all(map(is_route, texts := site.texts))):
+            return spans
+        lines = sorted({n for each in spans for n in range(each.first, each.last + 1)})
+        return [Span(n, n) for n in lines if other.lines[n] in texts] or spans
 
     @cached_property
     def _new_lines(self) -> set[str]:
@@ -135,7 +145,7 @@ class Edit:
         return self.after.texts - _texts(self.before.code, was) if self.after else set()
 
     def fixed(self, other: Outline) -> list[Span]:
-        return self.after.find(other, 0) if self.after else []
+        return self._narrowed(self.after, other, self.after.find(other, 0)) if self.after else []
 
 
 def _by_function(code: Outline, lines: Iterable[int]) -> dict[tuple[str, str], tuple[int, ...]]:
@@ -150,7 +160,7 @@ def _next_to_gap(code: Outline, gap: int, name: tuple[str, str]) -> tuple[int, .
     return tuple(line for line in near if _name(code.function_at(line)) == name)[-1:]
 
 
-def _raises_versions(old: Outline, new: Outline, hunk: Hunk) -> bool:
+def _only_changes_versions(old: Outline, new: Outline, hunk: Hunk) -> bool:
     was, now = (
         [_VERSION.sub("", code.lines[number]) for number in lines]
         for code, lines in ((old, hunk.removed), (new, hunk.added))
@@ -188,15 +198,15 @@ def _in_classes(old: Outline, new: Outline, hunks: Iterable[Hunk]) -> Iterator[E
 
 
 def _is_new_global(edit: Edit) -> bool:
-    """Such as a constant, which the fix's other edits use. The code beside it is not at fault."""
+    """Whether it only adds a global, such as a constant. The code next to that is not at fault."""
     return bool(edit.doubt and edit.after and not edit.after.code.header_above(edit.after.lines[0]))
 
 
 def edits(old: Outline, new: Outline, hunks: Sequence[Hunk]) -> list[Edit]:
-    """Comments, imports, version numbers and new functions are no edits.
+    """A file's edits. Changes to comments, imports and versions, and new functions, are left out.
 
     Where a file only gains methods, which can override a check, the edit is to their class.
     """
-    hunks = [each for each in hunks if not _raises_versions(old, new, each)]
+    hunks = [each for each in hunks if not _only_changes_versions(old, new, each)]
     found = list(_in_functions(old, new, hunks)) or list(_in_classes(old, new, hunks))
     return [each for each in found if not _is_new_global(each)] or found

@@ -27,7 +27,7 @@ def rows_so_far(workspace: Path, name: str, vertical: str) -> list[BenchEntry]:
 
 
 def store_drafts(workspace: Path, name: str, new: Sequence[BenchEntry]) -> None:
-    """The cap grows to fit the fullest tree, for as long as nothing can have been scored."""
+    """Append the drafts. Until a row is confirmed, `cap` grows to fit the tree with most flaws."""
     if not new:
         return
     (file := imported_file(workspace, name)).parent.mkdir(parents=True, exist_ok=True)
@@ -36,16 +36,14 @@ def store_drafts(workspace: Path, name: str, new: Sequence[BenchEntry]) -> None:
         if {row.finding_id for row in stored} & {row.finding_id for row in new}:
             raise ValueError(f"another import has changed {file} meanwhile; import again")
         flaws = [r for r in live_rows([*stored, *new]) if is_draft(r) or r.ground_truth == "vuln"]
-        most, before = (
-            max(Counter(row.repo for row in flaws).values()),
-            slice_file(file).registration,
-        )
+        most = max(Counter(row.repo for row in flaws).values())
+        before = slice_file(file).registration
         cap = max(DEFAULT_CAP, -(-most // 5) * 5)
         description = "Flaws that the repositories' own histories fix, each at one commit."
         registration = Registration.today("recall", description=description, cap=cap)
         if before and most > (before.cap or DEFAULT_CAP):
             if scored_rows(stored):
-                advice = f"to confirm them all, raise `cap` in {name}{SUFFIX}"
+                advice = f"raise the limit on findings (`cap`) in {name}{SUFFIX} to fit them all"
                 warnings.warn(f"a tree has {most} flaws and drafts; {advice}", stacklevel=2)
             else:
                 registration = before.model_copy(update={"cap": cap})

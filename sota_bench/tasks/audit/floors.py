@@ -32,7 +32,7 @@ def _of_commits(commits: Mapping[str, Target], cap: int, context: Context) -> di
 def floor_findings(
     targets: Iterable[Target], cap: int, context: Context
 ) -> dict[str, list[dict[str, list[Finding]]]]:
-    """By floor, each run's findings by target id. Empty if some tree is not at hand."""
+    """By floor, each run's findings by target id. Empty if some tree is not available."""
     trees = {each.target_id: each for each in targets}
     found = {k: _guessed(context.files, t) for k, t in trees.items() if "files" in t.input}
     found |= _of_commits({k: t for k, t in trees.items() if k not in found}, cap, context)

@@ -31,8 +31,8 @@ def most_findings(cap: int) -> int:
     return AuditTarget("", {"cap": cap}).most
 
 
-def _is_of_kind(finding: Finding, row: BenchEntry) -> bool:
-    """The first two CWEs count. A finding without one is of the kind that was asked for."""
+def _is_of_class(finding: Finding, row: BenchEntry) -> bool:
+    """The first two CWEs count. A finding without one is of the class that was asked for."""
     named, kind = finding.cwes[:2], flaw_class(row.vertical)
     if not named or (kind.roots and any(map(kind.overlaps, named))):
         return True
@@ -67,7 +67,7 @@ def match(
 
     def hit(finding: Finding, some: Sequence[BenchEntry]) -> list[str]:
         there = (row for row in some if lies_in(finding, places[row.finding_id]))
-        return [row.finding_id for row in there if _is_of_kind(finding, row)]
+        return [row.finding_id for row in there if _is_of_class(finding, row)]
 
     found, held, named, rank = Matches(), dict[str, list[str]](), set[Any](), 0
     most = most_findings(cap)
@@ -119,8 +119,8 @@ class TreeAudit:
         """Why each finding did not match this flaw."""
         places, used = places_of(row), {finding for _, finding in self.matches.matched.values()}
         for each in (each for each in self._ranked if each not in used):
-            yield why_missed(each, places, _is_of_kind(each, row))
+            yield why_missed(each, places, _is_of_class(each, row))
         for each in self._unranked:
             yield why_missed(each, places, False)
-        if any(lies_in(f, places) and _is_of_kind(f, row) for f in self.matches.beyond_cap):
+        if any(lies_in(f, places) and _is_of_class(f, row) for f in self.matches.beyond_cap):
             yield "cap"

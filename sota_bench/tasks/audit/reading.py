@@ -72,7 +72,7 @@ def _finding(given: Mapping[Any, Any]) -> Finding:
     )
     if given and has_unknown_keys:
         warnings.warn(
-            f"no place can be read in a finding with the keys {sorted(map(str, given))!s:.200}; "
+            f"no location can be read in a finding with the keys {sorted(map(str, given))!s:.200}; "
             "give each finding a `path` and a `line`",
             stacklevel=2,
         )
@@ -82,7 +82,7 @@ def _finding(given: Mapping[Any, Any]) -> Finding:
 def read_finding(given: Any) -> Finding:
     """One item of `findings`: an object, or a text such as `app.py:5`.
 
-    An item with no place is kept, since it takes a rank like any other.
+    An item with no location is kept, since it takes a rank like any other.
     """
     if isinstance(given, str) and _PATH_WITH_LINES.fullmatch(given):
         return _finding({"location": given})

@@ -73,7 +73,7 @@ class AuditTask(
     HasCaveats,
     HasAnswerKey,
 ):
-    """Find the flaws of one kind in a whole tree. A row is one flaw, with all its places."""
+    """Find the flaws of one class in a whole tree. A row is one flaw, with all its locations."""
 
     cap: int = DEFAULT_CAP
     complete_key: bool = False
@@ -114,7 +114,7 @@ class AuditTask(
         yield from (f"{row.finding_id}: {why}" for row in rows if (why := _row_problem(row)))
         for first, *others in trees_of(rows):
             if len(others) >= self.cap:
-                yield f"a tree of {first.repo} has over {self.cap} flaws; register a higher cap"
+                yield f"a tree of {first.repo} has over {self.cap} flaws; register a higher `cap`"
 
     def target(self, row: BenchEntry) -> Target:
         seen: dict[str, Any] = {"repo": row.repo, "commit": row.commit_sha}
@@ -158,7 +158,7 @@ class AuditTask(
         raise ValueError(_FORM)
 
     def read_findings(self, row: BenchEntry, findings: Sequence[Finding]) -> list[Finding]:
-        """A scanner is not told the kind of flaw, so only its findings of that kind take a rank."""
+        """A scanner is not told the class of flaw, so only its findings of that class count."""
         own, others = [], []
         for each in findings:
             if cwes := tuple(filter(flaw_class(row.vertical).overlaps, each.cwes)):
@@ -221,7 +221,7 @@ class AuditTask(
         return OUTCOMES[row.ground_truth, answer.predicted_label]
 
     def events(self, answers: pd.DataFrame) -> Events:
-        """A finding outside the key is a false alarm only where the key is complete."""
+        """A finding that matches no known flaw is a false alarm only if all flaws are known."""
         unmatched, is_complete = np.zeros(len(answers)), np.zeros(len(answers), bool)
         is_answered = answers["predicted_label"].notna().to_numpy()
         for at in np.flatnonzero(is_answered):
@@ -230,7 +230,7 @@ class AuditTask(
                     unmatched[at], is_complete[at] = share, value.get("complete_key") is True
                 case _:
                     name = answers["finding_id"].iloc[at]
-                    raise ValueError(f"{name} has a label but no place; {_FORM}")
+                    raise ValueError(f"{name} has a label but no location; {_FORM}")
         return verdict_events(answers) | {
             "unmatched": unmatched,
             "stray": unmatched * is_complete,
@@ -255,7 +255,7 @@ class AuditTask(
 
     def caveats(self, floors: Mapping[str, Metrics]) -> Iterator[str]:
         if not self.complete_key:
-            yield "its key is incomplete, so a finding outside it is unmatched, not false."
+            yield "not all its flaws are known, so an unmatched finding is not counted as false."
         if not floors:
             yield "its floors are missing, since they need the source of every tree."
             return
@@ -281,7 +281,7 @@ def _row_problem(row: BenchEntry) -> str | None:
         "`task` set to audit": row.task == AuditTask.name,
         "a source or a commit": row.source or row.commit_sha,
         "a `group`, since the flaws of one repository are not independent": row.group,
-        "a place": places or row.ground_truth != "vuln",
+        "a location": places or row.ground_truth != "vuln",
     }
     return next((f"a row of an audit needs {what}" for what, has in needs.items() if not has), None)
 
