@@ -3,7 +3,7 @@
 Run: python benchmarks/history_agreement.py OWNER/NAME=CLONE ... [--table]
 
 Each clone is imported from its own history alone, at the commit that the importer chooses.
-docs/places.md explains the columns.
+docs/history.md explains the columns. "Other drafts" are advisories that the slice does not hold.
 """
 
 import argparse
@@ -25,9 +25,9 @@ from sota_bench.storage.repositories import Repositories
 #: By column, the count and what it is a part of.
 SHARES = {
     "Checked rows found": ("found", "rows"),
-    "Checked places covered": ("covered", "checked"),
+    "Checked locations covered": ("covered", "checked"),
     "With suggestions": ("reached", "checked"),
-    "Drafted places on a checked one": ("drafted_right", "drafted"),
+    "Drafted locations on a checked one": ("drafted_right", "drafted"),
     "Suggestions on a checked one": ("suggested_right", "suggested"),
 }
 COLUMNS = ("Repository", *SHARES, "Suggestions for each draft", "Other drafts")
