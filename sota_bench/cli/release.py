@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 
 
 File = Annotated[
-    str | None, Argument(help="By default this folder's release.toml, or else the embedded one.")
+    str | None, Argument(help="By default this folder's release.toml, or else our sample.")
 ]
-DryRun = Annotated[bool, Option("--dry-run", help="Show the cost and the power, and call nothing.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Estimate the cost and power; call nothing.")]
 MaxCost = Annotated[
     float | None, Option(metavar="X", help="Stop before exceeding this cost, by the file's prices.")
 ]
@@ -29,10 +29,10 @@ ModelCutoff = Annotated[
     str | None, Option(metavar="DATE", help="The last day of that model's training data.")
 ]
 
-_JSON_ONLY = ("journal", "own_cause", "other_cause", "causes", "expected")
+_JSON_ONLY = {"journal", "own_cause", "other_cause", "causes", "expected"}
 _ESTIMATED = (
-    "Nothing was called. `calls`, `input_tokens` and `input_cost` hold if the model never takes a "
-    "further step.\nTokens are estimated, and replies cost extra."
+    "Tokens are estimated, and replies cost extra.\n`calls`, `input_tokens` and `input_cost` hold "
+    "if the model takes no further step, such as checking a finding."
 )
 
 
@@ -83,11 +83,11 @@ def _power_table(plans: dict[tuple[str, str], "Plan"]) -> str:
         rows.append([name, method, each.metric, each.n_groups, detected, each.groups_needed, basis])
     lines = [
         f"\n{text_table(rows)}",
-        f"A true delta of `detectable_delta` is found {DEFAULT_POWER:.0%} of the time, and so is "
-        f"one of {DEFAULT_DELTA * 100:g} points with `groups_needed`.",
+        f"`detectable_delta` is the smallest gain that is found {DEFAULT_POWER:.0%} of the time. "
+        f"A gain of {DEFAULT_DELTA * 100:g} points takes `groups_needed` projects.",
     ]
     if (alpha := min(each.alpha for each in plans.values())) < DEFAULT_ALPHA:
-        lines.append(f"All slices but the primary one are held to Holm's level of {alpha:.2g}.")
+        lines.append(f"Slices other than the primary one are tested at Holm's level, {alpha:.2g}.")
     lines += [f"{name}: {each}" for (name, _), each in plans.items() if each.scope == "these"]
     return "\n".join([*lines, "`sota-bench power` plans for other deltas, and for repeats."])
 
@@ -109,19 +109,21 @@ def run(
     model: Model = None,
     model_cutoff: ModelCutoff = None,
 ) -> Output:
-    """Call a release's systems for what their journals lack, with no report."""
+    """Ask a release's systems for the answers that are not stored yet, with no report."""
     from sota_bench.release import run_systems
     from sota_bench.release.planning import release_plans
 
     limits = {"calls": max_calls, "tokens": max_tokens, "cost": max_cost}
     given = _release_arguments(file, repo, model, model_cutoff, **limits)
     found = run_systems(dry_run=dry_run, systems=system, sample=sample, half=half, **given)
-    keys = [key for record in found.runs[:1] for key in record if key not in _JSON_ONLY]
+    filled = {key for record in found.runs for key in record if record[key] is not None}
+    keys = [key for record in found.runs[:1] for key in record if key in filled - _JSON_ONLY]
     table = text_table([keys, *([record[key] for key in keys] for record in found.runs)])
-    lines = [*found.leading_failures, table or "No system here is called.", *found.notes]
-    lines += [_ESTIMATED] * dry_run
     value = asdict(found)
+    lines = [*found.leading_failures, table or "No system here is called.", *found.notes]
     if dry_run:
+        has_prompts = any(each["calls"] for each in found.runs)
+        lines.append("Nothing was called." + f" {_ESTIMATED}" * has_prompts)
         plans = release_plans(given["file"], repos=given["repos"])
         lines += [_power_table(plans)] if plans else []
         value["power"] = [{"slice": k, "method": m} | v.to_dict() for (k, m), v in plans.items()]
@@ -146,7 +148,8 @@ def release(
     model: Model = None,
     model_cutoff: ModelCutoff = None,
 ) -> Output:
-    """Run, grade, compare, pin, and render a dated report."""
+    """Run and compare the systems of a release file, store the results, and write a report."""
+    from sota_bench.release.sentences import ranking
     from sota_bench.release.storing import pin_release
     from sota_bench.release.summary import summary
 
@@ -164,7 +167,9 @@ def release(
 
         measured, page = run_release(out=out, **given)
         found, notes = summary(measured), _short_notes(measured)
-    lines = [*found["leading_failures"], found["headline"], *(f"  - {note}" for note in notes)]
+    has_many = measured.slices[measured.primary[0]].has_many_systems
+    opening = [has_many and ranking(measured), found["headline"], found["trend"]]
+    lines = [*found["leading_failures"], *filter(None, opening), *(f"  - {x}" for x in notes)]
     text = "\n".join([*lines, f"Report: {page or 'not written'}"])
     return Output(text, found | {"report": page and str(page)})
 

@@ -11,6 +11,7 @@ from sota_bench.corpus import ledger, protocol, vault
 from sota_bench.formats import read_slice
 from sota_bench.formats.slices import open_slice
 from sota_bench.release.from_python import release_table
+from sota_bench.release.model_use import may_use_a_model
 from sota_bench.release.selection import Selection, select, with_drafts
 from sota_bench.release.settings import ReleaseFile
 from sota_bench.runs.keys import redacted
@@ -125,6 +126,8 @@ def selections_of(
         selection = select(
             with_drafts(each) if drafts else each, settings, settings.systems_on(given)
         )
+        if selection.contamination and not may_use_a_model(selection, settings, workspace):
+            selection = replace(selection, contamination=None)
         selections[given] = replace(selection, given=given, after_the_fact=after_the_fact)
     refuse_leaks(workspace, selections.values())
     return selections

@@ -3,15 +3,17 @@
 import datetime
 import os
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from sota_bench.core.digests import slug
+from sota_bench.core.digests import digest, slug
 from sota_bench.core.rows import row_record
 from sota_bench.formats.slices import Slice, open_slice
+from sota_bench.formats.tables import open_table
 from sota_bench.runs.keys import note_settings
 from sota_bench.runs.models.adapter import ModelAdapter
 from sota_bench.storage.files import jsonl_text
@@ -22,63 +24,74 @@ def _is_code(value: Any) -> bool:
     return callable(value) or isinstance(value, ModelAdapter)
 
 
-def _plain(value: Any, key: str) -> Any:
-    """The value with the types that TOML has. `key` says where it stands, for a message."""
-    match value:
-        case np.generic():
-            return value.item()
-        case None | str() | int() | float():
-            return value
-        case datetime.datetime():
-            return value.date()
-        case datetime.date():
-            return value
-        case os.PathLike():
-            return Path(value).as_posix()
-        case Mapping():
-            note_settings({str(name): each for name, each in value.items()})
-            return {name: _plain(each, f"{key}.{name}") for name, each in value.items()}
-        case list() | tuple():
-            return [_plain(each, key) for each in value]
-    raise ValueError(
-        f"{key} cannot be a {type(value).__name__}; give what a release file would, such as a text"
-    )
+@dataclass
+class _Converter:
+    """Gives the values of a release the types that TOML has."""
 
+    workspace: Path
+    folder: Path
+    #: The text of a file in `folder` for each DataFrame.
+    files: dict[Path, str]
 
-def _system(given: Any, key: str, workspace: Path) -> Any:
-    table = {"python": given} if _is_code(given) else given
-    if not isinstance(table, Mapping):
-        return _plain(table, key)
-    if not _is_code(code := table.get("python")):
-        return _plain(_without_none(table), key)
-    others = _plain(_without_none({**table, "python": None}), key)
-    system = table_of(code, workspace) | others
-    if system["name"] in ("<lambda>", "partial"):
-        raise ValueError(f"{key}: a function has no name; write dict(name=…, python=function)")
-    return system
+    def plain(self, value: Any, key: str) -> Any:
+        """`key` says where the value is, for a message."""
+        match value:
+            case np.generic():
+                return value.item()
+            case datetime.datetime():
+                return value.date()
+            case None | str() | int() | float() | datetime.date():
+                return value
+            case os.PathLike():
+                return Path(value).as_posix()
+            case Mapping():
+                note_settings({str(name): each for name, each in value.items()})
+                return {name: self.plain(each, f"{key}.{name}") for name, each in value.items()}
+            case list() | tuple():
+                return [self.plain(each, key) for each in value]
+            case pd.DataFrame() | pd.Series() if key.endswith(".predictions"):
+                with open_table(value, (), "prediction", {}) as found:
+                    text = jsonl_text(found.cells.to_dict("records"))
+                self.files[path := self.folder / "answers" / f"{digest(text)[:12]}.jsonl"] = text
+                return path.as_posix()
+        kind = type(value).__name__
+        raise ValueError(f"{key} cannot be a {kind}; give what a release file would, such as text")
+
+    def system(self, given: Any, key: str) -> Any:
+        table = {"python": given} if _is_code(given) else given
+        if isinstance(table, pd.DataFrame | pd.Series):
+            raise ValueError(f"{key}: answers need a name; write dict(name=…, predictions=frame)")
+        if not isinstance(table, Mapping):
+            return self.plain(table, key)
+        if not _is_code(code := table.get("python")):
+            return self.plain(_without_none(table), key)
+        others = self.plain(_without_none({**table, "python": None}), key)
+        system = table_of(code, self.workspace) | others
+        if system["name"] in ("<lambda>", "partial"):
+            raise ValueError(f"{key}: a function has no name; write dict(name=…, python=function)")
+        return system
+
+    def lineup(self, given: Any) -> Any:
+        """The release's own table, or one under `on`."""
+        if not isinstance(given, Mapping):
+            return self.plain(given, "on")
+        table = {}
+        for key, value in _without_none(given).items():
+            if key == "naive":
+                table[key] = self.system(value, key)
+            elif key == "methods":
+                listed = value if isinstance(value, list | tuple) else [value]
+                table[key] = [self.system(each, key) for each in listed]
+            elif key == "on" and isinstance(value, Mapping):
+                table[key] = {name: self.lineup(each) for name, each in value.items()}
+            else:
+                table[key] = self.plain(value, key)
+        return table
 
 
 def _without_none(table: Mapping[str, Any]) -> dict[str, Any]:
     """TOML has no None, so such a key counts as left out."""
     return {key: value for key, value in table.items() if value is not None}
-
-
-def _with_systems(given: Any, workspace: Path) -> Any:
-    """The release's table, or one under `on`, with a table in place of each function."""
-    if not isinstance(given, Mapping):
-        return _plain(given, "on")
-    table = {}
-    for key, value in _without_none(given).items():
-        if key == "naive":
-            table[key] = _system(value, key, workspace)
-        elif key == "methods":
-            listed = value if isinstance(value, list | tuple) else [value]
-            table[key] = [_system(each, key, workspace) for each in listed]
-        elif key == "on" and isinstance(value, Mapping):
-            table[key] = {name: _with_systems(each, workspace) for name, each in value.items()}
-        else:
-            table[key] = _plain(value, key)
-    return table
 
 
 def _rows_text(name: str, rows: Any, columns: Any) -> str:
@@ -103,19 +116,20 @@ def release_table(
 ) -> tuple[dict[str, Any], dict[Path, str]]:
     """The table, and the text of a file in `folder` for each DataFrame. Nothing is written."""
     slices, files = given.get("slices"), dict[Path, str]()
+    convert = _Converter(workspace, folder, files)
     listed = slices if isinstance(slices, list | tuple) else [slices]
     if any(isinstance(each, pd.DataFrame | Slice) for each in (slices, *listed)):
         raise ValueError('slices: give each DataFrame a name, as in slices={"mine": frame}')
     if not isinstance(slices, Mapping):
-        return _with_systems(given, workspace), files
+        return convert.lineup(given), files
     paths = {}
     for name, rows in slices.items():
         if isinstance(rows, str | os.PathLike):
-            paths[name] = _plain(rows, "slices")
+            paths[name] = convert.plain(rows, "slices")
         else:
             files[path := folder / f"{name}.jsonl"] = _rows_text(name, rows, given.get("columns"))
             paths[name] = path.as_posix()
-    table = _with_systems({**given, "slices": list(paths.values())}, workspace)
+    table = convert.lineup({**given, "slices": list(paths.values())})
     if isinstance(lineups := table.get("on"), dict):
         table["on"] = {paths.get(name, name): each for name, each in lineups.items()}
     if isinstance(primary := table.get("primary"), dict) and "slice" in primary:

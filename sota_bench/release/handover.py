@@ -43,6 +43,7 @@ class _SliceFacts:
     given: str
     dataset_hash: str
     memory: Memory | None
+    contamination: str | None
     after_the_fact: bool
     origins: dict[str, Origin]
     caveats: list[str]
@@ -125,6 +126,7 @@ def hand_over(release: Release, release_file: Path, file: Path) -> None:
             each.selection.given,
             each.selection.dataset_hash,
             each.selection.memory,
+            each.selection.contamination,
             each.selection.after_the_fact,
             {system: answered.origin for system, answered in each.systems.items()},
             each.floor_caveats,
@@ -164,7 +166,8 @@ def taken_over(file: str, release_file: Path, workspace: Path) -> Release | None
         with warnings.catch_warnings(action="ignore"):  # the release has given them already
             rows = open_slice(known.given, workspace, settings.columns)
         selection = select(rows, settings, settings.systems_on(known.given), known.memory)
-        selection = replace(selection, given=known.given, after_the_fact=known.after_the_fact)
+        kept = {key: getattr(known, key) for key in ("given", "contamination", "after_the_fact")}
+        selection = replace(selection, **kept)
         vars(selection)["dataset_hash"] = known.dataset_hash  # or it would be computed again
         asked = {row.finding_id: row for row in selection.asked}
         own = {key[1:]: _nested(lines, asked) for key, lines in parts.items() if key[0] == name}

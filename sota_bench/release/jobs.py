@@ -9,6 +9,7 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
+from sota_bench.corpus.protocol import stored_pins
 from sota_bench.release.repeats import repeats_of
 from sota_bench.release.selection import Selection
 from sota_bench.release.settings import ReleaseFile
@@ -41,6 +42,12 @@ class Run:
                 sharing[target.target_id].append(rows[name])
         replies = ((some, journal.entries[name]["answer"]) for name, some in sharing.items())
         return self.system.read(replies, self.setup)
+
+    @property
+    def is_from_before(self) -> bool:
+        """Whether it was finished by a version that had no memory control or default repeats."""
+        journal = self.job.read()
+        return journal.header.get("journal_version", 4) < 4 and not self.job.waiting(journal)
 
     def answers(self, journal: Journal) -> dict[str, Any]:
         """As `read`, but warns of missing answers, and refuses a run that has none."""
@@ -95,14 +102,14 @@ class Work:
             provider=None if is_shared else own.provider,
         )
 
-    def runs_of(self, listed: BaseSystem, selection: Selection) -> Iterator[Run]:
-        """One system's run for each repeat."""
+    def runs_of(self, listed: BaseSystem, selection: Selection, count: int) -> Iterator[Run]:
+        """One system's run for each of `count` repeats."""
         setup = self.setup(selection, listed)
         shown = listed.model_copy(update={"name": self.run_as(listed)})
         # Journals go by a system's own name, so a file for this model alone finds them too.
         system = listed.model_copy(update={"name": self.settings.own_name(listed.name)})
         folder = system_folder(self.workspace, setup.slice, system.name)
-        repeats = range(1, repeats_of(listed, selection, self.settings) + 1)
+        repeats = range(1, count + 1)
 
         def journals_of(fingerprint: str) -> list[Path]:
             return [run_file(folder, fingerprint, repeat) for repeat in repeats]
@@ -125,12 +132,37 @@ class Work:
             job = replace(job, shown_as=shown.name, earlier=earlier)
             yield Run(selection, shown, setup, fingerprint.value, job)
 
+    def _runs_under(self, settings: ReleaseFile, selection: Selection) -> Iterator[Run]:
+        systems = (s for s in selection.systems if not isinstance(s, RecordedSystem))
+        for each in {self.run_as(each): each for each in systems}.values():
+            yield from self.runs_of(each, selection, repeats_of(each, selection, settings))
+
+    def settings_for(self, selection: Selection) -> ReleaseFile:
+        """The settings, with `repeats = 1` for a slice that an earlier version has finished.
+
+        Today's default would otherwise pay for more runs of a release that is only reported again.
+        """
+        counts = {repeats_of(each, selection, self.settings) for each in selection.systems}
+        if counts == {self.settings.repeats}:
+            return self.settings
+        once = self.settings.model_copy(update={"repeats": 1})
+        with warnings.catch_warnings(action="ignore"):  # `runs` gives them
+            runs = list(self._runs_under(once, selection))
+        if any(run.job.journal.with_stem("run-2").exists() for run in runs):
+            return self.settings
+        was_pinned = any(
+            pin.format_version < 3 and pin.dataset_fingerprint == selection.slice.name
+            for pin in stored_pins(self.workspace).values()
+            if pin.model_label in self.settings.by_label
+        )
+        is_finished = not any(run.job.waiting(run.job.read()) for run in runs)
+        is_old = (was_pinned and is_finished) or all(run.is_from_before for run in runs)
+        return once if is_old else self.settings
+
     def runs(self, selection: Selection) -> list[Run]:
-        """Those of all the systems that are called."""
+        """The runs of all the systems that are called."""
         if (key := (selection.slice.name, selection.dataset_hash)) not in self._runs:
-            systems = (s for s in selection.systems if not isinstance(s, RecordedSystem))
-            called = {self.run_as(each): each for each in systems}.values()
-            self._runs[key] = [run for each in called for run in self.runs_of(each, selection)]
+            self._runs[key] = list(self._runs_under(self.settings_for(selection), selection))
         return self._runs[key]
 
     def has_source(self, selection: Selection, *, required: bool) -> bool:

@@ -144,8 +144,7 @@ def _labels_to_overturn(result: SliceResult, method: str) -> int | None:
 def regraded(release: Release, name: str, rows: list[BenchEntry]) -> SliceResult:
     """The stored runs on another version of a slice, with no call."""
     found = release.slices[name].selection
-    version = Slice(rows, found.slice, found.task)
-    selection = select(version, release.settings, found.systems)
+    selection = select(Slice(rows, found.slice, found.task), release.settings, found.systems)
     work = Work(release.settings, release.workspace, call=False)
     with warnings.catch_warnings(action="ignore"), importing_from(release.workspace):
         selection = without_recalled(selection, work)
@@ -166,7 +165,7 @@ def _controlled(selection: Selection, work: Work) -> Selection:
     selection = without_recalled(selection, work)
     if work.call and selection.recalled and (problem := too_few_flaws(selection, work)):
         warnings.warn(f"{selection.slice.name}: {problem}", stacklevel=2)
-    if work.call and (note := repeats_note(selection, work.settings)):
+    if work.call and (note := repeats_note(selection, work.settings_for(selection))):
         warnings.warn(f"{selection.slice.name}: {note}", stacklevel=2)
     return selection
 

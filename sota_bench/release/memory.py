@@ -15,8 +15,6 @@ from sota_bench.text.plurals import counted
 
 #: The name of the strategy, and of its runs.
 CONTROL = "memory"
-#: Releases that wrote journals of a lower version ran the control only if it was listed.
-_FIRST_JOURNAL_VERSION = 4
 
 
 def _unsampled(settings: ReleaseFile) -> ReleaseFile:
@@ -33,7 +31,7 @@ def control_runs(selection: Selection, work: Work) -> list[Run]:
     whole = select(selection.everything, _unsampled(settings), systems)
     flaws = replace(whole, eligible=[row for row in whole.rows if row.ground_truth == "vuln"])
     with_provider = (each for each in systems if settings.of_system(each.name).provider)
-    return [next(work.runs_of(each, flaws)) for each in with_provider if flaws.eligible]
+    return [next(work.runs_of(each, flaws, settings.repeats)) for each in with_provider if flaws.eligible]
 
 
 def due_control_runs(selection: Selection, work: Work) -> list[Run]:
@@ -41,14 +39,8 @@ def due_control_runs(selection: Selection, work: Work) -> list[Run]:
 
     That release is reported with no new call, and is marked as possibly contaminated.
     """
-
-    def is_old(run: Run) -> bool:
-        journal = run.job.read()
-        version = journal.header.get("journal_version", _FIRST_JOURNAL_VERSION)
-        return version < _FIRST_JOURNAL_VERSION and not run.job.waiting(journal)
-
     controls, runs = control_runs(selection, work), work.runs(selection)
-    return [] if controls and runs and all(map(is_old, runs)) else controls
+    return [] if controls and runs and all(run.is_from_before for run in runs) else controls
 
 
 def _named_by(run: Run, answers: Mapping[str, Any]) -> Iterator[str]:

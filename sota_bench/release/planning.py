@@ -88,7 +88,7 @@ def release_plans(
                 for system, each in zip(both, stored, strict=True)
             )
             tests += len(pairs) * _tests(selection, stored[1] or empty)
-            varying = varying_runs(both, selection, settings)
+            varying = varying_runs(both, selection, work.settings_for(selection))
             studies.append((selection, wanted, empty, pilot, repeats, varying))
     found = {}
     for selection, method, empty, pilot, repeats, varying in studies:

@@ -66,4 +66,5 @@ def repeats_note(selection: Selection, settings: ReleaseFile) -> str | None:
         return None
     gives = "no verdict" if settings.repeats < MIN_RUNS else "a verdict only on a very large gap"
     runs = counted(settings.repeats, "run")
-    return f"{why} should be run {DEFAULT_RUNS} times; {runs} can give {gives}. Raise `repeats`."
+    remedy = f"Set `repeats = {DEFAULT_RUNS}`."
+    return f"{why} should be run {DEFAULT_RUNS} times; {runs} can give {gives}. {remedy}"

@@ -203,12 +203,12 @@ def run_systems(
             except AllRecalledError as error:
                 notes.append(f"{error}.")
                 continue
-            limits = too_few_flaws(selection, work), repeats_note(selection, settings)
-            found_notes = [*selection.notes, *filter(None, limits)]
+            on_repeats = repeats_note(selection, work.settings_for(selection))
+            found_notes = [*selection.notes, too_few_flaws(selection, work), on_repeats]
             if selection.is_drafted:
                 review = f"sota-bench review {selection.slice.name}"
                 found_notes.append(f"its drafts are not scored yet. Next: {review}")
-            notes += [f"{selection.slice.name}: {note}" for note in found_notes]
+            notes += [f"{selection.slice.name}: {note}" for note in found_notes if note]
             runs += [run for run in work.runs(selection) if run.system.name in chosen]
         runs = runs if half is None else [_halved(run, half) for run in runs]
         # A control that is also listed as a method has one journal, and one line in the table.

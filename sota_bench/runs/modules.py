@@ -61,19 +61,29 @@ def own_sources(module: str, file: Path, workspace: Path, source: bytes = b"") -
     return sorted(found | {file})
 
 
+def _file_of(module: str) -> Path:
+    try:
+        spec = importlib.util.find_spec(module)
+    except Exception as error:
+        raise ValueError(f"cannot import {module}: {error}") from None
+    if spec is None or spec.origin is None:
+        raise ValueError(f"no module {module}; put it in the release file's folder")
+    return Path(spec.origin)
+
+
 def module_hashes(name: str, workspace: Path) -> list[tuple[str, str]]:
     """The name and hash of each file that `module:name` depends on, found without running it."""
     module = name.partition(":")[0]
     # Our own systems never change their answers, so moving our code must not lose their runs.
     if released := json.loads(_RELEASED.read_bytes()).get(".".join(module.split(".")[:2])):
         return list(map(tuple, released))
-    try:
-        spec = importlib.util.find_spec(module)
-    except Exception as error:
-        raise ValueError(f"cannot import {module}: {error}") from None
-    if spec is None or spec.origin is None:
-        raise ValueError(f"no module {module}; put it beside the release file")
-    return hashes_of(own_sources(module, Path(spec.origin), workspace))
+    return hashes_of(own_sources(module, _file_of(module), workspace))
+
+
+def imports_of(module: str, source: str = "") -> list[tuple[str, ...]]:
+    """The parts of each name that a module imports. `source` stands in for its file."""
+    file = Path(f"{module}.py") if source else _file_of(module)
+    return list(_imported_names(file, Path(file.anchor), source.encode()))
 
 
 def source_hashes(module: str, source: str, workspace: Path) -> list[tuple[str, str]]:

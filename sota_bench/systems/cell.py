@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import InstanceOf
 
-from sota_bench.runs.modules import refuse_edited, source_hashes
+from sota_bench.runs.modules import imports_of, refuse_edited, source_hashes
 from sota_bench.runs.runner import Calls
 from sota_bench.runs.system import Setup
 from sota_bench.systems.cell_source import CellFunction, import_path
@@ -25,9 +25,18 @@ class CellSystem(FunctionSystem):
     def described(self) -> str:
         return f"{self.python.partition(':')[2]}, defined in a notebook or script"
 
-    def files(self, workspace: Path) -> list[tuple[str, str]]:
+    @property
+    def _module(self) -> tuple[str, str]:
+        """The name and the source of the module that it would be saved as."""
         source = self.cell if isinstance(self.cell, str) else self.cell.source
-        return source_hashes(self.python.partition(":")[0], source, workspace)
+        return self.python.partition(":")[0], source
+
+    @property
+    def imports(self) -> list[tuple[str, ...]]:
+        return imports_of(*self._module)
+
+    def files(self, workspace: Path) -> list[tuple[str, str]]:
+        return source_hashes(*self._module, workspace)
 
     @property
     def _live(self) -> CellFunction:

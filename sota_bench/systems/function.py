@@ -18,7 +18,7 @@ from sota_bench.runs.keys import redacted
 from sota_bench.runs.meter import Meter, over_models
 from sota_bench.runs.models.adapter import ModelAdapter
 from sota_bench.runs.models.provider import takes_model
-from sota_bench.runs.modules import module_hashes
+from sota_bench.runs.modules import imports_of, module_hashes
 from sota_bench.runs.system import Setup
 from sota_bench.systems.base import BaseSystem, Prompted
 from sota_bench.systems.plain_call import room_for, with_plain_call
@@ -59,6 +59,10 @@ class FunctionSystem(BaseSystem):
     @property
     def is_rule_based(self) -> bool:
         return self.python.startswith("sota_bench.reference")
+
+    @property
+    def imports(self) -> list[tuple[str, ...]]:
+        return imports_of(self.python.partition(":")[0])
 
     def files(self, workspace: Path) -> list[tuple[str, str]]:
         """The name and hash of each module that it depends on."""

@@ -35,3 +35,11 @@ def test_with_a_report_only_verdicts_and_contamination_are_printed(cli, monkeypa
     assert "possibly contaminated" in contamination and report == "Report: index.html"
     caveats, everything = cli("release", "--json").value["caveats"], cli("release", "--no-report")
     assert caveats and all(caveat in everything.out for caveat in caveats)
+
+
+def test_many_systems_lead_with_their_ranking_and_a_second_release_has_the_trend(cli):
+    methods = ", ".join(f'{{ name = "{x}", python = "cli_systems:clear" }}' for x in "abcd")
+    Path("release.toml").write_text(f"{RELEASE.partition('methods')[0]}methods = [{methods}]")
+    first = cli("release", "--no-report").out
+    assert first.startswith("Of 5 systems on decode_v1") and "Over 2 releases" not in first
+    assert "\nOver 2 releases" in cli("release", "--no-report", "--model", "next").out

@@ -72,6 +72,47 @@ def test_a_saved_release_finds_the_runs_of_its_dict(cli):
         sb.save_release(given | {"repeats": 2})
 
 
+ANSWERS = pd.DataFrame(
+    [(f"{n}-{side}", side == "before", 0.5) for n in range(12) for side in ("before", "after")],
+    columns=["id", "prediction", "score"],
+)
+
+
+@pytest.mark.parametrize(
+    "answers",
+    [
+        ANSWERS,
+        [ANSWERS, ANSWERS[::-1]],
+        ANSWERS.set_index("id"),
+        ANSWERS.set_index("id").rename_axis(None)["prediction"],
+    ],
+    ids=["a DataFrame", "one for each repeat", "ids in the index", "a Series"],
+)
+def test_recorded_answers_may_be_a_dataframe(cli, answers):
+    given = study(run_cell(FUNCTIONS), methods=[{"name": "mine", "predictions": answers}])
+    release = sb.open_release(given)
+    assert release.to_frame()["delta"][0] == 1
+    sb.save_release(given)
+    assert cli("release", "--no-report", "--json").value["pins"] == list(release.pins)
+
+
+@pytest.mark.parametrize(
+    ("imports", "others", "is_marked"),
+    [
+        ("", {}, False),
+        ("", {"model": "m"}, True),
+        ("import urllib.parse as web", {}, True),
+        ("from sota_bench.adapters import StubAdapter as web", {}, True),
+    ],
+)
+def test_only_a_function_that_could_call_a_model_lacks_a_cutoff(cli, imports, others, is_marked):
+    names = run_cell(f"{FUNCTIONS}\nweb = 1\n{imports}\ndef plain(target): return bool(web)")
+    release = sb.open_release(given := study(names, **others))
+    assert bool(release.slices["mine"].selection.contamination) == is_marked
+    sb.save_release(given)
+    assert ("cutoff" in cli("release", "--no-report").out) == is_marked
+
+
 USES = {
     "a constant": "N = %d\ndef system(t): return N",
     "a nested constant": "N = {'a': [({%d, 'x', 'y'},)]}\ndef system(t): return [N for _ in t]",
@@ -186,7 +227,8 @@ def test_what_cannot_be_saved_is_named_and_nothing_is_written():
         ({"slices": {"mine": pd.DataFrame(TWINS).assign(embargo=True)}}, "embargoed rows"),
         ({"slices": {"mine": 3}}, "mine is no DataFrame"),
         ({"methods": [lambda target: True]}, "has no name"),
-        ({"methods": [{"name": "m", "predictions": pd.DataFrame()}]}, "cannot be a DataFrame"),
+        ({"methods": [pd.DataFrame()]}, "answers need a name"),
+        ({"prices": pd.DataFrame()}, "prices cannot be a DataFrame"),
         ({"repeat": 2}, "repeat: unknown key"),
     ],
 )
