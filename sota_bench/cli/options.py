@@ -32,7 +32,7 @@ Split = Annotated[str | None, Option(metavar="NAME", help="Only the rows of this
 Metric = Annotated[
     str | None, Option(metavar="NAME", help="The metric that decides, in place of the slice's own.")
 ]
-Half = Annotated[Literal[1, 2] | None, Option(help="Only this half, which holds no two twins.")]
+Half = Annotated[Literal[1, 2] | None, Option(help="Only this half. No half has both twins.")]
 Clones = Annotated[
     tuple[str, ...],
     Option(metavar="OWNER/NAME=PATH", help="A local clone, which is only read. May be repeated."),
@@ -42,7 +42,7 @@ OpenclawClone = Annotated[
 ]
 ScannerFormat = Annotated[
     Literal["auto", "sarif", "simple", "semgrep", "gitlab"],
-    Option(help="The format of the scanner's output. With auto, it is told from the content."),
+    Option(help="The format of the scanner's output. With auto, it is detected from the content."),
 ]
 CweMap = Annotated[
     str | None,

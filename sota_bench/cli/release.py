@@ -12,7 +12,6 @@ from sota_bench.cli.command import Output, text_table
 
 if TYPE_CHECKING:
     from sota_bench.measure.plan import Plan
-    from sota_bench.release import Release
 
 
 File = Annotated[
@@ -149,7 +148,7 @@ def release(
     model_cutoff: ModelCutoff = None,
 ) -> Output:
     """Run and compare the systems of a release file, store the results, and write a report."""
-    from sota_bench.release.sentences import ranking
+    from sota_bench.release.sentences import ranking, short_notes
     from sota_bench.release.storing import pin_release
     from sota_bench.release.summary import summary
 
@@ -166,23 +165,9 @@ def release(
         from sota_bench.workbench.publish import run_release  # Jupyter takes a while to load
 
         measured, page = run_release(out=out, **given)
-        found, notes = summary(measured), _short_notes(measured)
+        found, notes = summary(measured), short_notes(measured)
     has_many = measured.slices[measured.primary[0]].has_many_systems
     opening = [has_many and ranking(measured), found["headline"], found["trend"]]
     lines = [*found["leading_failures"], *filter(None, opening), *(f"  - {x}" for x in notes)]
     text = "\n".join([*lines, f"Report: {page or 'not written'}"])
     return Output(text, found | {"report": page and str(page)})
-
-
-def _short_notes(release: "Release") -> list[str]:
-    """A possible contamination of the primary result, and the other verdicts."""
-    from sota_bench.release.sentences import verdict_of
-
-    notes = []
-    if why := release.slices[release.primary[0]].selection.contamination:
-        notes.append(f"The primary result is possibly contaminated: {why}.")
-    for name, result in release.slices.items():
-        for method in result.comparisons:
-            if (name, method) != release.primary:
-                notes.append(verdict_of(release, name, method)[0])
-    return notes

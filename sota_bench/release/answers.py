@@ -47,7 +47,7 @@ _TWINS = {
 
 @dataclass(frozen=True)
 class Origin:
-    """What is known of a system's runs, beside their lines in the table."""
+    """What is known of a system's runs, in addition to their lines in the table."""
 
     fingerprint: str
     #: On the rows that count. Recorded answers have none.
@@ -56,7 +56,7 @@ class Origin:
     made_with: str | None = None
     #: How often its sandbox refused a connection, by host.
     blocked: dict[str, int] = field(default_factory=dict)
-    #: Why its answers earned less than they might, where the task can tell.
+    #: Why its answers scored less than they could have, where the task can tell.
     explanation: list[str] = field(default_factory=list)
     #: It had been scored before the slice had its present margin.
     predates_margin: bool = False
@@ -67,7 +67,7 @@ class Answered:
     """One system on one slice."""
 
     selection: Selection = field(repr=False)
-    #: Its lines for all eligible rows. Those that count have `headline`.
+    #: Its lines for all eligible rows. `headline` is true for the rows that count.
     table: pd.DataFrame = field(repr=False)
     origin: Origin
     #: Its lines if the flaws that the memory control set aside counted too.

@@ -1,4 +1,4 @@
-"""All that a release's runs cost, also where that went into no score."""
+"""The whole cost of a release's runs, including the calls that count for no score."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,6 +8,12 @@ from sota_bench.release.settings import ReleaseFile
 from sota_bench.runs.models.listed_prices import sources_of
 from sota_bench.runs.spending import spending_in
 from sota_bench.text.plurals import counted
+
+
+def amounts_in_words(calls: float, tokens: float, cost: float | None) -> list[str]:
+    counts = {"call": calls, "token": tokens}
+    words = [counted(round(count), noun) for noun, count in counts.items() if count]
+    return words if cost is None else [*words, f"a cost of {cost:,.4g}"]
 
 
 @dataclass(frozen=True)
@@ -27,19 +33,15 @@ class Bill:
     def sentences(self) -> list[str]:
         if not self.calls:
             return []
-        amounts = [counted(self.calls, "call")]
-        if self.tokens:
-            amounts.append(counted(self.tokens, "token"))
-        if self.cost is not None:
-            amounts.append(f"a cost of {self.cost:,.4g}")
-        whole = f"The whole bill for all runs, repeats and rows: {', '.join(amounts)}."
+        amounts = ", ".join(amounts_in_words(self.calls, self.tokens, self.cost))
+        whole = f"The whole bill for all runs, repeats and rows: {amounts}."
         if self.cost is not None and self.unpriced:
             whole += f" The cost of {', '.join(self.unpriced)} is not known."
         return [whole, *(f"Costs are by {source}." for source in self.price_sources)]
 
 
 def bill_of(runs: Iterable[Run], settings: ReleaseFile) -> Bill:
-    """Add up the runs' journals. One that stands in several runs is counted once."""
+    """Add up the runs' journals. One that several runs share is counted once."""
     prices = settings.price_list
     calls, tokens, costs, unpriced = 0.0, 0.0, list[float](), set[str]()
     for run in {each.job.journal: each for each in runs if not each.system.is_rule_based}.values():

@@ -6,6 +6,7 @@ from operator import itemgetter
 from typing import Any
 
 from sota_bench.core.targets import Target
+from sota_bench.release.bill import amounts_in_words
 from sota_bench.release.jobs import Run
 from sota_bench.runs.spending import Prices, estimated_tokens, spending_in
 from sota_bench.systems.strategy import StrategySystem
@@ -52,15 +53,10 @@ def estimate(run: Run, repeats: Sequence[Run], prices: Prices) -> dict[str, Any]
     return found | {"expected": {"sampled": len(sample), **expected}}
 
 
-def _amounts(expected: Sequence[dict[str, Any]]) -> Iterator[str]:
-    total = {key: sum(each[key] or 0 for each in expected) for key in _MEASURED}
-    if total["calls"]:
-        yield counted(round(total["calls"]), "call")
-    if tokens := total["input_tokens"] + total["output_tokens"]:
-        yield counted(round(tokens), "token")
-    if total["cost"]:
-        yield f"a cost of {total['cost']:,.4g}"
-    yield f"{total['seconds'] / 60:,.1f} minutes if asked one at a time"
+def _amounts(expected: Sequence[dict[str, Any]]) -> list[str]:
+    calls, read, written, seconds, cost = (sum(x[key] or 0 for x in expected) for key in _MEASURED)
+    minutes = f"{seconds / 60:,.1f} minutes if asked one at a time"
+    return [*amounts_in_words(calls, read + written, cost or None), minutes]
 
 
 def estimate_sentences(runs: Sequence[Run], records: Sequence[dict[str, Any]]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The failures of a release's systems on its headline rows."""
+"""The failures of a release's systems on the rows that count."""
 
 from sota_bench.release.results import Release, SliceResult
 from sota_bench.runs.unanswered import Failures, failure_sentences, leading_sentences

@@ -26,18 +26,18 @@ from sota_bench.systems.cell_source import CellFunction
 
 @dataclass(frozen=True)
 class ReleaseTable:
-    """The keys of a release that no file holds."""
+    """A release that is given by its keys, and not as a file."""
 
     table: dict[str, Any]
     workspace: Path
 
 
-#: A release file, or its keys. None stands for the default release.
+#: A release file, or its keys. None means the default release.
 Given: TypeAlias = StrPath | Mapping[str, Any] | ReleaseTable | None
 
 
 def _from_dict(given: Mapping[str, Any], workspace: StrPath | None) -> ReleaseTable:
-    """Its DataFrames are written as files, and are then slices like any other."""
+    """Write the dict's DataFrames as files, so that they can be read like any others."""
     is_inside = Path.cwd().name == "notebooks" and Path("..", "release.toml").exists()
     (folder := Path(workspace or (".." if is_inside else "."))).mkdir(parents=True, exist_ok=True)
     table, files = release_table(given, folder, GIVEN_RELEASES)
@@ -83,7 +83,7 @@ def read_release(
     repos: Mapping[str, StrPath] | None = None,
     sample: int | None = None,
 ) -> ReleaseFile:
-    """Call it within `importing_from` the workspace, where its plugins may lie."""
+    """Read and check a release. Call this within `importing_from`, so that plugins are found."""
     if isinstance(file, ReleaseTable):
         settings, where = validated(ReleaseFile, file.table), ""
     else:
@@ -111,7 +111,7 @@ def refuse_leaks(workspace: Path, selections: Iterable[Selection], *reports: Pat
 def selections_of(
     settings: ReleaseFile, workspace: Path, pins: Mapping[str, DeltaResult], *, drafts: bool = False
 ) -> dict[str, Selection]:
-    """By each slice as the file writes it. With `drafts`, a slice may have only those."""
+    """The rows that count, by the file's name for each slice. `drafts` allows unreviewed audits."""
     found = {given: open_slice(given, workspace, settings.columns) for given in settings.slices}
     if len({each.name for each in found.values()}) < len(settings.slices):
         raise ValueError("two slices of the release file have the same name")

@@ -51,7 +51,7 @@ class _SliceFacts:
 
 @dataclass(frozen=True)
 class _Facts:
-    """What a release holds beside its table. It is stored in the Parquet file's metadata."""
+    """All of a release except its table. It is stored in the Parquet file's metadata."""
 
     __pydantic_config__ = ConfigDict(ser_json_inf_nan="constants")
 

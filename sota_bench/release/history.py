@@ -1,4 +1,4 @@
-"""A release's pins, the pins before it, and the movement between them."""
+"""Making and storing a release's pins, and the graded answers that are kept with them."""
 
 import datetime
 from collections.abc import Iterator, Mapping
@@ -12,17 +12,14 @@ import pandas as pd
 from sota_bench.core.digests import digest, slug
 from sota_bench.core.rows import BenchEntry
 from sota_bench.core.targets import Target, input_part
-from sota_bench.core.units import Runs, about
+from sota_bench.core.units import Runs
 from sota_bench.corpus import ledger
 from sota_bench.formats.imports import predictions_text
-from sota_bench.measure.comparison import change_of_delta
-from sota_bench.measure.wording import with_scope
 from sota_bench.release.answers import Answered
-from sota_bench.release.repeats import as_varying
-from sota_bench.release.results import Movement, Release, SliceResult
+from sota_bench.release.results import Release, SliceResult
 from sota_bench.release.settings import ReleaseFile
 from sota_bench.replies.predictions import GRADED_FIELDS, read_answer
-from sota_bench.scorer import SCORER_VERSION, Grader
+from sota_bench.scorer import SCORER_VERSION
 from sota_bench.slices.lineage import latest_ids
 from sota_bench.storage.files import json_lines, jsonl_text, reading, write_atomically
 from sota_bench.storage.layout import graded_file, run_file, run_numbers, system_folder
@@ -30,18 +27,15 @@ from sota_bench.storage.pins import (
     DeltaResult,
     as_floats,
     facts,
-    is_rule_based,
     last_revisions,
-    order,
     pin_baseline,
-    scores_alike,
     series,
     signed_delta,
 )
 
 Pins = dict[str, DeltaResult]
-_ROLES = ("naive", "method")
-_WHERE_SET = ("sequence", "fixed_reference")
+ROLES = ("naive", "method")
+_ONLY_IF_SET = ("sequence", "fixed_reference")
 
 
 def _graded_lines(run: pd.DataFrame, targets: Mapping[str, Target]) -> Iterator[dict[str, Any]]:
@@ -71,14 +65,14 @@ def _graded_copies(answered: Answered) -> dict[str, str]:
     return _COPIES[answered]
 
 
-def _pin(result: SliceResult, method: str, settings: ReleaseFile, is_primary: bool) -> DeltaResult:
-    comparison, selection = result.comparisons[method], result.selection
+def _pin(result: SliceResult, settings: ReleaseFile, is_primary: bool) -> DeltaResult:
+    [(method, comparison)], selection = result.comparisons.items(), result.selection
     registration, kinds = selection.slice.registration, {s.name: s.kind for s in selection.systems}
-    names = dict(zip(_ROLES, (result.naive, method), strict=True))
+    names = dict(zip(ROLES, (result.naive, method), strict=True))
     details = comparison._pinned() | names
     details |= {
         "date": "" if settings.sequence else settings.date.isoformat(),
-        **settings.model_dump(include=set(_WHERE_SET), exclude_defaults=True),
+        **settings.model_dump(include=set(_ONLY_IF_SET), exclude_defaults=True),
         "pinned_at": datetime.datetime.now(datetime.UTC).isoformat(),
         "model": settings.model,
         "model_cutoff": settings.model_cutoff and settings.model_cutoff.isoformat(),
@@ -128,19 +122,22 @@ def predates_margin(answered: Answered, label: str, method: str, stored: Pins) -
     return first is not None and _margin_of(first) != found.settings.get("margin")
 
 
-def _gist(pin: DeltaResult, with_date: bool) -> list[Any]:
+def _essentials(pin: DeltaResult, with_date: bool) -> list[Any]:
     """What makes two pins the same result."""
     known = facts(pin)
     verdicts = [estimate["verdict"] for estimate in known.get("tested", [])]
     keys = ("runs", "naive", "primary_metric", "contamination", "model", *["date"] * with_date)
-    added = [[key, known[key]] for key in _WHERE_SET if key in known]
+    added = [[key, known[key]] for key in _ONLY_IF_SET if key in known]
     if margin := _margin_of(pin):
         added.append([margin, known["no_worse_and_cheaper"]])
     return [pin.dataset_hash, pin.scorer_version, verdicts, *map(known.get, keys), *added]
 
 
-def _pin_for(pin: DeltaResult, settings: ReleaseFile, stored: Pins) -> tuple[str, DeltaResult]:
-    """The label's standing pin if it is this result, or else this one as its next revision."""
+def pin_for(
+    result: SliceResult, settings: ReleaseFile, stored: Pins, *, is_primary: bool
+) -> tuple[str, DeltaResult]:
+    """The path and pin of a result with one method: a stored pin that equals it, or a revision."""
+    pin = _pin(result, settings, is_primary)
     own = {
         name: each
         for name, each in last_revisions(stored).items()
@@ -148,32 +145,19 @@ def _pin_for(pin: DeltaResult, settings: ReleaseFile, stored: Pins) -> tuple[str
     }
     revision = max((facts(each)["revision"] for each in own.values()), default=0) + 1
     with_date = "date" in settings.model_fields_set
-    for name, standing in own.items():
-        is_candidate = with_date or facts(standing)["revision"] == revision - 1
-        if is_candidate and _gist(standing, with_date) == _gist(pin, with_date):
-            return name, standing
+    for name, current in own.items():
+        is_candidate = with_date or facts(current)["revision"] == revision - 1
+        if is_candidate and _essentials(current, with_date) == _essentials(pin, with_date):
+            return name, current
     # The digest keeps two clones from writing different pins under one name.
-    name = "--".join([*map(slug, series(pin)), f"{revision}-{digest(_gist(pin, True))[:8]}"])
+    name = "--".join([*map(slug, series(pin)), f"{revision}-{digest(_essentials(pin, True))[:8]}"])
     return f"{slug(pin.model_label)}/{name}.json", replace(
         pin, details=facts(pin) | {"revision": revision}
     )
 
 
-def pins_of(
-    results: Mapping[str, SliceResult],
-    settings: ReleaseFile,
-    primary: tuple[str, str],
-    stored: Pins,
-) -> Pins:
-    return dict(
-        _pin_for(_pin(result, method, settings, (name, method) == primary), settings, stored)
-        for name, result in results.items()
-        for method in result.comparisons
-    )
-
-
 def keep_latest(workspace: Path, slice_name: str, system: str, runs: Runs) -> None:
-    """Under a name that stays the same, for `gate`, `score` and `compare`."""
+    """Write a system's predictions to its folder `latest`, for `gate`, `score` and `compare`."""
     folder = system_folder(workspace, slice_name, system)
     for repeat in run_numbers(folder, "latest"):
         run_file(folder, "latest", repeat).unlink()
@@ -216,56 +200,3 @@ def graded_before(
         runs.append([read_answer(k, r) for k, r in same.items() if "error" not in r])
         names.update(same)
     return names, runs
-
-
-def _moved(
-    pin: DeltaResult, before: DeltaResult, result: SliceResult, workspace: Path
-) -> tuple[float | None, float | None, float | None, str]:
-    selection, metric = result.selection, result.primary_metric
-    (names, naive), (_, method) = (
-        graded_before(before, role, selection.everything, selection.targets, workspace)
-        for role in _ROLES
-    )
-    if not (naive and method):
-        is_alike = scores_alike(pin.scorer_version, before.scorer_version)
-        if pin.dataset_hash != before.dataset_hash or not is_alike:
-            return None, None, None, "other rows or another scorer, and the runs were not kept"
-        moved = pin.delta[metric] - before.delta.get(metric, float("nan"))
-        return moved if moved == moved else None, None, None, "the pins; an interval needs the runs"
-    rows = [row for row in selection.rows if row.finding_id in names]
-    old = [about(rows, runs) for runs in (naive, method)]
-    new = [about(rows, result.systems[facts(pin)[role]].runs) for role in _ROLES]
-    grader = Grader(rows, selection.task)
-    # The earlier systems are taken to vary from run to run if the present ones do.
-    varies = [result.systems[facts(pin)[role]].scores.sums.varies for role in _ROLES] * 2
-    tables = (grader.score(runs).answers for runs in (*old, *new))
-    systems = list(map(grader.scores_of, map(as_varying, tables, varies)))
-    if (found := change_of_delta(metric, systems)) is None:
-        return None, None, None, f"{metric} is undefined on the {len(rows)} rows scored in both"
-    basis = with_scope(f"both graded again on the {len(rows)} rows scored in both", found.scope)
-    if selection.contamination or facts(before).get("contamination"):
-        basis += "; possibly contaminated"
-    return found.value, found.low, found.high, basis
-
-
-def movements(
-    pins: Pins, history: Pins, results: Mapping[str, SliceResult], workspace: Path
-) -> list[Movement]:
-    found, standing = [], last_revisions(history | pins)
-    for pin in pins.values():
-        earlier = [
-            each
-            for each in standing.values()
-            if series(each) == series(pin)
-            and is_rule_based(each) == is_rule_based(pin)
-            and order(each) < order(pin)
-        ]
-        if earlier:
-            before, result = max(earlier, key=order), results[pin.dataset_fingerprint]
-            moved = _moved(pin, before, result, workspace)
-            since = before.model_label
-            if since == pin.model_label:
-                since = facts(before)["date"] or since
-            name, method = series(pin)
-            found.append(Movement(name, method, since, result.primary_metric, *moved))
-    return found

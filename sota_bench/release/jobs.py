@@ -4,6 +4,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from sota_bench.runs.journal import Journal
 from sota_bench.runs.spending import Budget
 from sota_bench.runs.system import Setup, job_of
 from sota_bench.storage.layout import private_folders, run_file, system_folder
+from sota_bench.storage.pins import DeltaResult
 from sota_bench.storage.repositories import Repositories, UnavailableError
 from sota_bench.systems.base import BaseSystem
 from sota_bench.systems.recorded import RecordedSystem
@@ -64,7 +66,7 @@ class Run:
 
 
 class Work:
-    """What a release's runs share: the budget and the clones. With `call` false, nothing runs."""
+    """Finds a release's runs, which share its budget and clones. With `call` false, none starts."""
 
     def __init__(self, settings: ReleaseFile, workspace: Path, *, call: bool) -> None:
         self.settings, self.workspace, self.call = settings, workspace, call
@@ -72,15 +74,20 @@ class Work:
         self._clones = Repositories.of_workspace(workspace, settings.repos)
         self._runs: dict[tuple[str, str], list[Run]] = {}
 
+    @cached_property
+    def pins(self) -> dict[str, DeltaResult]:
+        """Those that were stored before this release."""
+        return stored_pins(self.workspace)
+
     def _is_shared(self, system: BaseSystem) -> bool:
         return self.settings.has_several_models and not system.per_model
 
     def run_as(self, system: BaseSystem) -> str:
-        """The name of a system's runs. One that uses no model has the same runs for all."""
+        """The name of a system's runs. All models share the runs of a system that uses none."""
         return self.settings.own_name(system.name) if self._is_shared(system) else system.name
 
     def setup(self, selection: Selection, system: BaseSystem | None = None) -> Setup:
-        # No model is named to a shared system, so its runs hold whichever models are listed.
+        # A shared system is told no model's name, so adding a model does not repeat its runs.
         is_shared = system is not None and self._is_shared(system)
         own = self.settings.of_system(system.name) if system else self.settings
         return Setup(
@@ -152,7 +159,7 @@ class Work:
             return self.settings
         was_pinned = any(
             pin.format_version < 3 and pin.dataset_fingerprint == selection.slice.name
-            for pin in stored_pins(self.workspace).values()
+            for pin in self.pins.values()
             if pin.model_label in self.settings.by_label
         )
         is_finished = not any(run.job.waiting(run.job.read()) for run in runs)
@@ -165,8 +172,12 @@ class Work:
             self._runs[key] = list(self._runs_under(self.settings_for(selection), selection))
         return self._runs[key]
 
+    def repeats(self, system: BaseSystem, selection: Selection) -> list[Run]:
+        """The runs of one system."""
+        return [run for run in self.runs(selection) if run.system.name == self.run_as(system)]
+
     def has_source(self, selection: Selection, *, required: bool) -> bool:
-        """Fetch the commits that calls will need. A slice that was never run can be left out."""
+        """Fetch the commits that calls will need, and say whether the slice can be run."""
         jobs = [run.job for run in self.runs(selection) if run.system.needs_source]
         rows = [row for row in selection.asked if not row.source]
         if not any("commit" in job.targets[row.finding_id].input for job in jobs for row in rows):

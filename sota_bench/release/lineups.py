@@ -34,10 +34,10 @@ def is_per_model(system: BaseSystem) -> bool:
 
 
 def for_models(systems: list[BaseSystem], models: Mapping[str, str]) -> list[BaseSystem]:
-    """Model after model, each with its naive system first. `models` are names by label.
+    """The systems of each model in turn, each with its plain call first.
 
-    A system that uses no model keeps its name and stands once, unless it is a method that is held
-    against each model's own plain call.
+    `models` are the models' names by label. A system that uses no model keeps its name and is
+    listed once, unless it is a method that is compared with each model's own plain call.
     """
     found: dict[str, BaseSystem] = {}
     for label, model in models.items():

@@ -1,4 +1,4 @@
-"""Holding a release's comparison to the margin that its slice registers."""
+"""Tests whether a method is "no worse and cheaper", by the margin that its slice registers."""
 
 from dataclasses import replace
 

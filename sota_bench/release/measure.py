@@ -13,7 +13,6 @@ from sota_bench.core.capabilities import Classifies, HasCaveats
 from sota_bench.core.digests import digest
 from sota_bench.core.rows import BenchEntry
 from sota_bench.core.units import about
-from sota_bench.corpus import protocol
 from sota_bench.formats.slices import Slice
 from sota_bench.measure.sensitivity import Relabelling
 from sota_bench.release.answers import (
@@ -94,10 +93,9 @@ def _called(repeats: list[Run], work: Work) -> Answered:
 
 
 def _planned(system: BaseSystem, selection: Selection, work: Work) -> Callable[[], Answered]:
-    """Reads the system's files now, and leaves the costly part for later."""
+    """Read the system's files now, and return a function that calls and grades it."""
     if not isinstance(system, RecordedSystem):
-        name = work.run_as(system)
-        return partial(_called, [r for r in work.runs(selection) if r.system.name == name], work)
+        return partial(_called, work.repeats(system, selection), work)
     setup = work.setup(selection, system)
     runs = system.recorded(selection.everything, setup)
     for answers in runs:
@@ -113,12 +111,12 @@ def _plan(selection: Selection, work: Work) -> dict[str, Callable[[], Answered]]
     return {system.name: once[work.run_as(system)] for system in selection.systems}
 
 
-def _dated(name: str, answered: Answered, work: Work) -> Answered:
+def _with_margin_date(name: str, answered: Answered, work: Work) -> Answered:
     """Note whether the system was scored before the slice had its margin, if it has one."""
     if not answered.selection.slice.settings.get("margin"):
         return answered
     label, own = work.settings.of_system(name).label, work.settings.own_name(name)
-    is_older = predates_margin(answered, label, own, protocol.stored_pins(work.workspace))
+    is_older = predates_margin(answered, label, own, work.pins)
     return replace(answered, origin=replace(answered.origin, predates_margin=is_older))
 
 
@@ -129,7 +127,7 @@ def _results(selections: list[Selection], work: Work) -> Iterator[SliceResult]:
         floors = selection.grader.floors(work.setup(selection), selection.everything)
         if taken := floors.keys() & map(str.casefold, plan):
             raise ValueError(f"the system name {min(taken)!r} is taken; give each its own")
-        systems = {name: _dated(name, answer(), work) for name, answer in plan.items()}
+        systems = {name: _with_margin_date(name, answer(), work) for name, answer in plan.items()}
         task, means = selection.task, {name: each.mean for name, each in floors.items()}
         caveats = list(task.caveats(means)) if isinstance(task, HasCaveats) else []
         yield SliceResult.of(selection, systems, floors, caveats, work.settings)
@@ -160,30 +158,32 @@ def _is_default(settings: ReleaseFile) -> bool:
 
 def _controlled(selection: Selection, work: Work) -> Selection:
     """Run the memory control, and warn before the costly calls if it leaves too few flaws."""
-    for run in due_control_runs(selection, work) if work.call else ():
+    if not work.call:
+        return without_recalled(selection, work)
+    for run in due_control_runs(selection, work):
         run.job.do()
     selection = without_recalled(selection, work)
-    if work.call and selection.recalled and (problem := too_few_flaws(selection, work)):
-        warnings.warn(f"{selection.slice.name}: {problem}", stacklevel=2)
-    if work.call and (note := repeats_note(selection, work.settings_for(selection))):
-        warnings.warn(f"{selection.slice.name}: {note}", stacklevel=2)
+    too_few = selection.recalled and too_few_flaws(selection, work.settings)
+    for note in too_few, repeats_note(selection, work.settings_for(selection)):
+        if note:
+            warnings.warn(f"{selection.slice.name}: {note}", stacklevel=2)
     return selection
 
 
 def measure(settings: ReleaseFile, workspace: Path, *, call: bool) -> Release:
     """Call it within `importing_from` the workspace."""
-    earlier, work = protocol.stored_pins(workspace), Work(settings, workspace, call=call)
-    selections = selections_of(settings, workspace, earlier)
+    work = Work(settings, workspace, call=call)
+    selections = selections_of(settings, workspace, work.pins)
     first = selections[settings.primary.slice or settings.slices[0]]
     primary = first.slice.name, settings.primary_method
-    not_run = dict.fromkeys(registered_slices(workspace), "not listed in the release file")
-    at_hand, ready = [], []
+    not_run = dict.fromkeys(registered_slices(workspace), "the release file does not list it")
+    fetched, ready = [], []
     for each in selections.values():
         if work.has_source(each, required=each is first):
-            at_hand.append(each)
+            fetched.append(each)
         else:
             not_run[each.slice.name] = "its source could not be fetched"
-    for each in at_hand:
+    for each in fetched:
         try:
             ready.append(_controlled(each, work))
         except AllRecalledError:
@@ -193,9 +193,9 @@ def measure(settings: ReleaseFile, workspace: Path, *, call: bool) -> Release:
     results = corrected({r.selection.slice.name: r for r in _results(ready, work)}, primary)
     not_run = {name: why for name, why in not_run.items() if name not in results}
     # Only the default release shows the pins that ship with us.
-    shown = earlier if _is_default(settings) else pins_under(workspace / "baselines")
-    pins, moved = pins_and_movements(results, settings, primary, earlier, shown, workspace)
-    controls = [run for each in at_hand for run in control_runs(each, work)]
+    shown = work.pins if _is_default(settings) else pins_under(workspace / "baselines")
+    pins, moved = pins_and_movements(results, settings, primary, work.pins, shown, workspace)
+    controls = [run for each in fetched for run in control_runs(each, work)]
     bill = bill_of([*controls, *(run for each in ready for run in work.runs(each))], settings)
     fragility = _labels_to_overturn(results[primary[0]], primary[1])
     history = shown | pins
@@ -220,7 +220,7 @@ def open_release(
         call: Whether to call systems for what their journals lack. If not, nothing is run.
         workspace: Where runs are kept. By default the file's folder, or else the current one.
         budget: Limits on `calls`, `tokens` or `cost`, in place of those in the file.
-        repos: Your clones by OWNER/NAME, beside those in the file.
+        repos: Your clones by OWNER/NAME, in addition to those in the file.
 
     Returns:
         The release. `answers()` gives every answer, and `to_frame()` every delta.

@@ -17,10 +17,6 @@ from sota_bench.text.plurals import counted
 CONTROL = "memory"
 
 
-def _unsampled(settings: ReleaseFile) -> ReleaseFile:
-    return settings.model_copy(update={"sample": None})
-
-
 def control_runs(selection: Selection, work: Work) -> list[Run]:
     """One run for each model that has a provider, on all the flaws that could count."""
     if CONTROL not in selection.task.strategies:
@@ -28,10 +24,10 @@ def control_runs(selection: Selection, work: Work) -> list[Run]:
     settings, systems = work.settings, [system_from({"strategy": CONTROL})]
     if settings.has_several_models:
         systems = for_models(systems, {k: v.model_name for k, v in settings.by_label.items()})
-    whole = select(selection.everything, _unsampled(settings), systems)
+    whole = replace(selection, systems=systems, memory=None).unsampled(settings)
     flaws = replace(whole, eligible=[row for row in whole.rows if row.ground_truth == "vuln"])
-    with_provider = (each for each in systems if settings.of_system(each.name).provider)
-    return [next(work.runs_of(each, flaws, settings.repeats)) for each in with_provider if flaws.eligible]
+    asked = (each for each in systems if flaws.eligible and settings.of_system(each.name).provider)
+    return [next(work.runs_of(each, flaws, settings.repeats)) for each in asked]
 
 
 def due_control_runs(selection: Selection, work: Work) -> list[Run]:
@@ -50,11 +46,10 @@ def _named_by(run: Run, answers: Mapping[str, Any]) -> Iterator[str]:
     answers are graded again until they name no further flaw.
     """
     left = run.selection.eligible
-    while True:
+    while left:
         predictions = run.selection.graded(answers, left, run.setup).predictions
-        if not (
-            named := {each.finding_id for each in predictions if each.predicted_label == "vuln"}
-        ):
+        named = {each.finding_id for each in predictions if each.predicted_label == "vuln"}
+        if not named:
             return
         yield from named
         left = [row for row in left if row.finding_id not in named]
@@ -75,13 +70,11 @@ def without_recalled(selection: Selection, work: Work) -> Selection:
     return replace(found, given=selection.given, after_the_fact=selection.after_the_fact)
 
 
-def too_few_flaws(selection: Selection, work: Work) -> str | None:
+def too_few_flaws(selection: Selection, settings: ReleaseFile) -> str | None:
     """A sentence that says so, if the flaws that count in an audit cannot give a verdict."""
     if CONTROL not in selection.task.strategies:
         return None
-    settings = _unsampled(work.settings)
-    whole = select(selection.everything, settings, selection.systems, selection.memory)
-    units = units_of(whole.rows)
+    units = units_of(selection.unsampled(settings).rows)
     if len(units) >= MIN_DISCORDANT_PAIRS:
         return None
     groups = len({unit[0].group for unit in units})

@@ -21,7 +21,6 @@ def _listed(items: Iterable[str]) -> str:
 def _model(settings: ReleaseFile) -> Iterator[str]:
     if settings.model:
         cutoff = f"is {settings.model_cutoff}" if settings.model_cutoff else "was not given"
-
         yield f"The training cutoff of the model {settings.model} {cutoff}."
     if provider := settings.provider:
         # Other options may hold headers or keys.
@@ -89,16 +88,16 @@ def _statistics(release: Release) -> Iterator[str]:
     yield (
         "A delta is the method's value minus the baseline's. Its 95% interval and two-sided "
         "p-value come from a leave-one-group-out jackknife, whose variance was never taken below "
-        "that of independent units and had 2/n² added for n units, with Student's t on the groups "
-        "less one, or on Kish's effective number of groups where that was smaller."
+        "that of independent pairs or rows and had 2/n² added for n of those, with Student's t on "
+        "the groups less one, or on Kish's effective number of groups where that was smaller."
     )
     yield (
         f"No general win was called with under {MIN_GROUPS} groups, and none at all where the "
-        f"systems differed on under {MIN_DISCORDANT_PAIRS} units."
+        f"systems differed on under {MIN_DISCORDANT_PAIRS} pairs or rows."
     )
     yield from scope_methods([each for result in results for each in result.comparisons.values()])
     if any(each.chance.blind for result in results for each in result.comparisons.values()):
-        yield "A winner was held against the best floor of no skill by the same test."
+        yield "A winner was compared with the best no-skill baseline by the same test."
     name, method = release.primary
     yield (
         f"The primary comparison, {method} against {release.slices[name].naive_of(method)} on "
@@ -112,26 +111,7 @@ def _statistics(release: Release) -> Iterator[str]:
 
 
 def methods_paragraph(release: Release) -> str:
-    r"""Say how a release was measured: its model, rows, systems, metrics and statistics.
-
-    Args:
-        release: A measured release, as `open_release` gives it.
-
-    Returns:
-        One paragraph of plain text, which is not escaped for any markup.
-
-    Example:
-        >>> from pathlib import Path
-        >>> from sota_bench import open_release
-        >>> _ = Path("rows.csv").write_text("id,label\na,vuln\nb,secure")
-        >>> _ = Path("said.csv").write_text("id,prediction,score\na,vuln,0.9\nb,secure,0.3")
-        >>> _ = Path("first.toml").write_text('''label = "first"
-        ... slices = "rows.csv"
-        ... naive = { name = "plain", predictions = "said.csv" }
-        ... methods = [{ name = "agent", predictions = "said.csv" }]''')
-        >>> "has 2 scored rows" in methods_paragraph(open_release("first.toml"))
-        True
-    """
+    """Say how a release was measured, in plain text that is not escaped for any markup."""
     settings = release.settings
     sentences = [
         f"We measured the release {settings.label} of {settings.date} with sota_bench "

@@ -25,7 +25,7 @@ def _listed(table: dict[str, Any], name: str) -> list[Any]:
 
 
 def _refuse_old_answers(settings: ReleaseFile) -> None:
-    """One model's answers must not be pinned under another's name."""
+    """Refuse a file that would pin one model's recorded answers under another's name."""
     for system in settings.written_systems:
         is_fixed = system.per_model is False or (
             settings.fixed_reference and system is settings.naive

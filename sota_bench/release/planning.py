@@ -1,11 +1,10 @@
 """What each slice of a release can detect, before its calls are paid for."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from sota_bench.corpus import protocol
 from sota_bench.measure.inference import DEFAULT_ALPHA
 from sota_bench.measure.plan import Plan, plan
 from sota_bench.measure.scores import RepeatScores
@@ -14,38 +13,23 @@ from sota_bench.release.jobs import Work
 from sota_bench.release.memory import without_recalled
 from sota_bench.release.repeats import varying_runs
 from sota_bench.release.selection import AllRecalledError, Selection
-from sota_bench.release.settings import ReleaseFile
 from sota_bench.runs.modules import importing_from
 from sota_bench.storage.files import StrPath
 from sota_bench.systems.base import BaseSystem
 from sota_bench.systems.recorded import RecordedSystem
 
-#: A repeat with fewer of the fullest one's answers was cut short, and would pass for noise.
+#: A repeat with less than this share of the fullest one's answers is unfinished, and is left out.
 _WHOLE = 0.9
 
 
-def _comparisons(
-    selection: Selection, settings: ReleaseFile
-) -> Iterator[tuple[BaseSystem, BaseSystem]]:
-    naive = first = selection.systems[0]
-    for system in selection.systems:
-        if settings.own_name(system.name) == settings.own_name(first.name):
-            naive = system
-        else:
-            yield naive, system
-
-
 def _stored(system: BaseSystem, selection: Selection, work: Work) -> RepeatScores | None:
-    """A system's answers so far. What cannot be read is for the release itself to report."""
+    """The scores of a system's answers so far. Any error is left for the release to report."""
     setup = work.setup(selection, system)
     answers: list[dict[str, Any]] = []
     with suppress(ValueError, OSError):
         if isinstance(system, RecordedSystem):
             answers += system.recorded(selection.everything, setup)
-        for run in work.runs(selection):
-            if run.system.name == work.run_as(system):
-                with suppress(ValueError):  # it has no answer yet
-                    answers.append(run.answers(run.job.read()))
+        answers += [run.read(run.job.read()) for run in work.repeats(system, selection)]
         most = max(map(len, answers), default=0)
         whole = (each for each in answers if each and len(each) >= _WHOLE * most)
         runs = [selection.graded(each, selection.rows, setup).predictions for each in whole]
@@ -70,24 +54,25 @@ def release_plans(
     path, workspace = located(file, None)
     with importing_from(workspace), warnings.catch_warnings(action="ignore"):
         settings = read_release(path, repos=repos)
-        selections = selections_of(settings, workspace, protocol.stored_pins(workspace))
-        primary = selections[settings.primary.slice or settings.slices[0]]
         work, studies, tests = Work(settings, workspace, call=False), [], 0
+        selections = selections_of(settings, workspace, work.pins)
+        primary = selections[settings.primary.slice or settings.slices[0]]
         for whole in selections.values():
             try:
                 selection = without_recalled(whole, work)
             except AllRecalledError:
                 continue
-            pairs, empty = list(_comparisons(selection, settings)), selection.grader.score([[]])
-            wanted = settings.primary_method if whole is primary else pairs[0][1].name
-            both = next(pair for pair in pairs if pair[1].name == wanted)
+            systems, empty = {s.name: s for s in selection.systems}, selection.grader.score([[]])
+            naives = settings.naives_of(systems)
+            wanted = settings.primary_method if whole is primary else next(iter(naives))
+            both = systems[naives[wanted]], systems[wanted]
             stored = [_stored(system, selection, work) for system in both]
             pilot = list(filter(None, stored)) if all(stored) else []
             repeats = min(
                 each.sums.runs if each and isinstance(system, RecordedSystem) else settings.repeats
                 for system, each in zip(both, stored, strict=True)
             )
-            tests += len(pairs) * _tests(selection, stored[1] or empty)
+            tests += len(naives) * _tests(selection, stored[1] or empty)
             varying = varying_runs(both, selection, work.settings_for(selection))
             studies.append((selection, wanted, empty, pilot, repeats, varying))
     found = {}

@@ -7,7 +7,7 @@ import pandas as pd
 from sota_bench.core.capabilities import ListsFlaws
 from sota_bench.core.units import units_of
 from sota_bench.measure.inference import DEFAULT_RUNS, MIN_DISCORDANT_PAIRS, MIN_GROUPS, MIN_RUNS
-from sota_bench.release.selection import Selection, select
+from sota_bench.release.selection import Selection
 from sota_bench.release.settings import ReleaseFile
 from sota_bench.systems.base import BaseSystem
 from sota_bench.systems.recorded import RecordedSystem
@@ -15,7 +15,7 @@ from sota_bench.text.plurals import counted
 
 
 def replies_vary(system: BaseSystem, selection: Selection) -> bool:
-    """Whether one reply of the system answers a whole tree, and may be another in the next run."""
+    """Whether one reply of the system answers for a whole tree, and may differ from run to run."""
     is_called = not isinstance(system, RecordedSystem)
     return isinstance(selection.task, ListsFlaws) and is_called and system.uses_a_model(False)
 
@@ -43,7 +43,7 @@ def repeats_of(system: BaseSystem, selection: Selection, settings: ReleaseFile) 
 def varying_runs(
     systems: Iterable[BaseSystem], selection: Selection, settings: ReleaseFile
 ) -> int | None:
-    """How many runs those of the systems get whose replies vary. None if there is no such one."""
+    """The number of runs of the systems whose replies vary, or None if there are none."""
     varying = (each for each in systems if replies_vary(each, selection))
     return min((repeats_of(each, selection, settings) for each in varying), default=None)
 
@@ -51,8 +51,8 @@ def varying_runs(
 def repeats_note(selection: Selection, settings: ReleaseFile) -> str | None:
     """What to tell the user before the calls, if the verdict will depend on repeats."""
     if settings.sample:  # a pilot is told what the whole release will need
+        selection = selection.unsampled(settings)
         settings = settings.model_copy(update={"sample": None})
-        selection = select(selection.everything, settings, selection.systems, selection.memory)
     systems = [each for each in selection.systems if _needs_repeats(each, selection, settings)]
     if not systems:
         return None

@@ -38,7 +38,7 @@ class SliceResult:
     naives: dict[str, str]
     #: By system, what one run cost, where that is measured or the release file says.
     costs: dict[str, float]
-    #: What the floors' scores say against the slice.
+    #: The weaknesses of the slice that the floors' scores reveal.
     floor_caveats: list[str]
 
     @classmethod
@@ -52,13 +52,9 @@ class SliceResult:
     ) -> Self:
         """Compare each method with its model's plain call. No p-value is corrected yet."""
         first, metric = next(iter(systems)), selection.slice.primary_metric(selection.rows)
-        naive, naives, models, costs = first, {}, {}, {}
+        naives, models, costs = settings.naives_of(systems), {}, {}
         for name, answered in systems.items():
             own, plain = settings.of_system(name), settings.own_name(name)
-            if plain == settings.own_name(first):  # a model's plain call comes before its methods
-                naive = name
-            else:
-                naives[name] = naive
             is_reference = settings.fixed_reference and name == first == plain
             model = own.label if settings.models and own.model else own.model
             models[name] = None if is_reference else model
@@ -68,18 +64,12 @@ class SliceResult:
         chance = {k: each for k, each in floors.items() if k in selection.task.chance_floors}
         blind = {name: each for name, each in chance.items() if name != TWIN_MATCHING}
         matching = {s.name for s in selection.systems if s.can_match_twins}
-        comparisons = {
-            method: paired(
-                systems[naive].scores,
-                systems[method].scores,
-                selection.grader.primary_metric(metric),
-                chance if matching & {method, naive} else blind,
-            )
-            for method, naive in naives.items()
-        }
+        comparisons, primary = {}, selection.grader.primary_metric(metric)
         for method, naive in naives.items():
+            bar = chance if matching & {method, naive} else blind
+            found = paired(systems[naive].scores, systems[method].scores, primary, bar)
             both = [(systems[name], costs.get(name)) for name in (naive, method)]
-            comparisons[method] = with_margin(comparisons[method], selection, *both)
+            comparisons[method] = with_margin(found, selection, *both)
         facts = models, naives, costs, floor_caveats
         return cls(selection, metric, systems, floors, comparisons, *facts)
 
@@ -107,7 +97,7 @@ class SliceResult:
         return next(iter(self.systems))
 
     def naive_of(self, method: str) -> str:
-        """The plain call that a method is held against."""
+        """The plain call that a method is compared with."""
         return self.naives.get(method, self.naive)
 
     def own_name(self, system: str) -> str:

@@ -9,7 +9,6 @@ from operator import attrgetter
 from typing import Any
 
 from sota_bench.core.capabilities import RunsCode
-from sota_bench.corpus import protocol
 from sota_bench.release.estimates import estimate, estimate_sentences
 from sota_bench.release.file import Given, located, read_release, selections_of
 from sota_bench.release.history import keep_latest
@@ -76,7 +75,7 @@ def _causes(run: Run, journal: Journal) -> list[str | None]:
     return [None if row.finding_id in answers else cause_for(entry, task) for row, entry in asked]
 
 
-def _standing(
+def _progress(
     run: Run, journal: Journal, causes: list[str | None], settings: ReleaseFile
 ) -> dict[str, Any]:
     names, answered = [each.target_id for each in run.job.distinct], causes.count(None)
@@ -99,7 +98,7 @@ def _table(
     records, causes = [], defaultdict[str, list[str | None]](list)
     for run in runs:
         own = _causes(run, journal := run.job.read())
-        records.append(_standing(run, journal, own, settings))
+        records.append(_progress(run, journal, own, settings))
         causes[run.job.title] += own
     failures = {title: Failures.of(len(each), each) for title, each in causes.items()}
     leading = list(leading_sentences(failures).values())
@@ -107,7 +106,7 @@ def _table(
 
 
 def _do(repeats: list[Run], *, grade: bool) -> list[str]:
-    """Gives the notes on why the system earned less than it might."""
+    """Run one system, and return any notes on why it scored less than it could have."""
     answers = [run.answers(run.job.do()) for run in repeats]
     setup, selection = repeats[0].setup, repeats[0].selection
     # Hearing how a system does on the drafts could sway the reviewer who confirms them.
@@ -120,7 +119,7 @@ def _do(repeats: list[Run], *, grade: bool) -> list[str]:
 
 
 def _ask_all(runs: list[Run]) -> str | None:
-    """Gives the reason why the calls ended early, if they did."""
+    """Make the calls, and return the reason why they ended early, if they did."""
     try:
         for run in runs:
             run.job.do()
@@ -136,8 +135,8 @@ def _halved(run: Run, half: int) -> Run:
     return replace(run, job=replace(run.job, targets=targets))
 
 
-def _called_for(system: str, settings: ReleaseFile) -> list[str]:
-    """The names that pick a system: that in tables, its own, and its model's label."""
+def _names_for(system: str, settings: ReleaseFile) -> list[str]:
+    """The names that select a system: its full name, its own name, and its model's label."""
     label = settings.of_system(system).label
     return [system, settings.own_name(system), *[label] * bool(settings.models)]
 
@@ -161,11 +160,11 @@ def run_systems(
         file: The release file, or a dict as `open_release` takes. With none, the default release.
         workspace: Where runs are kept. By default the file's folder, or else the current one.
         dry_run: Only say what the calls would be.
-        systems: The names of the systems to ask, if not all. One of `models` stands for its own.
+        systems: The names of the systems to ask, if not all, or the labels of their models.
         sample: Ask about only this many pairs or single rows of each slice.
         half: Ask about only half 1 or 2 of each slice. Neither holds both twins of a pair.
         budget: Limits on `calls`, `tokens` or `cost`, in place of those in the file.
-        repos: Your clones by OWNER/NAME, beside those in the file.
+        repos: Your clones by OWNER/NAME, in addition to those in the file.
 
     Returns:
         A record for each run, and why the calls stopped if they did.
@@ -177,12 +176,12 @@ def run_systems(
     path, workspace = located(file, workspace)
     with importing_from(workspace):
         settings = read_release(path, budget=budget, repos=repos, sample=sample)
-        names, wanted = [_called_for(s.name, settings) for s in settings.systems], set(systems)
+        names, wanted = [_names_for(s.name, settings) for s in settings.systems], set(systems)
         if unknown := wanted.difference([CONTROL], *names):
             known = dict.fromkeys(name for each in names for name in each[1:])
             raise ValueError(f"no system is named {min(unknown)!r}; choose from {', '.join(known)}")
-        found = selections_of(settings, workspace, protocol.stored_pins(workspace), drafts=True)
         work = Work(settings, workspace, call=True)
+        found = selections_of(settings, workspace, work.pins, drafts=True)
         ready = [each for each in found.values() if work.has_source(each, required=len(found) == 1)]
         chosen = {
             work.run_as(system): system
@@ -204,7 +203,7 @@ def run_systems(
                 notes.append(f"{error}.")
                 continue
             on_repeats = repeats_note(selection, work.settings_for(selection))
-            found_notes = [*selection.notes, too_few_flaws(selection, work), on_repeats]
+            found_notes = [*selection.notes, too_few_flaws(selection, settings), on_repeats]
             if selection.is_drafted:
                 review = f"sota-bench review {selection.slice.name}"
                 found_notes.append(f"its drafts are not scored yet. Next: {review}")

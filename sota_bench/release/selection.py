@@ -91,7 +91,7 @@ class Selection:
 
     @cached_property
     def targets(self) -> dict[str, Target]:
-        """Those of the rows that are asked about."""
+        """By row, the target of each row that is asked about."""
         asked = {row.finding_id for row in self.asked}
         return {k: t for k, t in identities(self.task, self.everything).items() if k in asked}
 
@@ -105,7 +105,7 @@ class Selection:
 
     @cached_property
     def grader(self) -> Grader:
-        """For the rows that count."""
+        """The grader of the rows that count."""
         return Grader(self.rows, self.task)
 
     @cached_property
@@ -120,6 +120,11 @@ class Selection:
         wanted = {row.finding_id for row in rows}
         own = {name: answer for name, answer in answers.items() if name in wanted}
         return graded(self.task, scored_rows(self.everything), own, context)
+
+    def unsampled(self, settings: ReleaseFile) -> "Selection":
+        """The selection that a release with no `sample` would have."""
+        whole = settings.model_copy(update={"sample": None})
+        return select(self.everything, whole, self.systems, self.memory)
 
     @cached_property
     def slips(self) -> list[str]:

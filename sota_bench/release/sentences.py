@@ -1,4 +1,4 @@
-"""A release in plain sentences, with all that a reader should hold against it."""
+"""A release's results and caveats, in plain sentences."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -67,29 +67,38 @@ def _movement(each: Movement) -> str:
     return f"{opening} has moved by {moved}; {each.basis}."
 
 
+def _other_comparisons(release: Release) -> list[tuple[str, str]]:
+    pairs = ((name, each) for name, result in release.slices.items() for each in result.comparisons)
+    return [pair for pair in pairs if pair != release.primary]
+
+
 def secondary(release: Release) -> list[str]:
     """The primary comparison's other metrics, every other comparison, and each movement."""
     name, method = release.primary
-    return (
-        secondary_sentences(release.slices[name].comparisons[method])
-        + [
-            " ".join(verdict_of(release, name, method))
-            for name, result in release.slices.items()
-            for method in result.comparisons
-            if (name, method) != release.primary
-        ]
-        + list(map(_movement, release.movements))
-    )
+    return [
+        *secondary_sentences(release.slices[name].comparisons[method]),
+        *(" ".join(verdict_of(release, *each)) for each in _other_comparisons(release)),
+        *map(_movement, release.movements),
+    ]
+
+
+def short_notes(release: Release) -> list[str]:
+    """For the terminal: the primary result's contamination and movement, and the other verdicts."""
+    why = release.slices[release.primary[0]].selection.contamination
+    return [
+        *[f"The primary result is possibly contaminated: {why}."] * bool(why),
+        *(_movement(x) for x in release.movements if (x.slice, x.method) == release.primary),
+        *(verdict_of(release, *each)[0] for each in _other_comparisons(release)),
+    ]
 
 
 def other_losses(release: Release) -> list[str]:
     """Where a method other than the primary one is worse than naive, on any tested metric."""
     return [
         f"{method} is worse on {metric_title(each.metric)}: {with_scope(gap(each), each.scope)}."
-        for name, result in release.slices.items()
-        for method, comparison in result.comparisons.items()
-        for each in comparison.tested
-        if each.verdict == "worse" and (name, method) != release.primary
+        for name, method in _other_comparisons(release)
+        for each in release.slices[name].comparisons[method].tested
+        if each.verdict == "worse"
     ]
 
 
@@ -160,7 +169,7 @@ def slice_caveats(result: SliceResult) -> Iterator[str]:
 
 
 def _not_run(release: Release) -> dict[str, str]:
-    """Our slices are no caveat of a release that uses none of them."""
+    """The slices that did not run. Ours are listed only if the release uses one of them."""
     registered = registered_slices(release.workspace)
     ours = {k for k, each in registered.items() if is_installed(each.path, release.workspace)}
     if ours & {*release.slices, *release.settings.slices}:
@@ -169,7 +178,7 @@ def _not_run(release: Release) -> dict[str, str]:
 
 
 def _is_only_regraded(pin: DeltaResult, others: list[DeltaResult]) -> bool:
-    """Whether its label's earlier results are an older scorer's, on the same rows and answers."""
+    """Whether the label's earlier pins differ from this one only in their scorer's version."""
 
     def measured(each: DeltaResult) -> list[object]:
         return [each.dataset_hash, *map(facts(each).get, ("runs", "primary_metric"))]
@@ -186,13 +195,14 @@ def _is_only_regraded(pin: DeltaResult, others: list[DeltaResult]) -> bool:
 
 
 def general_caveats(release: Release) -> list[str]:
-    """Those that are about no one slice's rows."""
-    rows = len(release.slices[release.primary[0]].selection.rows)
-    found = ["No change of labels that a greedy search tried would overturn the verdict."]
+    """The caveats that concern the whole release, and not one slice."""
+    result, found = release.slices[release.primary[0]], []
+    has_verdict = result.comparisons[release.primary[1]].verdict != "UNDERPOWERED"
     if labels := release.labels_to_overturn:
-        found = [f"Changing as few as {labels} of the {rows} labels would overturn the verdict."]
-    if not isinstance(release.slices[release.primary[0]].selection.task, Classifies):
-        found = []
+        rows, effect = len(result.selection.rows), "overturn the" if has_verdict else "give a"
+        found.append(f"Changing as few as {labels} of the {rows} labels would {effect} verdict.")
+    elif has_verdict and isinstance(result.selection.task, Classifies):
+        found.append("A search found no change of labels that would overturn the verdict.")
     systems = {system.name: system for system in release.settings.systems}.values()
     if names := [system.name for system in systems if system.is_rule_based]:
         found.append(f"Rule-based reference detectors, not models: {', '.join(names)}.")

@@ -2,6 +2,7 @@
 
 import datetime
 import importlib
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -44,9 +45,9 @@ def _by_model(prices: Any) -> Any:
     return {name: prices[name] for name in prices.keys() - own} | ({"": own} if own else {})
 
 
-#: By model. "" is the file's or the table's own.
+#: Prices by model. Those that name no model have the key "".
 PriceTable = Annotated[dict[str, Price], BeforeValidator(_by_model)]
-#: By system: what one run cost, where no journal tells.
+#: By system: what one run cost, if that was not measured.
 Costs = dict[str, Annotated[float, Field(ge=0, allow_inf_nan=False)]]
 
 
@@ -54,7 +55,7 @@ class Model(Settings):
     """One of a release's several models. What it leaves out, it takes from the file."""
 
     name: Name
-    #: Names its systems and its pins, so that one model can stand twice with other options.
+    #: Names its systems and its pins, so that one model can be listed twice with other options.
     label: Name | None = None
     provider: NamedProvider | None = None
     prices: PriceTable = {}
@@ -130,7 +131,7 @@ class ReleaseFile(Lineup):
     #: Also pay for answers on the splits that no score is taken on.
     all_splits: bool = False
     slices: Texts = Field(min_length=1)
-    #: Modules beside the file, or installed, that register tasks or kinds of system.
+    #: Modules that register tasks or kinds of system.
     plugins: Texts = []
     repeats: int = Field(1, ge=1, le=100)
     primary: Primary = Primary()
@@ -225,6 +226,17 @@ class ReleaseFile(Lineup):
             return self.by_label.get(system.rpartition(SEPARATOR)[0], self)
         return self._alone(self.models[0]) if self.models else self
 
+    def naives_of(self, systems: Iterable[str]) -> dict[str, str]:
+        """By method, its plain call, which is the nearest one before it in `systems_on`."""
+        naive, *others = systems
+        naives = {}
+        for name in others:
+            if self.own_name(name) == self.own_name(naive):
+                naive = name
+            else:
+                naives[name] = naive
+        return naives
+
     def _written(self, given: str) -> list[BaseSystem]:
         lineup = self.on.get(given, self)
         return [lineup.naive, *lineup.methods]
@@ -243,15 +255,11 @@ class ReleaseFile(Lineup):
 
     @property
     def primary_method(self) -> str:
-        """Under its name in the release's tables."""
-        wanted, (naive, *others) = (
-            self.primary,
-            self.systems_on(self.primary.slice or self.slices[0]),
-        )
-        for name in (system.name for system in others):
-            own = self.own_name(name)
-            fits = own != self.own_name(naive.name) and wanted.method in (None, name, own)
-            if fits and wanted.model in (None, self.of_system(name).label):
+        """The primary method's name, as the release's tables have it."""
+        wanted, systems = self.primary, self.systems_on(self.primary.slice or self.slices[0])
+        for name in self.naives_of(system.name for system in systems):
+            is_named = wanted.method in (None, name, self.own_name(name))
+            if is_named and wanted.model in (None, self.of_system(name).label):
                 return name
         of_model = f" of {wanted.model}" if wanted.model else ""
         raise ValueError(f"the primary method {wanted.method!r} is not among the methods{of_model}")
@@ -270,7 +278,7 @@ class ReleaseFile(Lineup):
 
     @property
     def missing_cutoffs(self) -> str | None:
-        """Why rows after the latest cutoff may still have been seen."""
+        """A clause that names the models with no cutoff, if other models have one."""
         labels = [label for label, each in self.by_label.items() if not each.model_cutoff]
         if self.model_cutoff and labels:
             return f"the training cutoff of {', '.join(labels)} is not given"
@@ -297,7 +305,7 @@ class ReleaseFile(Lineup):
             return self
         labels = [(model.label or model.name).casefold() for model in self.models]
         if twice := [label for label in labels if labels.count(label) > 1]:
-            raise ValueError(f"the model {twice[0]!r} stands twice; give each its own `label`")
+            raise ValueError(f"the model {twice[0]!r} is listed twice; give each its own `label`")
         written = self.written_systems
         for name in (*self.by_label, *(system.name for system in written)):
             if SEPARATOR.strip() in name:
@@ -319,7 +327,7 @@ class ReleaseFile(Lineup):
         return self
 
     @model_validator(mode="after")
-    def _models_are_at_hand(self) -> Self:
+    def _models_have_providers_and_prices(self) -> Self:
         for system in (systems := self.systems):
             if isinstance(system, StrategySystem) and not self.of_system(system.name).provider:
                 raise ValueError(f'{system.name} needs a provider, such as provider = "anthropic"')

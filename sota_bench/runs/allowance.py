@@ -1,4 +1,4 @@
-"""Holds a system that makes its own calls to the budget, by the `usage` that it reports."""
+"""Applies the budget to a system that makes its own calls, by the `usage` that it reports."""
 
 from dataclasses import InitVar, dataclass
 

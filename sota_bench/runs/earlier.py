@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from sota_bench.runs.fingerprint import Fingerprint, Identity
 from sota_bench.runs.job import Earlier
@@ -82,13 +82,6 @@ def _is_finished(journals: list[Path], target_ids: Collection[str]) -> bool:
     return True
 
 
-class Found(NamedTuple):
-    """The fingerprint of the run to use, and its conditions if they are not today's."""
-
-    fingerprint: Fingerprint
-    earlier: Earlier | None = None
-
-
 def find_run(
     system: System,
     setup: Setup,
@@ -96,16 +89,12 @@ def find_run(
     journals_of: Callable[[str], list[Path]],
     target_ids: Collection[str],
     has_unknown_lines: bool = False,
-) -> Found:
+) -> tuple[Fingerprint, Earlier | None]:
     """Choose between a run under today's conditions and a finished one from before.
 
-    Args:
-        system: The system whose answers are wanted.
-        setup: Its task, model and provider.
-        folder: The folder that holds the system's runs.
-        journals_of: Gives the journal of each repeat, for a fingerprint.
-        target_ids: The targets that the run has to cover.
-        has_unknown_lines: Whether some rows name no line, and are asked about as whole files.
+    It returns the fingerprint of the run to use, and its conditions if they are not today's.
+    `journals_of` gives the journal of each repeat for a fingerprint, in the system's `folder`.
+    `has_unknown_lines` says that some rows name no line, and are asked about as whole files.
     """
     identity = system.identity(setup)
     if has_unknown_lines and system.reads_prompt:
@@ -113,22 +102,22 @@ def find_run(
     before, differences = _earlier_identity(identity, system, setup)
     old = Fingerprint(before, folder)
     if not differences:
-        return Found(old)
+        return old, None
     new = Fingerprint(identity, folder)
     old_journals, new_journals = journals_of(old.value), journals_of(new.value)
     # The old fingerprint is blind to some changes, such as one to a `readable` folder.
     marker = adoption_file(folder, old.value)
     has_changed = marker.exists() and marker.read_text() != new.value
     if has_changed or not old_journals[0].exists() or _is_finished(new_journals, target_ids):
-        return Found(new)
+        return new, None
     earlier = Earlier(", and ".join(differences), marker, new.value)
     has_begun = new_journals[0].exists()
     if _is_finished(old_journals, target_ids) or not (setup.call or has_begun):
-        return Found(old, earlier)
+        return old, earlier
     if not has_begun:
         warnings.warn(
             f"the run in {old_journals[0]} lacks answers, and was made with {earlier.conditions}. "
             "It is kept but not continued, so a new run starts.",
             stacklevel=2,
         )
-    return Found(new)
+    return new, None

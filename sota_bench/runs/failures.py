@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 @dataclass(frozen=True)
 class Cause:
-    """A kind of failure. The system's counts as wrong for good; any other is asked again."""
+    """A kind of failure. A system's own counts as wrong. After any other, it is asked again."""
 
     #: Stored in journals, so it never changes.
     name: str
@@ -124,7 +124,7 @@ _ALL = (
         "error",
         "ours",
         "the system failed with an error",
-        f"mend what the error names, and {_AGAIN}",
+        f"fix what the error names, and {_AGAIN}",
     ),
 )
 CAUSES = {cause.name: cause for cause in _ALL}
@@ -178,7 +178,7 @@ _BY_STATUS = {
     **dict.fromkeys((408, 504, 524), "timeout"),
     **dict.fromkeys((429, 503, 529), "overloaded"),
 }
-#: As we, the SDKs and the agents write it. An exit status is none.
+#: An HTTP status, as we, the SDKs and the agents write it. An exit status does not match.
 _STATUS = re.compile(r"\b(?:HTTP(?: Error)?|Error code|API Error|(?<!exit )status):? ([45]\d\d)\b")
 #: For an error that comes without a status, as inside a stream.
 _WITHOUT_STATUS = {
@@ -211,29 +211,16 @@ def cause_in(text: str, status: int | None = None, default: str = "error") -> Ca
     if status is None:
         return CAUSES[_first(_WITHOUT_STATUS, text) or default]
     # These two statuses say less than the words. LiteLLM turns Anthropic's 529 into a 500.
-    if (name := {403: "bad_key", 500: "overloaded"}.get(status)) and _WITHOUT_STATUS[name].search(
-        text
-    ):
+    name = {403: "bad_key", 500: "overloaded"}.get(status)
+    if name and _WITHOUT_STATUS[name].search(text):
         return CAUSES[name]
     return CAUSES[_BY_STATUS.get(status, "server_error" if status >= 500 else "bad_request")]
 
 
 def cause_of(entry: Mapping[str, Any]) -> Cause | None:
-    """Why a journal's entry holds no answer.
+    """The cause of the `error` in a journal's entry, or None if it has no error.
 
-    An entry from before causes were stored gets the one that its text tells. An `answer` that its
-    task cannot read is no failure of the call: its cause is `CAUSES["no_answer"]`.
-
-    Args:
-        entry: A value of `Journal.entries`.
-
-    Returns:
-        The cause, or None if the entry has no `error`.
-
-    Example:
-        >>> cause = cause_of({"error": 'HTTP 400: {"error": {"code": "cyber_policy"}}'})
-        >>> cause.name, cause.whose, cause.is_final
-        ('refused', 'system', True)
+    Entries from before causes were stored get the cause that their text tells.
     """
     if "error" not in entry:
         return None

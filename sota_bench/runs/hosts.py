@@ -108,6 +108,6 @@ def blocked_in(journal: Journal) -> Counter[str]:
     that were not kept by name. The agent chose the hosts' names, so treat them as its text.
     """
     calls = (call for each in journal.calls.values() for call in each if "blocked" in call)
-    # A session is journalled as running totals, of which the last stands.
+    # A session is journalled as running totals, so only the last line counts.
     last = {call["session"]: call["blocked"] for call in calls}
     return sum(map(Counter, last.values()), Counter[str]())

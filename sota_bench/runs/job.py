@@ -22,14 +22,17 @@ class Earlier(NamedTuple):
 
     #: How they differed, as it reads after "was made with".
     conditions: str
-    #: The file that records for which of today's fingerprints the run stands in.
+    #: The file that records which of today's fingerprints the run is used for.
     marker: Path
     fingerprint: str
 
 
 @dataclass(frozen=True)
 class Job:
-    """`targets` are by row, and rows may share one. `header` names the system, slice and repeat."""
+    """The questions of one run, and the journal that holds its answers.
+
+    `targets` are by row, and rows may share one. `header` names the system, slice and repeat.
+    """
 
     journal: Path
     header: Mapping[str, Any]
@@ -77,7 +80,7 @@ class Job:
             run(calls, waiting, writer, title, after_each, is_system=is_system, allowance=allowance)
 
     def do(self) -> Journal:
-        """Ask for what the journal lacks, and give it. The system is loaded only if need be."""
+        """Ask for what the journal lacks, and return it. The system is loaded only if needed."""
         if self.earlier:
             write_atomically(self.earlier.marker, self.earlier.fingerprint)
             return self.read()

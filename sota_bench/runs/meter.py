@@ -1,4 +1,4 @@
-"""A system's way to the model. Every request is held to the budget, and paid for once."""
+"""A system's way to the model. Every request counts against the budget, and is paid for once."""
 
 import time
 from collections.abc import Callable

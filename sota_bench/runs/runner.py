@@ -26,7 +26,7 @@ from sota_bench.runs.interrupts import Interrupts
 from sota_bench.runs.journal import Entry, Writer
 from sota_bench.runs.keys import note_environment, redacted
 
-#: So many in a row are no accident of one target.
+#: After this many failures of the key or the credit in a row, the run stops.
 _FAILURES_OF_THE_ACCOUNT = 3
 #: How long calls whose programs were killed get to remove their files and note what they spent.
 _SECONDS_TO_CLEAN_UP = 2
@@ -190,7 +190,7 @@ class Calls:
 
 
 def _classified(entry: Entry, is_system: bool) -> Entry:
-    """Our own steps quote logs of other people's code, in which no sign means anything."""
+    """The entry with its cause. Our own steps quote others' logs, so their words tell none."""
     if not (cause := cause_of(entry)):
         return entry
     if not (is_system or cause.name == "time_limit" or entry.get("final")):

@@ -73,7 +73,7 @@ def _cost(usage: Usage, price: Price | None) -> float | None:
     """What was billed, or else what the prices give, or else what a program estimates."""
     if "cost" in usage or not (price and {"input_tokens", "output_tokens"} <= usage.keys()):
         return number(usage.get("cost", usage.get("list_cost")))
-    # Of several calls only the sum is known, so their mean input stands for each.
+    # Of several calls only the sum is known, so each is priced by their mean input.
     price = price.for_input(usage["input_tokens"] / (usage.get("calls") or 1))
     return price.of(**{name: usage[name] for name in COUNTS[1:] if name in usage})
 
@@ -83,7 +83,7 @@ def greatest(*amounts: Amounts) -> Amounts:
 
 
 class Budget:
-    """A call starts only if the budget would hold even at its longest reply."""
+    """Lets a call start only if what is left would cover its longest possible reply."""
 
     def __init__(self, budget: BudgetLimits, prices: Prices) -> None:
         self.spent: Counter[str] = Counter()
@@ -107,7 +107,7 @@ class Budget:
         return {name: amount for name, amount in found.items() if amount is not None}
 
     def unknown_in(self, amounts: Amounts) -> list[str]:
-        """The limits that such amounts cannot be held to."""
+        """The limits for which these amounts have no figure."""
         return [name for name in self.limits if name not in amounts]
 
     def note_taken(self, key: tuple[str, str, str], taken: Amounts) -> None:
@@ -116,7 +116,7 @@ class Budget:
             self.most_expensive[key] = greatest(self.most_expensive.get(key, {}), taken)
         for name in self.unknown_in(self.most_expensive[key]) if taken else ():
             warnings.warn(
-                f"{key[0]} does not report its {name}, so the budget cannot hold it to that",
+                f"{key[0]} does not report its {name}, so the budget cannot limit that",
                 stacklevel=2,
             )
 
@@ -131,7 +131,7 @@ class Budget:
     def _stop(self, name: str, why: str) -> None:
         raise StopError(
             f"the budget stops the run ({name}: {self.spent[name]:.6g} of {self.limits[name]:.6g} "
-            f"spent, and {why}); all answers are kept, and the next try goes on from here"
+            f"spent, and {why}); all answers are kept, and running it again goes on from here"
         )
 
     def require(self, most: Amounts, what: str = "a call") -> None:
@@ -208,7 +208,7 @@ class Spending:
 
 def _usages(journal: Journal, target_id: str, model: str) -> Iterator[Usage]:
     """The calls that we made for a target, and those that the system says it made."""
-    # An agent's session is journalled as running totals, of which the last stands.
+    # An agent's session is journalled as running totals, so only the last line counts.
     calls = enumerate(journal.calls.get(target_id, []))
     for call in {str(call.get("session", index)): call for index, call in calls}.values():
         reply = call["reply"]

@@ -86,10 +86,11 @@ def leading_sentences(by_system: Mapping[str, Failures]) -> dict[Cause, str]:
 
 
 def failure_sentences(by_system: Mapping[str, Failures]) -> list[str]:
-    """For each system that failed at all: its refusal rate, and each side's commonest cause."""
+    """For each system that failed at all: any refusals, and each side's commonest cause."""
     sentences = []
     for name, failures in by_system.items():
-        parts = [f"{name} refused {failures.share(CAUSES['refused']):.1%} of the time."]
+        refused = failures.share(CAUSES["refused"])
+        parts = [f"{name} refused {refused:.1%} of the time." if refused else f"{name}:"]
         for own, side in ((True, "of its own"), (False, "of ours or the provider's")):
             if cause := failures.commonest(own=own):
                 parts.append(

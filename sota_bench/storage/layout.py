@@ -46,7 +46,7 @@ def outputs_file(folder: Path, fingerprint: str) -> Path:
 
 
 def adoption_file(folder: Path, fingerprint: str) -> Path:
-    """Holds the present fingerprint for which a run under earlier conditions stands in."""
+    """The file that says which of today's fingerprints a run from earlier is used for."""
     return folder / f".adopted-{fingerprint}"
 
 
@@ -85,7 +85,7 @@ def ignore_journal(journal: Path) -> None:
     runs = [folder for folder in journal.absolute().parents[2:4] if folder.name == "runs"]
     if runs and journal.match("run-*.jsonl"):
         ignore_runs(runs[0].parent)
-    else:  # repair's journals lie beside the user's cases and patches
+    else:  # repair's journals are in the folder of the user's cases and patches
         add_to_gitignore(
             journal.parent, f"/{journal.name}", f"/{transcripts_folder(journal).name}/"
         )

@@ -192,14 +192,14 @@ def _replaces(pin: DeltaResult, before: DeltaResult) -> bool:
 
 
 def last_revisions(pins: Mapping[str, DeltaResult]) -> dict[str, DeltaResult]:
-    """The pins that stand: for each label, slice and method, one for each date."""
-    standing, last = dict[tuple[Any, ...], str](), dict[tuple[str, ...], DeltaResult]()
+    """The pins that no revision replaces: for each label, slice and method, one for each date."""
+    current, last = dict[tuple[Any, ...], str](), dict[tuple[str, ...], DeltaResult]()
     for name in sorted(
         pins, key=lambda k: (facts(pins[k])["revision"], facts(pins[k])["pinned_at"])
     ):
         pin = pins[name]
         before = last.get(key := (pin.model_label, *series(pin)))
         if before and _replaces(pin, before):
-            del standing[key, facts(before)["date"]]
-        standing[key, facts(pin)["date"]], last[key] = name, pin
-    return {name: pins[name] for name in standing.values()}
+            del current[key, facts(before)["date"]]
+        current[key, facts(pin)["date"]], last[key] = name, pin
+    return {name: pins[name] for name in current.values()}

@@ -127,7 +127,7 @@ def _toml(value: Any) -> str:
 
 
 def register(rows_file: Path, registration: Registration) -> None:
-    """Write a slice's registration beside its rows, unless it has one."""
+    """Write a slice's registration next to its rows, unless it has one."""
     file = rows_file.with_name(rows_file.stem + SUFFIX)
     if not file.exists():
         given = registration.model_dump(exclude_defaults=True)

@@ -68,7 +68,7 @@ def extensive_justification(target: Target, model: ModelAdapter) -> str:
 
 
 def sibling_guard(target: Target, model: ModelAdapter) -> str:
-    """The function's checks are set beside those of its siblings."""
+    """The function's checks are compared with those of its siblings."""
     instruction = (
         "First list the siblings: other routes, tools or functions that reach the same data or "
         "action. Note the checks that each passes through, in helpers and middleware too, and "

@@ -31,7 +31,7 @@ from sota_bench.systems.sessions import session_entry
 class ShellSystem(BaseSystem):
     """A system that is a command line. A report leaves the line out, since it may hold a key."""
 
-    #: Those that it may reach from a sandbox, beside its provider.
+    #: The hosts that it may reach from a sandbox, in addition to its provider.
     hosts: Hosts = []
 
     @model_validator(mode="after")

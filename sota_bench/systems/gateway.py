@@ -253,7 +253,7 @@ class Gateway(ThreadingHTTPServer):
         return request
 
     def judge(self, call: _Call) -> bool:
-        """Note how a call stands, and say whether the program may see what has just come."""
+        """Note the state of a call, and say whether the program may see what has just come."""
         error = call.error
         with self._lock:
             if call not in self._open or self.is_over:

@@ -14,7 +14,7 @@ MAX_OUTPUT_TOKENS = 32_000
 AMPLE_OUTPUT_TOKENS = 8192
 #: The limits that models with less room than the default usually have.
 _LOWER_LIMITS = (16_384, AMPLE_OUTPUT_TOKENS, 4096)
-#: Anthropic's API has refused these since its version 2026-10-21, and always beside thinking.
+#: Anthropic's API has refused these since its version 2026-10-21, and always with thinking.
 SAMPLING_OPTIONS = frozenset(("temperature", "top_p", "top_k"))
 #: The keys of Chat Completions that the Responses API lacks, except `reasoning_effort`.
 _CHAT_OPTIONS = frozenset(
@@ -108,7 +108,7 @@ class RequestForm:
 
 
 def lower_limit(limit: int, cause: str | None, rejection: str) -> int | None:
-    """The limit to try if a server has no room for so long a reply, alone or beside the prompt."""
+    """The limit to try if a server has no room for so long a reply, alone or with the prompt."""
     if cause == "too_long" or (cause == "bad_request" and _LIMIT_KEY.search(rejection)):
         return next((lower for lower in _LOWER_LIMITS if lower < limit), None)
     return None
