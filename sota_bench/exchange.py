@@ -10,13 +10,7 @@ from sota_bench.core.capabilities import Classifies
 from sota_bench.core.metrics import Metrics
 from sota_bench.core.targets import Target, require_inputs
 from sota_bench.core.task import Task
-from sota_bench.core.units import (
-    about,
-    has_pairs,
-    of_split,
-    refuse_only_drafts,
-    scored_rows,
-)
+from sota_bench.core.units import about, has_pairs, of_split, refuse_only_drafts, scored_rows
 from sota_bench.formats import read_predictions, read_slice
 from sota_bench.formats.exchange_key import key_of
 from sota_bench.formats.predictions import Repos, context_at
@@ -57,7 +51,7 @@ def emit(
         workspace: The folder with the key, which is made at first use.
         columns: Our name for each of yours, such as `{"func": "code", "target": "label"}`.
         half: 1 or 2, for only that half. Neither holds both twins of a pair, so a system that
-            forgets all between the halves cannot match them.
+            remembers nothing from one half to the next cannot compare them.
 
     Returns:
         The targets, for a system that runs elsewhere.
@@ -100,63 +94,26 @@ def _values(
     return found
 
 
-def scorecard(
-    dataset: Table,
-    predictions: Table,
-    *,
-    split: str | None = None,
-    by: str = "family",
-    workspace: StrPath = ".",
-    columns: Columns | None = None,
-    repos: Repos | None = None,
-) -> Metrics:
-    """The task's metrics of one run, some with 95% bounds, and then those of each class of rows.
-
-    A class's keys are such as `family.policy_drift.recall`. Those such as `floor.coin-toss` give
-    the primary metric of a system with no skill.
-
-    Args:
-        dataset: A registered slice, a file of rows, or a DataFrame.
-        predictions: The file or DataFrame of one run.
-        split: Only the rows of this split.
-        by: The row field, or column of your own, whose values are the classes.
-        workspace: The folder in which `emit` ran.
-        columns: Our name for each of yours, such as `{"func": "code", "target": "label"}`.
-        repos: Your clones by OWNER/NAME, beside those that the workspace remembers.
-
-    Returns:
-        The values by name, with None where one is undefined.
-
-    Example:
-        >>> import os
-        >>> lines = [f"{target.target_id},secure" for target in emit("decode_v1")]
-        >>> _ = Path("none.csv").write_text(os.linesep.join(["id,prediction", *lines]))
-        >>> scorecard("decode_v1", "none.csv")["recall"]
-        0.0
-    """
-    return explained_card(dataset, predictions, split, by, Path(workspace), columns, repos)[0]
-
-
 def explained_card(
     dataset: Table,
     predictions: Table,
-    split: str | None,
-    by: str,
-    workspace: Path = Path(),
-    columns: Columns | None = None,
+    split: str | None = None,
+    by: str = "family",
     repos: Repos | None = None,
     cwe_map: StrPath | None = None,
 ) -> tuple[Metrics, list[str]]:
-    """The scorecard, and the task's sentences on why the answers earned less than they might."""
-    everything = open_slice(dataset, workspace, columns)
+    """What `sota-bench score` prints: one run's metrics, and sentences on what lowered them.
+
+    Some metrics come with 95% bounds. Keys such as `floor.coin-toss` give a floor's primary metric,
+    and keys such as `family.policy_drift.recall` break the metrics down by the field `by`.
+    """
+    everything = open_slice(dataset)
     rows = of_split(everything, split)
-    runs = [
-        read_predictions(predictions, everything, workspace=workspace, repos=repos, cwe_map=cwe_map)
-    ]
+    runs = [read_predictions(predictions, everything, repos=repos, cwe_map=cwe_map)]
     grader, metric = Grader(rows, everything.task), everything.file.primary_metric(rows)
     scores = grader.score(about(rows, runs) if split else runs)
     card = _values(scores, grader.task, scores.mean, [*_WITH_INTERVAL, *scores.interval])
-    floors = values_of(grader.floors(context_at(workspace, repos)), metric)
+    floors = values_of(grader.floors(context_at(".", repos)), metric)
     card |= {f"floor.{name}": value for name, value in floors.items()}
     for value, part in rows_by(grader.rows, by).items():
         if value not in (None, ""):

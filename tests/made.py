@@ -5,7 +5,9 @@ import random
 from pathlib import Path
 
 from sota_bench import Prediction, validate_entry
-from sota_bench.core.rows import row_record
+from sota_bench.core.context import Context
+from sota_bench.core.rows import row_record, with_row_ids
+from sota_bench.formats.predictions import graded_runs
 from sota_bench.replies.predictions import prediction_record
 from sota_bench.storage.git import git
 
@@ -158,3 +160,8 @@ def shop(folder, names=("order", "invoice", "cart"), fixes=2):
         files = {"views.py": handlers(*names, fixed=names[:n]), "tests/test_views.py": f"n = {n}\n"}
         commits.append(commit(folder, files, f"Check the {names[n - 1]}'s owner (CVE-2099-100{n})"))
     return commits
+
+
+def read_runs(source, rows):
+    """The predictions of each repeat in a file or a folder."""
+    return list(map(with_row_ids, graded_runs(source, rows, Context())))

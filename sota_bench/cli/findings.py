@@ -14,11 +14,7 @@ if TYPE_CHECKING:
 def _plain(text: str, width: int = 200) -> str:
     """A scanner quotes the code it scans, which must not get to steer a terminal."""
     text = text if len(text) <= width else f"{text[: width - 3]}..."
-    return (
-        text
-        if text.isprintable()
-        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-    )
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def _row(finding: "Finding") -> list[Any]:

@@ -17,9 +17,9 @@ Systems = Mapping[str, Mapping[str, Any]]
 
 
 def _imported(name: str, systems: Systems, keys: list[str], *notes: str) -> Output:
-    table: list[list[Any]] = [[system, *map(each.get, keys)] for system, each in systems.items()]
-    lines = [f"Registered the slice {name}.", table and text_table([["system", *keys], *table])]
-    text = "\n".join(line for line in (*lines, *notes) if isinstance(line, str) and line)
+    table = [["system", *keys], *([name, *map(each.get, keys)] for name, each in systems.items())]
+    lines = [f"Registered the slice {name}.", text_table(table) if systems else "", *notes]
+    text = "\n".join(filter(None, lines))
     return Output(text, {"slice": name, "systems": systems})
 
 
@@ -51,8 +51,8 @@ def _realvuln(path: str) -> Output:
         realvuln_releases.NAME,
         realvuln.import_realvuln(path),
         ["repos", "tp", "fp", "fn", "f2", "f3", "matcher"],
-        "By RealVuln's own rule. Each system's run is in runs/realvuln/, for `compare`;",
-        "realvuln.toml ranks them all, and it and the files realvuln-*.toml are for `release`.",
+        "These follow RealVuln's own rule. Each system's run is in runs/realvuln/, for `compare`.",
+        "`release` ranks them all with realvuln.toml, and compares two with each realvuln-*.toml.",
     )
 
 
@@ -60,7 +60,7 @@ def _owasp(path: str, cwe_map: str | None = None) -> Output:
     from sota_bench.formats import owasp
     from sota_bench.formats.cwe_map import read_cwe_map
 
-    found = owasp.import_owasp(path, cwe_map=read_cwe_map(cwe_map) if cwe_map else None)
+    found = owasp.import_owasp(path, cwe_map=read_cwe_map(cwe_map))
     return _imported(owasp.NAME, found, ["owasp_score", "owasp_tpr", "owasp_fpr", "youden_j"])
 
 
@@ -159,7 +159,7 @@ def import_data(
     format: Annotated[str, Argument(help=f"One of {', '.join(_FORMATS)}.")],
     path: Annotated[str, Argument(help="The file or folder of the outside data.")],
     predictions: Annotated[
-        tuple[str, ...], Option(metavar="FILE...", help="primevul: its runs.")
+        tuple[str, ...], Option(metavar="FILE...", help="primevul: files of predictions.")
     ] = (),
     cwe_map: Annotated[
         str | None, Option(metavar="FILE", help="owasp: a table that gives rules their CWEs.")
@@ -172,7 +172,7 @@ def import_data(
         ),
     ] = (),
     filter: Annotated[
-        tuple[str, ...], Option(metavar="ID...", help="sast-cases: only these.")
+        tuple[str, ...], Option(metavar="ID...", help="sast-cases: only these cases.")
     ] = (),
     osv: Annotated[
         str | None, Option(metavar="PATH", help="history: a JSON file or folder of OSV records.")
@@ -182,11 +182,14 @@ def import_data(
     ] = None,
     commit: Annotated[
         str | None,
-        Option(metavar="HASH", help="history: audit this one, not the one with most flaws."),
+        Option(
+            metavar="HASH",
+            help="history: the commit to audit. By default the one with the most flaws.",
+        ),
     ] = None,
     branch: Annotated[
         str | None,
-        Option(metavar="NAME", help="history: the one that has the fixes. By default HEAD."),
+        Option(metavar="NAME", help="history: the branch that has the fixes. By default HEAD."),
     ] = None,
     vertical: Annotated[
         str | None,
@@ -204,25 +207,15 @@ def import_data(
     ] = None,
     name: Annotated[
         str | None,
-        Option(metavar="SLICE", help="history: a slice for one or several repositories."),
+        Option(
+            metavar="SLICE", help="history: the slice's name. Several repositories can share it."
+        ),
     ] = None,
 ) -> Output:
     """Bring outside data into the current folder, as a slice and the runs that it holds."""
+    flags = {name: value for name, value in locals().items() if name not in ("format", "path")}
     if format not in _FORMATS:
         raise ValueError(f"the format is one of {', '.join(_FORMATS)}, not {format!r}")
-    flags = {
-        "predictions": predictions,
-        "cwe_map": cwe_map,
-        "repo": repo,
-        "filter": filter,
-        "osv": osv,
-        "table": table,
-        "commit": commit,
-        "branch": branch,
-        "vertical": vertical,
-        "since": since,
-        "name": name,
-    }
     given = {flag: value for flag, value in flags.items() if value not in (None, ())}
     for flag in given.keys() - inspect.signature(_FORMATS[format]).parameters.keys():
         raise ValueError(f"{format} takes no --{flag.replace('_', '-')}")

@@ -68,19 +68,19 @@ def scorecard(results: dict[str, Any]) -> str:
         on_safe = results["errors"] - flawed
         notes.append(f"Errors:   {flawed}, and {on_safe} on the safe side; all count as wrong")
     if not metrics["n_pairs"]:
-        notes.append("No case is a pair, so this result cannot be told from flagging everything.")
+        notes.append("No case is a pair, so flagging everything would score as well or better.")
     elif not metrics["pair_correct"]:
         notes.append("No pair is correct: no better than flag-all.")
     notes += results["explanation"]
     if reused := results["scansReused"]:
-        notes.append(f"{reused} of {results['scans']} scans are from earlier; --fresh redoes them.")
+        notes.append(f"{reused} of {results['scans']} scans were reused; --fresh redoes them.")
     table = [titles, rule, *(line for case in cases for line in _case_lines(case)), rule]
     return "\n".join(map(_one_line, [*table, *(f"  {note}" for note in notes)]))
 
 
 def scan(
     scanner_cmd: Annotated[
-        str, Option(metavar="COMMAND", help="The shell runs it in each tree. It prints JSON.")
+        str, Option(metavar="COMMAND", help="A shell command that prints its findings.")
     ],
     repo: options.Clones = (),
     openclaw_repo: options.OpenclawClone = None,
@@ -89,14 +89,16 @@ def scan(
         str, Option(metavar="DIR", help="The cases, or the folder that holds cases/.")
     ] = "cases",
     filter: options.Only = (),
-    timeout: Annotated[float, Option(metavar="SECONDS", help="For each scan.")] = 300,
+    timeout: Annotated[
+        float, Option(metavar="SECONDS", help="The time limit for each scan.")
+    ] = 300,
     output: Annotated[str, Option(metavar="FILE", help="Where the results go.")] = "results.json",
     baseline_cmd: Annotated[
         str | None,
         Option(metavar="COMMAND", help="Runs first, at the baseline commit, with git history."),
     ] = None,
     baseline_timeout: Annotated[
-        float | None, Option(metavar="SECONDS", help="The same as --timeout, if left out.")
+        float | None, Option(metavar="SECONDS", help="By default the same as --timeout.")
     ] = None,
     jobs: options.ClusterJobs = None,
     scheduler: options.Scheduler = None,
@@ -107,7 +109,7 @@ def scan(
     ] = (),
     fresh: Annotated[bool, Option("--fresh", help="Start a new run, as after an upgrade.")] = False,
 ) -> Output:
-    """Run a scanner on both sides of real advisories, and score it."""
+    """Run a scanner on the vulnerable and the safe commit of each case, and score it."""
     from sota_bench.formats.case_files import read_cases
     from sota_bench.formats.cwe_map import read_cwe_map
     from sota_bench.runs.cluster import connected

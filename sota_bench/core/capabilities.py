@@ -29,11 +29,6 @@ class TakesSettings(Protocol):
         """A copy of the task with these settings."""
 
 
-def with_settings(task: Task, registration: Mapping[str, Any]) -> Task:
-    """The task with the settings that a slice registers, if it takes any."""
-    return task.registered(registration) if isinstance(task, TakesSettings) else task
-
-
 @runtime_checkable
 class OpensSlices(Protocol):
     """The task has work to do when a slice is opened, such as deriving rows from the file's."""

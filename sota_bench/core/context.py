@@ -1,4 +1,4 @@
-"""What a task may use beside its rows."""
+"""What a task may use in addition to its rows."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ class Sources(Protocol):
     """Other people's code, by repository and commit."""
 
     def files(self, repo: str, commit: str) -> Mapping[str, str]:
-        """A commit's files by path. Raises `ValueError` if it cannot be had."""
+        """A commit's files by path. Raises `ValueError` if the commit is not available."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,14 +46,14 @@ class Context:
     scheduler: str | None = None
     #: If false, nothing is run or fetched, and only stored results count.
     call: bool = False
-    #: For a command that a task runs in a sandbox: the hosts that it may reach, and what is told
-    #: the target's id and the counts of blocked connections when it has ended.
+    #: The hosts that a command may reach, if the task runs it in a sandbox.
     hosts: Sequence[str] = ()
+    #: Called when such a command ends, with the target's id and the counts of blocked connections.
     record_session: Callable[[str, Mapping[str, int]], None] | None = None
-    #: For floors: the rows that stay in the key but do not count, as those before a cutoff.
+    #: For floors: the known flaws that do not count, such as those before a cutoff.
     left_out: Sequence[BenchEntry] = ()
 
     def files(self, repo: str, commit: str) -> Mapping[str, str]:
         if self.sources is None:
-            raise ValueError(f"the source of {repo} is not at hand here")
+            raise ValueError(f"the source of {repo} is not available here")
         return self.sources.files(repo, commit)

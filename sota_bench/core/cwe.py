@@ -39,7 +39,10 @@ def is_pillar(cwe: str) -> bool:
 
 @cache
 def related(found: str, known: str) -> bool:
-    """The same, a descendant, an ancestor or a sibling. A pillar is too vague to stand in."""
+    """Whether `found` is `known`, or its descendant, ancestor or sibling.
+
+    A pillar is too vague to count as the ancestor, or as the parent that siblings share.
+    """
     if found == known or known in ancestors(found):
         return True
     parents = _parents()
@@ -48,7 +51,7 @@ def related(found: str, known: str) -> bool:
 
 
 def any_related(found: Iterable[str], known: list[str]) -> bool:
-    """Where no CWE is known, any will do."""
+    """Whether any found CWE is related to a known one. If none is known, anything counts."""
     keys = cwe_ids(known)
     return not keys or any(related(each, key) for each in found for key in keys)
 

@@ -15,6 +15,6 @@ def digest(value: Any) -> str:
 
 
 def slug(name: str) -> str:
-    """A name as part of a path. Names that need changing stay apart by a short hash."""
+    """A name as part of a path. A name that has to change gets a short hash, to stay unique."""
     safe = re.sub(r"[^A-Za-z0-9._-]+", "-", name).strip(".-")
     return safe if safe == name else f"{safe[:40]}-{digest(name)[:6]}".lstrip("-")

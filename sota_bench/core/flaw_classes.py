@@ -79,8 +79,8 @@ CLASSES = {
         r"pars|decod|encod|quote|escape|normali|canonical|split|strip|lower|valid",
         {436: r"parser differential|smuggling", 172: r"double.(en|de)cod"},
     ),
-    # Beside access control, advisories file authorization under exposures, wrong spheres and the
-    # categories of access control, which lie outside CWE's tree.
+    # Advisories also file authorization flaws under exposures, wrong spheres and the categories
+    # of access control, which lie outside CWE's tree.
     "authz": _class(
         "authorization flaws (missing, wrong or bypassable checks of who may do or see what)",
         [284, 200, 668, 264, 265, 275, 932, 935, 1011, 1031, 1212, 1345, 1396],

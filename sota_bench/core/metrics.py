@@ -103,7 +103,7 @@ def ratio(
 
 
 def total(title: str, *events: str) -> Metric:
-    """Define a plain count of events, which stands beside the rates and has no interval."""
+    """Define a plain count of events, which is shown next to the rates and has no interval."""
     return Metric(title, lambda counts: np.round(counts.sum_of(events), 9), can_be_primary=False)
 
 

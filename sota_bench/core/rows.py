@@ -102,29 +102,28 @@ class BenchEntry:
 
 @dataclass(frozen=True, slots=True)
 class Prediction:
-    """One system's answer for one row.
-
-    `score` is its confidence, from 0 to 1, that the row is vulnerable. `judged` is recorded from
-    outside studies, where a model counted the findings that the row's twin lacks, and how many of
-    those are the known flaw. `findings` are the places that it names, if it names places.
-    `counted` stands for several scans of a whole app: the share of them that flagged this row, and
-    this row's part of their findings on no row at all. `finding_names`, `decisions` and `evidence`
-    are its grounds, for rows that expect some. `patch_outcome` is what became of its patch.
-    `value` is for any JSON value that another task keeps.
-    """
+    """One system's answer for one row."""
 
     finding_id: str
     predicted_label: str
     predicted_cvss_score: float | None = None
     predicted_cvss_band: str | None = None
+    #: The system's confidence, from 0 to 1, that the row is vulnerable.
     score: float | None = None
+    #: From a model's judgments in an outside study: how many findings the row's twin lacks, and
+    #: how many of those are the known flaw.
     judged: tuple[int, int] | None = None
+    #: The locations that it names, if it names any.
     findings: tuple[Finding, ...] | None = None
+    #: For several scans of a whole app: the share of them that flagged this row, and this row's
+    #: part of the findings that are on no row.
     counted: tuple[float, float] | None = None
+    #: These three are the grounds of the verdict, for rows that expect some.
     finding_names: tuple[str, ...] | None = None
     decisions: tuple[str, ...] | None = None
     evidence: tuple[str, ...] | None = None
     patch_outcome: str | None = None
+    #: Any JSON value that another task keeps.
     value: Any = field(default=None, hash=False)
     #: What a recorded system wrote, for people to read. It is neither graded nor hashed.
     reply: str | None = field(default=None, compare=False, repr=False)
@@ -372,7 +371,7 @@ def user_columns(ours: Container[str], theirs: Mapping[str, Any] | None) -> dict
 
 
 def column_reader(rows: Iterable[BenchEntry], name: str) -> Callable[[BenchEntry], Any]:
-    """What gives a row's value in a field, or in one of the user's own columns."""
+    """A function that gives a row's value in a field, or in one of the user's own columns."""
     ours = [each for each in FIELD_TYPES if each not in ("source", "extra")]
     if name in ours:
         return attrgetter(name)

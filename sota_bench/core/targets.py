@@ -86,7 +86,7 @@ class Target:
 
     @property
     def code(self) -> str:
-        """The numbered source, or the repository and commit if the source is not at hand."""
+        """The numbered source, or the repository and commit if the source is not available."""
         seen = self.with_source().input
         if "files" not in seen:
             return "Repository: {repo}\nCommit: {commit}\n".format_map(seen)
@@ -180,7 +180,7 @@ def record_text(record: Any) -> str:
 
 
 def code_target(row: BenchEntry) -> Target:
-    """The row's place, with its source or else its commit."""
+    """The row's file and line, with its source or else its commit."""
     seen: dict[str, Any] = {"file": row.file, "line": row.line}
     if row.source:
         seen["files"] = dict(sorted(row.source.items()))
@@ -191,12 +191,12 @@ def code_target(row: BenchEntry) -> Target:
 
 
 def id_of(seen: Any) -> str:
-    """A target's id. Made from the input alone, it can tell nothing that the input does not."""
+    """A target's id. It is made from the input alone, so it reveals nothing more."""
     return f"t-{digest(seen)[:20]}"
 
 
 def input_part(target_id: str) -> str:
-    """An id without the number that tells rows with the same input apart."""
+    """An id without the suffix that distinguishes rows with the same input."""
     return "-".join(target_id.split("-")[:2])
 
 

@@ -36,7 +36,7 @@ class Assignment(NamedTuple):
     files: Mapping[str, str]
     #: The folder is a repository of one commit, so that the agent can look over its own edits.
     tracked: bool = False
-    #: Folders that hold this question's answer, beside those of the context.
+    #: Folders that hold this question's answer, in addition to the context's.
     private: Sequence[Path] = ()
 
 
@@ -142,7 +142,7 @@ class Task(Protocol):
         return {}
 
 
-#: The metrics of all tasks, for where only a name is at hand, as in a pin or a column's title.
+#: The metrics of all tasks, for when only a name is known, as in a pin or a column's title.
 METRICS = Registry[Metric]()
 _T = TypeVar("_T", bound=Task)
 

@@ -65,6 +65,7 @@ def of_split(rows: list[BenchEntry], split: str | None) -> list[BenchEntry]:
 
 
 def about(rows: Iterable[BenchEntry], runs: Runs) -> Runs:
+    """Each run's predictions on these rows alone."""
     names = {row.finding_id for row in rows}
     return [[answer for answer in answers if answer.finding_id in names] for answers in runs]
 

@@ -96,7 +96,7 @@ class _Verification(_Closed):
 
 
 class AdvisoryCase(_Closed):
-    """Enough to scan."""
+    """A case with the fields that a scan needs."""
 
     schema_version: Literal["1.0.0"] = "1.0.0"
     id: Name
@@ -118,7 +118,7 @@ class AdvisoryCase(_Closed):
 
 
 class CompleteCase(AdvisoryCase):
-    """All that the published schema asks for."""
+    """A case with all the fields that the published schema requires."""
 
     schema_version: Literal["1.0.0"] = Field()
     id: Annotated[str, _shaped("GHSA(-[a-z0-9]{4}){3}", "an id such as GHSA-aaaa-bbbb-cccc")]
@@ -148,7 +148,7 @@ class Manifest(_Closed):
 
 
 def case_files(folder: StrPath) -> list[Path]:
-    """In the folder of cases, or in the one that holds cases/."""
+    """Each case.json, given the folder of cases or the folder that holds cases/."""
     for pattern in ("cases/*/case.json", "*/case.json"):
         if files := sorted(Path(folder).glob(pattern)):
             return files

@@ -26,7 +26,7 @@ def _text(name: str, code: Any) -> str:
 
 
 def _with_code(fields: Fields, code: Any) -> Fields:
-    """The code as the row's one file. A line that it lacks counts in some larger file."""
+    """Make the code the row's one file. A line past its end must refer to some larger file."""
     text, file, line = _text("code", code), fields.get("file") or _NO_FILE, fields.get("line", 0)
     placed = fields | {"file": file, "source": {str(file): text}}
     if isinstance(line, int) and not 1 <= line <= text.count("\n") + 1:
@@ -48,7 +48,7 @@ def _twins_of(fields: Fields) -> list[Fields]:
         return [_with_code(fields, before)]
     name = fields["finding_id"]
     shared = {"pair_id": name} | fields
-    if "line" in shared:  # a line that only one twin has would tell them apart
+    if "line" in shared:  # a line that only one twin has would give its label away
         shared["their_line"] = shared.pop("line")
     fixed = {key: value for key, value in shared.items() if key not in _OF_THE_FLAW}
     return [
@@ -67,18 +67,16 @@ def code_columns(layout: Layout, file: SliceFile) -> Sequence[str]:
     if names[0] not in layout.columns or any(name in layout.mapped for name in names):
         return names
     remedy = "add " + " ".join(f"--column {name}={name}" for name in names)
+    why = ""
     if names == SIDES:
-        why = "each row has an id and a label" * (layout.has("id") and layout.has("label"))
-        why *= not {"id", "label"} & {*layout.mapped}
+        if layout.has("id") and layout.has("label") and {"id", "label"}.isdisjoint(layout.mapped):
+            why = "each row has an id and a label"
     elif "source" in layout.columns:
         why = "the rows have a source"
     elif {"repo", "commit_sha", "file"} <= {*layout.columns} - {*layout.mapped}:
         why = "the rows name a file at a commit"
-    else:
-        why = "it was registered without" * bool(
-            file.registration and file.registration.columns is None
-        )
-        remedy = "register a copy of the file"
+    elif file.registration and file.registration.columns is None:
+        why, remedy = "it was registered without", "register a copy of the file"
     if why:
         kept = f"{' and '.join(names)} in {layout.found.name} is only kept as your own column"
         warnings.warn(f"{kept}, since {why}; to show it to systems, {remedy}", stacklevel=2)
@@ -100,7 +98,7 @@ def with_sources(
 ) -> tuple[pd.DataFrame, dict[int, str]]:
     """Turn the columns of code into the rows' sources.
 
-    Returns the rows' fields, and by its number the id of each record that gave no row.
+    Returns the rows' fields, and the ids of the records that gave no row, by line number.
     """
     rows, numbers, blank, left_out = list[Fields](), list[int](), list[int](), dict[int, str]()
     for number, record in zip(fields.index.tolist(), records_in(fields), strict=True):

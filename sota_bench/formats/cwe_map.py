@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cache
-from typing import TextIO
 
 from sota_bench.core.cells import as_list
+from sota_bench.core.rows import on_line
 from sota_bench.findings import Finding, field_cwes
-from sota_bench.formats.tables import Records, rows_of_table
+from sota_bench.formats.tables import rows_of_table
 from sota_bench.storage.files import StrPath, reading
 
 #: CWEs by rule, or by a pattern of rules.
@@ -16,15 +16,6 @@ CweMap = Mapping[str, Sequence[str]]
 
 _RULE_COLUMNS = ("rule", "rule_id", "ruleid", "check_id")
 _CWE_COLUMNS = ("cwe", "cwes", "cwe_id", "cwe_ids", "cweids")
-
-
-def _records(path: StrPath, file: TextIO) -> Records:
-    try:
-        yield from rows_of_table(path, file, _RULE_COLUMNS)
-    except ValueError as error:
-        if "no header row" in str(error):
-            raise ValueError("found no header row; start the table with rule,cwe") from None
-        raise
 
 
 def _mapping(record: dict[str, str]) -> tuple[str, tuple[str, ...]]:
@@ -41,16 +32,14 @@ def _mapping(record: dict[str, str]) -> tuple[str, tuple[str, ...]]:
 
 
 def read_cwe_map(path: StrPath | None) -> dict[str, tuple[str, ...]]:
-    """From a table with the columns `rule` and `cwe`. A rule may be a pattern, such as `B6*`."""
+    """Read a table with the columns `rule` and `cwe`. A rule may be a pattern, such as `B6*`."""
     cwe_map: dict[str, tuple[str, ...]] = {}
     if not path:
         return cwe_map
     with reading(path) as file:
-        for number, record in _records(path, file):
-            try:
+        for number, record in rows_of_table(path, file, _RULE_COLUMNS):
+            with on_line(number):
                 rule, cwes = _mapping(record)
-            except ValueError as error:
-                raise ValueError(f"line {number}: {error}") from None
             cwe_map[rule] = tuple(dict.fromkeys(cwe_map.get(rule, ()) + cwes))
         if not cwe_map:
             raise ValueError("the table maps no rule; add a row such as B608,CWE-89")

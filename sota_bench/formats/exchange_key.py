@@ -29,7 +29,7 @@ def stored_key(workspace: Path) -> Key | None:
 
 
 def key_of(workspace: Path) -> Key:
-    """Made at first use, in a folder that other users cannot enter and git ignores."""
+    """The key, which is made at first use in a folder that other users and git do not read."""
     if not (file := workspace / KEY_FILE).exists():
         ignore_in_git(file.parent)
         new = Key(format_version=1, secret=secrets.token_hex(32))

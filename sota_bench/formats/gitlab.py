@@ -1,16 +1,18 @@
 """GitLab's SAST report, `gl-sast-report.json`."""
 
+from functools import partial
+
 from sota_bench.findings import Finding
 from sota_bench.formats.scanner_fields import (
     Json,
     Scan,
     TreePaths,
-    at_place,
     band_of,
     cwes_of,
+    in_part,
     items_of,
     line_of,
-    numbered,
+    read_each,
     text_of,
 )
 
@@ -48,12 +50,7 @@ def _add_status(status: Json, scan: Scan) -> None:
 
 
 def read_gitlab(document: Json, paths: TreePaths) -> Scan:
-    if not isinstance(document.get("vulnerabilities"), list):
-        raise ValueError('GitLab\'s report needs a list under "vulnerabilities"')
-    scan = Scan()
-    for number, record in numbered(document["vulnerabilities"]):
-        with at_place(f"vulnerability {number}"):
-            scan.findings.append(_finding(record, paths))
-    with at_place("scan"):
+    scan = read_each(document, "vulnerabilities", "vulnerability", partial(_finding, paths=paths))
+    with in_part("scan"):
         _add_status(document.get("scan") or {}, scan)
     return scan

@@ -16,7 +16,7 @@ _UNHASHED = ("extra", "line_unknown", "reply", "remarks")
 
 
 def prediction_line(prediction: Prediction) -> dict[str, Any]:
-    """All that is graded, and what is only for reading."""
+    """A prediction as JSON: its graded fields, and those that are only for people to read."""
     others = {"reply": prediction.reply, "remarks": prediction.remarks}
     return prediction_record(prediction) | {key: each for key, each in others.items() if each}
 
@@ -25,7 +25,7 @@ def predictions_text(predictions: Iterable[Prediction]) -> str:
     return jsonl_text(map(prediction_line, predictions))
 
 
-def _measured(text: str) -> list[str]:
+def _hashed_lines(text: str) -> list[str]:
     """A file's lines, without the parts that are not hashed, which older imports lack."""
     lines = []
     for line in text.split("\n"):
@@ -50,7 +50,7 @@ def store_import(
     for file, text in texts.items():
         if not file.exists() or (before := file.read_text(encoding="utf-8")) == text:
             continue
-        old, new = _measured(before), _measured(text)
+        old, new = _hashed_lines(before), _hashed_lines(text)
         if old != new and not (may_grow and set(old) <= set(new)):
             raise ValueError(f"{file} holds another import; use a new folder as the workspace")
     for file, text in texts.items():

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from inspect_ai.model import ModelOutput
 
 Epoch = dict[str, Entry]
-#: What Inspect writes beside its logs.
+#: What Inspect writes next to its logs.
 MANIFESTS = ("eval-set.json", "logs.json", "listing.json")
 _STOPS = {"max_tokens": "cut_off", "model_length": "cut_off", "content_filter": "refused"}
 #: The options of generation that Inspect leaves out of a task's identity, since they change how a
@@ -95,7 +95,7 @@ def _entry(sample: "EvalSample") -> Entry:
 
 
 def _settings(log: "EvalLog") -> dict[str, Any]:
-    """All that makes a system, beside its model, task and solvers. Repeats may differ in a seed."""
+    """The settings that define a system, other than its model, task, solvers and seed."""
     spec, left_out = log.eval, {*_TRANSPORT, "seed"}
     roles = spec.model_dump(include={"model_roles"})["model_roles"] or {}
     return {

@@ -82,7 +82,7 @@ def _row(test: _Test, folder: Path, code: Path | None) -> BenchEntry:
         ground_truth="vuln" if test.is_real else "secure",
         cwe=[test.cwe],
         realized_outcome="labelled by OWASP Benchmark",
-        # A category's tests are generated from the same few sinks, so they stand or fall together.
+        # A category's tests are generated from the same few sinks, so they are not independent.
         group=test.category,
         family=test.category,
         source=source,
@@ -123,7 +123,7 @@ def _systems(
         labels = ("vuln" if (r.finding_id, r.cwe[0]) in flagged else "secure" for r in rows)
         yield (
             file.stem if stems.count(file.stem) == 1 else file.name,
-            [Prediction(r.finding_id, x, None, None) for r, x in zip(rows, labels, strict=True)],
+            [Prediction(r.finding_id, x) for r, x in zip(rows, labels, strict=True)],
         )
 
 
@@ -141,7 +141,7 @@ def import_owasp(
 ) -> dict[str, dict[str, float | None]]:
     """Register the tests as a slice, and store each file in `results/` as a system's predictions.
 
-    `path` is the benchmark's folder or its table of expected results. Gives each system's scores.
+    `path` is the benchmark's folder or its table of expected results. It returns the scores.
     """
     table, runs = _table_at(Path(path)), Path(workspace, "runs", NAME)
     rows = _rows(table)

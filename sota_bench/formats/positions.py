@@ -17,7 +17,7 @@ def _numbered_rows(dataset: Sequence[BenchEntry]) -> dict[str, BenchEntry]:
 
 
 def _alike(first: Any, second: Any) -> bool:
-    """One of them may have come through CSV, as text."""
+    """Whether two cells are equal, though one may have become text in a CSV file."""
     texts = {"".join(str(as_whole(each)).lower().split()) for each in (first, second)}
     return len({text.removesuffix(".0") for text in texts}) == 1
 
@@ -40,7 +40,7 @@ def _agreeing(layout: Layout, rows: dict[str, BenchEntry]) -> set[str]:
 
 
 def matched(layout: Layout, dataset: Sequence[BenchEntry]) -> Layout:
-    """The table with the ids of its rows. Rows are counted only if the slice has no ids."""
+    """Give the predictions their rows' ids. Positions are used only if the slice has no ids."""
     rows = _numbered_rows(dataset)
     if not all(isinstance(each, dict) for each in layout.objects.values()):
         return layout

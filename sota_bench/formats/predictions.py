@@ -26,7 +26,6 @@ from sota_bench.core.targets import Target
 from sota_bench.core.task import Task, task_for
 from sota_bench.core.units import Answers, by_id, refuse_only_drafts, scored_rows
 from sota_bench.formats.code_columns import SIDES
-from sota_bench.formats.cwe_map import CweMap, read_cwe_map
 from sota_bench.formats.exchange_key import KEY_FILE, KEYED_ID, stored_key
 from sota_bench.formats.inspect_log import MANIFESTS, is_inspect_log, read_logs
 from sota_bench.formats.positions import matched
@@ -69,7 +68,7 @@ _BLANK = {"error": "the prediction is blank", "cause": "no_answer"}
 def _logged(
     path: StrPath, entries: Mapping[str, Entry], targets: Mapping[str, Target], task: Task
 ) -> RecordedRun:
-    """Failed calls and unreadable replies give no answer, and so count as wrong."""
+    """The run in a journal or an Inspect epoch. A failed call or unreadable reply is a failure."""
     answers, failures = dict[str, Any](), dict[str, Entry]()
     entries = {targets[k].target_id if k in targets else k: entry for k, entry in entries.items()}
     if strays := entries.keys() - {t.target_id for t in targets.values()}:
@@ -93,8 +92,8 @@ def _rows_by_target(dataset: Sequence[BenchEntry], workspace: Path) -> dict[str,
     return {**names, **({key.id_for(each): rows for each, rows in names.items()} if key else {})}
 
 
-def _as_in(ids: Container[str], given: Any) -> str:
-    """pandas writes the id 7 as 7.0 in a table that has a gap."""
+def _own_spelling(ids: Container[str], given: Any) -> str:
+    """An id as the slice spells it. pandas writes the id 7 as 7.0 in a table that has a gap."""
     if (name := str(as_whole(given))) in ids or not (whole := name.removesuffix(".0")).isdecimal():
         return name
     return next((each for each in (whole, f"{whole}.0") if each in ids), name)
@@ -103,21 +102,20 @@ def _as_in(ids: Container[str], given: Any) -> str:
 def _named(
     record: Any, ids: Container[str], rows_of: Callable[[], dict[str, list[str]]]
 ) -> list[str]:
+    """The ids of the rows that a record answers."""
     match record:
         case {"finding_id": str() | int() | float() as given}:
-            return [_as_in(ids, given)]
+            return [_own_spelling(ids, given)]
         case {"target_id": str(given)} | {"id": str() | int() | float() as given}:
-            name = _as_in(ids, given)
+            name = _own_spelling(ids, given)
             return [name] if name in ids else rows_of().get(name, [name])
     raise ValueError("a prediction needs a finding_id or a target_id")
 
 
 def _read(task: Task, name: str, record: dict[str, Any], is_reply: bool, lists_flaws: bool) -> Any:
-    # A row that has been graded stays so, but a reply cannot grade its own rows.
-    is_by_row = "finding_id" in record or not lists_flaws
-    # Grading a tree leaves a value in each of its rows. A bare label names no place.
-    if lists_flaws and not isinstance(record.get("value"), dict):
-        is_by_row = False
+    # An audit takes a label only as our grading stored it, with the row's id and a `value`.
+    # Otherwise a reply could grade itself.
+    is_by_row = not lists_flaws or ("finding_id" in record and type(record.get("value")) is dict)
     try:
         return (read_answer if is_by_row and _GRADED & record.keys() else task.read)(name, record)
     except ValueError:
@@ -193,7 +191,7 @@ def _first_alike(layout: Layout) -> Iterable[int]:
 
 
 class _Failure(NamedTuple):
-    """Stands in place of an answer, on a line that gives none."""
+    """Takes the place of an answer, on a line that gives none."""
 
     entry: Entry
 
@@ -289,7 +287,7 @@ def _repeats(layout: Layout) -> list[Layout]:
 
 
 def _warn_of_confidence(layout: Layout) -> None:
-    """Such a column is not read on a guess, since it may be the confidence in either answer."""
+    """Warn of an unread column that looks like a confidence, which could be in either answer."""
     for name in layout.theirs:
         if name in layout.columns and _CONFIDENCE.fullmatch(name):
             warnings.warn(
@@ -315,7 +313,7 @@ def _listed(source: Table, dataset: Sequence[BenchEntry], workspace: Path) -> li
 
 
 def short_names(paths: Sequence[StrPath]) -> list[str]:
-    """A name for the system of each file or folder: the least of its path that tells them apart."""
+    """A name for the system of each file or folder: the shortest unique part of its path."""
     whole = [Path(os.path.abspath(path)) for path in paths]
     bare = [path.with_suffix("") if path.suffix.lower() in SUFFIXES else path for path in whole]
     depths = range(1, max((len(path.parts) for path in whole), default=0))
@@ -329,19 +327,23 @@ def short_names(paths: Sequence[StrPath]) -> list[str]:
 
 
 def _is_table_file(path: Path) -> bool:
-    """Any other path may be a folder of runs, a journal or an Inspect log."""
     return path.suffix.lower() in _TABLE_SUFFIXES and path.is_file()
 
 
-def _are_scans(files: Sequence[Path], dataset: Sequence[BenchEntry]) -> bool:
-    """Only for an audit does the content tell. Verdicts in JSON may well be under `findings`."""
+def are_scans(source: Path, dataset: Sequence[BenchEntry]) -> bool:
+    """Whether a file, or a folder's files, are a scanner's output and not predictions.
+
+    The content is examined only for an audit, since verdicts in JSON may be under `findings` too.
+    """
+    if not isinstance(task := task_for(dataset), TakesScanners):
+        return False
     ids = [*_IDS, *(theirs for theirs, ours in _columns(dataset).items() if ours == "id")]
-    is_audit = isinstance(task_for(dataset), ListsFlaws)
+    is_audit, files = isinstance(task, ListsFlaws), run_files(source)
     return any(is_sarif(file) or (is_audit and is_scanner_json(file, ids)) for file in files)
 
 
 def read_answers(
-    source: Table, dataset: Sequence[BenchEntry], context: Context, cwe_map: CweMap | None = None
+    source: Table, dataset: Sequence[BenchEntry], context: Context, cwe_map: StrPath | None = None
 ) -> list[RecordedRun]:
     """For each repeat, what the task reads of each row's reply, or of a scanner's findings."""
     refuse_only_drafts(dataset)
@@ -349,8 +351,8 @@ def read_answers(
     if not isinstance(source, str | os.PathLike) or _is_table_file(Path(source)):
         return _listed(source, dataset, workspace)
     files, task, targets = run_files(Path(source)), task_for(dataset), cache(lambda: blind(dataset))
-    if isinstance(task, TakesScanners) and _are_scans(files, dataset):
-        return scanner_runs(Path(source), files, scored_rows(dataset), task, context, cwe_map or {})
+    if isinstance(task, TakesScanners) and are_scans(Path(source), dataset):
+        return scanner_runs(Path(source), files, scored_rows(dataset), task, context, cwe_map)
     logs = [file for file in files if not is_parquet(file) and is_inspect_log(file)]
     known = {*targets(), *(each.target_id for each in targets().values())} if logs else set()
     epochs, found = read_logs(logs, known), {}
@@ -380,7 +382,7 @@ def _warn_of_failures(source: Table, runs: Sequence[RecordedRun]) -> None:
 
 
 def context_at(workspace: StrPath, repos: Repos | None) -> Context:
-    """For grading outside a release. It reads clones and the cache, and fetches nothing."""
+    """A context for grading outside a release. It reads only clones and the cache."""
     given = {repo: os.fspath(path) for repo, path in (repos or {}).items()}
     clones = Repositories.of_workspace(Path(workspace), given) if given else None
     return Context(workspace=Path(workspace), sources=clones)
@@ -390,7 +392,7 @@ def graded_runs(
     source: Table, dataset: Sequence[BenchEntry], context: Context, cwe_map: StrPath | None = None
 ) -> list[Answers]:
     """For each repeat, the prediction of each row that it answers."""
-    runs = read_answers(source, dataset, context, read_cwe_map(cwe_map))
+    runs = read_answers(source, dataset, context, cwe_map)
     if any(run.failures for run in runs):
         _warn_of_failures(source, runs)
     return [_predictions(run, dataset, context) for run in runs]
@@ -401,23 +403,6 @@ def _predictions(run: RecordedRun, dataset: Sequence[BenchEntry], context: Conte
         return run
     found = graded(task_for(dataset), scored_rows(dataset), run, context)
     return by_id(found.predictions, "predictions")
-
-
-def read_runs(
-    path: Table,
-    dataset: Sequence[BenchEntry],
-    *,
-    workspace: StrPath = ".",
-    repos: Repos | None = None,
-    cwe_map: StrPath | None = None,
-) -> list[list[Prediction]]:
-    """The repeats of one system.
-
-    They come from one file, a folder with a file for each, a log's epochs, or a DataFrame. A table
-    may number them in a column `repeat`.
-    """
-    runs = graded_runs(path, dataset, context_at(workspace, repos), cwe_map)
-    return list(map(with_row_ids, runs))
 
 
 def read_predictions(
@@ -432,8 +417,8 @@ def read_predictions(
 
     Ids from `emit` are read with the key of the workspace in which it ran.
     """
-    runs = read_runs(path, dataset, workspace=workspace, repos=repos, cwe_map=cwe_map)
+    runs = graded_runs(path, dataset, context_at(workspace, repos), cwe_map)
     if len(runs) != 1:
         counted = f"{name_of(path)} has {len(runs)} epochs or runs"
         raise ValueError(f"{counted}; `compare` takes them as repeats")
-    return runs[0]
+    return with_row_ids(runs[0])

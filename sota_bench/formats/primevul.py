@@ -9,7 +9,7 @@ from typing import Any
 
 from sota_bench.core.cells import as_number, as_truth
 from sota_bench.core.digests import slug
-from sota_bench.core.rows import BenchEntry, Prediction, sparse_row
+from sota_bench.core.rows import BenchEntry, Prediction, on_line, sparse_row
 from sota_bench.findings import cwe_ids
 from sota_bench.formats.imports import predictions_text, store_import
 from sota_bench.measure.scores import ScoreResult
@@ -32,7 +32,7 @@ def _functions(lines: Iterable[str]) -> Iterator[Numbered]:
                 raise ValueError(f"line {number}: expected idx, func, and a target of 0 or 1")
 
 
-def _units(functions: list[Numbered], must_pair: bool) -> list[Sequence[Numbered]]:
+def _twins_or_singles(functions: list[Numbered], must_pair: bool) -> list[Sequence[Numbered]]:
     twos = [functions[start : start + 2] for start in range(0, len(functions), 2)]
     odd = [two for two in twos if sorted(record["target"] for _, record in two) != [0, 1]]
     if odd and must_pair:
@@ -49,7 +49,7 @@ def cve_and_file(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _row(name: str, record: dict[str, Any], flaw: dict[str, Any], pair: str | None) -> BenchEntry:
-    """Whatever could tell twins apart, other than their code, comes from the vulnerable one."""
+    """Both twins take the metadata of the vulnerable one, so that only their code differs."""
     suffix = PurePosixPath(str(flaw.get("file_name"))).suffix.lower()
     file, cwes = f"function.{'cpp' if suffix in _CPP else 'c'}", list(cwe_ids(flaw.get("cwe")))
     project, url = str(flaw.get("project") or ""), str(flaw.get("nvd_url"))
@@ -75,7 +75,7 @@ def _row(name: str, record: dict[str, Any], flaw: dict[str, Any], pair: str | No
 
 def _rows(path: Path) -> list[BenchEntry]:
     with reading(path) as file:
-        units = _units(list(_functions(file)), "paired" in re.split(r"[\W_]", path.stem))
+        units = _twins_or_singles(list(_functions(file)), "paired" in re.split(r"[\W_]", path.stem))
         if not units:
             raise ValueError("the file holds no function")
     rows, copies = [], Counter[str]()
@@ -108,20 +108,18 @@ def _predictions(path: Path, rows: list[BenchEntry]) -> list[Prediction]:
         for number, line in enumerate(file, 1):
             if not line.strip() or line.lower().startswith("idx"):
                 continue
-            try:
+            with on_line(number):
                 idx, label, probability = _answer(line)
-                Prediction(idx, label, None, None, probability)
+                Prediction(idx, label, score=probability)  # it checks the probability
                 if idx in names and len(answers[idx]) == len(names[idx]):
                     raise ValueError(f"duplicate idx {idx}, as on line {answers[idx][0][0]}")
-            except ValueError as error:
-                raise ValueError(f"line {number}: {error}") from None
             answers[idx].append((number, label, probability))
         if names.keys().isdisjoint(answers):
             raise ValueError("no idx here is that of an imported function")
     if strays := answers.keys() - names.keys():
         warnings.warn(f"{len(strays)} idx in {path} name no function", stacklevel=3)
     return [
-        Prediction(name, label, None, None, probability)
+        Prediction(name, label, score=probability)
         for idx, given in answers.items()
         for name, (_, label, probability) in zip(names[idx], given * len(names[idx]), strict=False)
     ]
@@ -139,7 +137,7 @@ def import_primevul(
 ) -> tuple[str, dict[str, ScoreResult]]:
     """Register a JSONL file as a slice, and store each file of predictions as a system's run.
 
-    Gives the slice's name, and each system's scores.
+    Returns the slice's name, and each system's scores.
     """
     path, files = Path(path), list(map(Path, predictions))
     if path.is_dir():

@@ -91,25 +91,25 @@ def _objects(given: Any) -> Records:
     return [each for each in given if isinstance(each, dict)] if isinstance(given, list) else []
 
 
-def _told(finding: Any, standing: str) -> str:
+def _described(finding: Any, note: str) -> str:
     finding = finding if isinstance(finding, dict) else {}
     [said] = _objects([finding.get("undesired_operation")]) or [finding]
     texts = (said.get(key) for key in ("short_description", "long_description", "description"))
-    title = f"{', '.join(cwe_ids(said.get('cwes'))) or 'No CWE'} ({standing})"
+    title = f"{', '.join(cwe_ids(said.get('cwes'))) or 'No CWE'} ({note})"
     return "\n".join([title, *(text for text in texts if isinstance(text, str))])
 
 
 def _reply(pair: dict[str, Any], side: str, judged: dict[str, Any]) -> str:
     """The findings on one twin, with what the study's judge, a model, made of them."""
     judgments = _objects(judged.get("judgments")) if side == "vuln" else []
-    told = []
+    texts = []
     for finding in pair[f"{side}_only"]:
         verdicts = (each.get("verdict") for each in judgments if each.get("finding") == finding)
-        standing = "only in this twin" + _JUDGED.get(str(next(verdicts, None)), "")
-        told.append(_told(finding, standing))
+        note = "only in this twin" + _JUDGED.get(str(next(verdicts, None)), "")
+        texts.append(_described(finding, note))
     shared = (each.get(f"{side}_finding") for each in _objects(pair.get("shared")))
-    told += [_told(finding, "in both twins") for finding in shared]
-    return "\n\n".join(told) or ("" if pair[f"num_{side}_findings"] else "No findings.")
+    texts += [_described(finding, "in both twins") for finding in shared]
+    return "\n\n".join(texts) or ("" if pair[f"num_{side}_findings"] else "No findings.")
 
 
 def _predictions(diffed: Records, judged: Records) -> list[Prediction]:
@@ -120,8 +120,6 @@ def _predictions(diffed: Records, judged: Records) -> list[Prediction]:
         Prediction(
             _row_id(pair, side),
             "vuln" if pair[f"num_{side}_findings"] else "secure",
-            None,
-            None,
             judged=(len(pair[f"{side}_only"]), right),
             reply=_reply(pair, side, judgments.get(pair["vuln_sha256"], {})),
         )
@@ -145,7 +143,7 @@ def _release_text(strategies: list[str]) -> str:
 def import_primevul_runs(path: StrPath, workspace: StrPath = ".") -> dict[str, RepeatScores]:
     """Register the pairs as a slice, store the runs, and write a release file that compares them.
 
-    Gives each strategy's scores.
+    Returns each strategy's scores.
     """
     workspace = Path(workspace)
     folders = sorted(file.parent for file in Path(path).glob("**/runs/*/diffed.json"))

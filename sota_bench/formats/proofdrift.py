@@ -85,7 +85,7 @@ class _Case(BaseModel):
 
 
 def _row(source: str, flagged: bool, given: dict[str, Any], **fields: Any) -> BenchEntry:
-    """Under that tool's target id, so that answers to its own `emit` can be scored."""
+    """A row whose id is ProofDrift's target id, so that answers to its `emit` can be scored."""
     code = hashlib.sha256(f"proofdrift-bench-v3\0{source}".encode()).hexdigest()
     # These three would give a corpus case's label away.
     record = {name: value for name, value in given.items() if name != "variant"}

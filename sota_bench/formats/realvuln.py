@@ -31,7 +31,7 @@ from sota_bench.storage.registry import Registration
 from sota_bench.storage.settings import read_json
 
 _CREDIT = "Apps, labels and scans by RealVuln (kolega-ai/Real-Vuln-Benchmark, MIT)."
-#: The versions of RealVuln that brought its best assignment, and its mending of Semgrep's paths.
+#: The versions of RealVuln that introduced its best assignment, and its fix of Semgrep's paths.
 _MAXIMUM_SINCE, _PREFIX_SINCE = (4, 0, 0), (3, 1, 2)
 #: How often one scan matches each of an app's rows, by position, and under None no row.
 _MatchCounts = Counter[int | None]
@@ -71,7 +71,7 @@ class _Usage(BaseModel):
 
 
 def _other_places(label: Label) -> dict[str, Any]:
-    """A row's fields for a label with several locations. A place needs lines."""
+    """The fields for a label with several locations: `places` if all have lines, or else files."""
     if len(label.locations) < 2:
         return {}
     if not all(each.start_line for each in label.locations):
@@ -131,7 +131,7 @@ def _scans(folder: Path, version: tuple[int, ...]) -> Iterator[list[Report]]:
 
 
 def _cost(folder: Path) -> float:
-    """Of a mean scan, failed ones too. Those that timed out are recorded as free, and left out."""
+    """The mean cost of a scan, failed or not. Time-outs are recorded as free, so are left out."""
     paid: list[float] = []
     for file in sorted(folder.glob("*.metrics.json")):
         try:
@@ -142,7 +142,7 @@ def _cost(folder: Path) -> float:
 
 
 def _predictions(rows: Sequence[BenchEntry], scans: list[_MatchCounts]) -> list[Prediction]:
-    """Apps differ in their number of scans, so each row gets its mean. All share the strays."""
+    """Each row gets its mean over the app's scans, and an equal share of the unmatched findings."""
     shares = {
         row.finding_id: fmean(each[at] for each in scans)
         for at, row in enumerate(rows)
@@ -150,7 +150,7 @@ def _predictions(rows: Sequence[BenchEntry], scans: list[_MatchCounts]) -> list[
     }
     strays = round(fmean(each[None] for each in scans) / max(len(shares), 1), 9)
     return [
-        Prediction(name, "vuln" if share >= 0.5 else "secure", None, None, counted=(share, strays))
+        Prediction(name, "vuln" if share >= 0.5 else "secure", counted=(share, strays))
         for name, share in shares.items()
     ]
 
@@ -168,7 +168,7 @@ def _published(
 
 
 def _version(path: Path, apps: Iterable[_App]) -> tuple[int, ...]:
-    """The manifest's, or else the latest that a file of labels names."""
+    """The manifest's version, or else the latest that a file of labels names."""
     if (manifest := path / "benchmark-manifest.json").is_file():
         return read_json(manifest, _Versioned).version
     return max(app.version for app in apps)
@@ -182,7 +182,7 @@ def _f_score(beta: int, counts: Counter[str]) -> float | None:
 def import_realvuln(path: StrPath, workspace: StrPath = ".") -> dict[str, dict[str, Any]]:
     """Register the labels as a slice, store each system's run, and write release files.
 
-    Gives each system's scores by the rule of the version of RealVuln that the data names, with
+    Returns each system's scores by the rule of the version of RealVuln that the data names, with
     that rule's name under `matcher`.
     """
     path, workspace = Path(path), Path(workspace)

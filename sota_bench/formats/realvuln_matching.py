@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -74,7 +74,7 @@ class Label(Record):
         return [each for each in (own, *self.acceptable_locations) if each.file]
 
     def distance(self, finding: Report) -> int | None:
-        """To the nearest of its locations that the finding is at, whatever the CWE."""
+        """The distance to the nearest location, whatever the CWE, or None if all are too far."""
         there = (
             each.distance(finding.line) for each in self.locations if each.file == finding.path
         )
@@ -123,9 +123,6 @@ def _maximum(fits: _Fits, labels: Sequence[Label], findings: Sequence[Report]) -
     return {rows[row]: columns[column] for row, column in chosen if weights[row, column]}
 
 
-_MATCHERS: dict[str, Callable[..., dict[int, int]]] = {GREEDY: _greedy, MAXIMUM: _maximum}
-
-
 def _fits(
     labels: Sequence[Label], findings: Sequence[Report]
 ) -> Iterator[tuple[tuple[int, int], int]]:
@@ -141,9 +138,10 @@ def match_counts(
 ) -> Counter[int | None]:
     """The positions of the labels that a scan matches. Its other findings count under None.
 
-    Of those, one with a line on a non-scoring label does not count at all.
+    An unmatched finding whose line is on a non-scoring label does not count at all.
     """
-    matched = _MATCHERS[matcher](dict(_fits(labels, findings)), labels, findings)
+    assign = _maximum if matcher == MAXIMUM else _greedy
+    matched = assign(dict(_fits(labels, findings)), labels, findings)
     unsettled = [label for label in labels if label.scoring == "non_scoring"]
 
     def is_withheld(finding: Report) -> bool:

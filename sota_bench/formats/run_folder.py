@@ -13,12 +13,13 @@ from sota_bench.runs.failures import cause_of
 from sota_bench.runs.journal import Entry
 
 SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".xlsx", ".parquet", ".pq", ".eval", ".sarif")
-#: Of the rows that the fullest run reached: the share for a repeat, and that for no warning.
+#: A run is a repeat above the first share of the fullest run's rows, and gets a warning below
+#: the second.
 _REPEAT, _WHOLE = 0.5, 0.9
 
 
 def _reached(run: RecordedRun) -> set[str]:
-    """The rows on which the system had its turn. Its own failures are among them."""
+    """The rows that the system answered, or failed by its own fault."""
     causes = ((name, cause_of(each)) for name, each in run.failures.items())
     return {*run, *(name for name, cause in causes if cause and cause.is_final)}
 
@@ -28,7 +29,7 @@ def skip(what: Path | str, why: str) -> None:
 
 
 def in_order(name: str) -> str:
-    """Run 2 comes before run 10."""
+    """A key for sorting, by which run 2 comes before run 10."""
     return re.sub(r"\d+", lambda number: number[0].zfill(9), name)
 
 
@@ -55,9 +56,9 @@ def _joined(parts: tuple[RecordedRun, ...]) -> RecordedRun:
 
 
 def repeats_in(by_file: Mapping[Path, list[RecordedRun]], rows: Set[str]) -> list[RecordedRun]:
-    """The runs of a folder's files, less copies and those that hardly began.
+    """The runs of a folder's files, without copies and without runs that had hardly begun.
 
-    As a repeat, such a run would be wrong on every row that the system was never asked about.
+    An unfinished run would count as wrong on every row that the system was never asked about.
     """
     everything = list(chain(*by_file.values()))
     if len(by_file) == 1:

@@ -113,7 +113,7 @@ class _Run:
         return self._path(get("uri"), get("uriBaseId"), get("index"))
 
     def add_findings(self, result: Json, scan: Scan) -> None:
-        """One for each of the result's locations."""
+        """Add a finding for each of the result's locations."""
         get = result.get
         if reference := get("rule"):
             name = get("ruleId") or reference.get("id")
@@ -193,7 +193,7 @@ def _add_properties(holder: Json, scan: Scan) -> None:
 
 
 def _revisions(run: Json) -> list[str]:
-    """A run has one for each repository that it read, such as a submodule."""
+    """The commits that a run names: one for each repository that it read, such as a submodule."""
     sources = run.get("versionControlProvenance")
     given = (each for each in sources if isinstance(each, dict)) if type(sources) is list else ()
     return [str(each["revisionId"]) for each in given if each.get("revisionId")]
@@ -219,6 +219,6 @@ def read_sarif(log: Json, paths: TreePaths) -> Scan:
                 else:
                     run.add_findings(result, scan)
         except MISSHAPEN as error:
-            place = f"run {run_number}, result {number}" if number else f"run {run_number}"
-            raise error_at(place, error) from None
+            where = f"run {run_number}, result {number}" if number else f"run {run_number}"
+            raise error_at(where, error) from None
     return scan

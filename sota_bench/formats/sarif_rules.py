@@ -24,7 +24,7 @@ class Rule(NamedTuple):
 
 
 def item(items: list[Any], index: Any) -> Json | None:
-    """SARIF writes -1 for no index."""
+    """The item at an index, or None. SARIF writes -1 for no index."""
     return items[index] if type(index) is int and 0 <= index < len(items) else None
 
 
@@ -72,7 +72,7 @@ def _named(components: list[_Component], guid: Any, name: Any) -> list[_Componen
 
 
 class Rules:
-    """With the `key` "notifications", the descriptors of those, which are found in the same way."""
+    """Finds a run's rules, or with the `key` "notifications" its kinds of notification."""
 
     def __init__(self, run: Json, key: str = "rules") -> None:
         tool = run.get("tool") or {}

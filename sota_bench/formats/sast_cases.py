@@ -72,9 +72,9 @@ def import_sast_cases(
     *,
     only: Sequence[str] = (),
 ) -> list[BenchEntry]:
-    """Register the cases, or `only` those with these ids, as a slice. Gives its rows.
+    """Register the cases, or `only` those with these ids, as a slice. Return its rows.
 
-    Twins are found in the source. A case whose source cannot be fetched is left without one.
+    Whether a case has a twin depends on its source. If that cannot be fetched, it gets none.
     """
     repositories, rows = repositories or Repositories(), []
     unavailable: dict[str, str] = {}
@@ -92,7 +92,7 @@ def import_sast_cases(
     description = "Real advisories at their vulnerable commits, with twins on the safe side."
     if unavailable:
         lacking = f"Cases of {', '.join(unavailable)} have no safe side"
-        description += f" {lacking}, as their source was not at hand."
+        description += f" {lacking}, as their source was not available."
         reason = next(iter(unavailable.values()))
         warnings.warn(f"{lacking}, so their false positives go uncounted: {reason}", stacklevel=2)
     metric = default_primary(rows)

@@ -11,12 +11,12 @@ from sota_bench.storage.repositories import is_same_commit
 
 
 def _letters(code: str) -> str:
-    """Scanners change the spacing, line endings and encoding of the code that they quote."""
+    """Only the letters and digits, since scanners change the spacing and encoding of a quote."""
     return re.sub(r"\W", "", code, flags=re.ASCII)
 
 
 def _misquotes(region: Any, lines: list[str]) -> bool:
-    """A snippet may be a part of its lines, or have further lines and their numbers."""
+    """Whether a snippet differs from its lines. It may hold less than those lines, or more."""
     match region:
         case {"snippet": {"text": str(snippet)}, "startLine": int(first)}:
             last = region["endLine"] if type(region.get("endLine")) is int else first

@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -37,7 +37,7 @@ class Scan:
     findings: list[Finding] = field(default_factory=list)
     #: Each way in which it says that it failed.
     failures: list[str] = field(default_factory=list)
-    #: By kind, as `source.remarks` names them: how many there are, and the first.
+    #: The count and the first example of each kind of remark that `source.remarks` defines.
     remarks: Counter[str] = field(default_factory=Counter)
     examples: dict[str, str] = field(default_factory=dict)
     #: What a scanner that calls a model says that it spent.
@@ -48,7 +48,7 @@ class Scan:
     quoted: list[tuple[str, Any]] = field(default_factory=list)
 
     def to_dict(self) -> Json:
-        """As a journal stores it."""
+        """The scan as a journal stores it."""
         others = {"remarks": dict(+self.remarks), "examples": self.examples, "usage": self.usage}
         findings = [each.to_dict() for each in self.findings]
         return {"findings": findings} | {name: value for name, value in others.items() if value}
@@ -59,28 +59,42 @@ class Scan:
             self.examples.setdefault(kind, example)
 
     def add_usage(self, usage: Any) -> None:
-        """The numbers of several runs add up."""
+        """Add the usage that one of the log's runs reports."""
         for name, value in usage.items() if isinstance(usage, dict) else ():
             before = self.usage.get(name, 0)
             are_numbers = {type(before), type(value)} <= {int, float}
             self.usage[name] = before + value if are_numbers else value
 
 
-def error_at(place: str, error: Exception) -> ValueError:
+def error_at(where: str, error: Exception) -> ValueError:
     if isinstance(error, ValueError):
-        return ValueError(f"{place}: {error}")
+        return ValueError(f"{where}: {error}")
     if isinstance(error, KeyError):
-        return ValueError(f"{place}: {error!s:.80} is missing; check the scanner's output format")
-    return ValueError(f"{place}: a value has the wrong type; check the scanner's output format")
+        return ValueError(f"{where}: {error!s:.80} is missing; check the scanner's output format")
+    return ValueError(f"{where}: a value has the wrong type; check the scanner's output format")
 
 
 @contextmanager
-def at_place(place: str) -> Iterator[None]:
+def in_part(where: str) -> Iterator[None]:
     """Turn a misshapen part of a scanner's output into an error that says where it is."""
     try:
         yield
     except MISSHAPEN as error:
-        raise error_at(place, error) from None
+        raise error_at(where, error) from None
+
+
+def read_each(document: Json, key: str, noun: str, read: Callable[[Json], Finding | None]) -> Scan:
+    """Read each record in the list under `key`. `read` returns None for a suppressed one."""
+    if not isinstance(document.get(key), list):
+        raise ValueError(f'this format needs a list under "{key}"')
+    scan = Scan()
+    for number, record in numbered(document[key]):
+        with in_part(f"{noun} {number}"):
+            if finding := read(record):
+                scan.findings.append(finding)
+            else:
+                scan.note("suppressed")
+    return scan
 
 
 def text_of(name: str, value: Any) -> str:
@@ -115,7 +129,7 @@ def numbered(items: list[Any]) -> Iterator[tuple[int, Any]]:
 
 
 def line_of(value: Any) -> int | None:
-    """Tools write 0 or -1 for a finding about a whole file."""
+    """A line number, or None. Tools write 0 or -1 for a finding about a whole file."""
     if type(value) is int:
         return value if value > 0 else None
     if value is None or value == "":
@@ -126,7 +140,7 @@ def line_of(value: Any) -> int | None:
 
 
 def band_of(value: Any) -> str | None:
-    """From a word or a score out of 10. Anything else gives no band."""
+    """The severity band of a word or of a score out of 10, or None for anything else."""
     return None if value is None else _band(str(value).lower().rstrip(". ").strip())
 
 
@@ -139,7 +153,7 @@ def _band(word: str) -> str | None:
 
 
 def cwes_of(value: Any) -> tuple[str, ...]:
-    """From a field that holds only CWEs. A large scan repeats a few values many times."""
+    """The CWEs in a field that holds nothing else. They are cached, since scans repeat them."""
     return _cwes(*map(str, value)) if isinstance(value, list) else _cwes(str(value))
 
 

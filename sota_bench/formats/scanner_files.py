@@ -10,7 +10,7 @@ from pathlib import Path
 from sota_bench.core.capabilities import TakesScanners
 from sota_bench.core.context import Context
 from sota_bench.core.rows import BenchEntry
-from sota_bench.formats.cwe_map import CweMap
+from sota_bench.formats.cwe_map import read_cwe_map
 from sota_bench.formats.run_folder import skip
 from sota_bench.formats.scanned_commit import signs_of_another_commit
 from sota_bench.formats.scanner_answers import answers_by_row, tree_target
@@ -19,6 +19,7 @@ from sota_bench.formats.scanner_output import check_scan, read_scan_file
 from sota_bench.replies.predictions import RecordedRun
 from sota_bench.slices.validation import sharing
 from sota_bench.source.paths import PathIndex
+from sota_bench.storage.files import StrPath
 from sota_bench.storage.repositories import files_at_hand, is_same_commit, repo_key
 
 #: The rows of each tree, by the id of its target.
@@ -31,7 +32,7 @@ def _words(text: str) -> str:
 
 
 def _file_name(rows: Sequence[BenchEntry]) -> str:
-    """A name that tells the tree from all others, for messages."""
+    """A file name that fits this tree and no other, to suggest in messages."""
     if (row := rows[0]).source:
         return f"{row.finding_id}.sarif"
     return f"{repo_key(row.repo).rpartition('/')[2]}-{row.commit_sha[:10]}.sarif"
@@ -68,7 +69,7 @@ def _files_by_tree(scans: Mapping[Path, Scan], trees: Trees) -> dict[Hashable, l
     if not found:
         names = ", ".join(map(_file_name, list(trees.values())[:3]))
         raise ValueError(
-            f"the slice has {len(trees)} trees, and the name of {strays[0]} tells none of them; "
+            f"the slice has {len(trees)} trees, and {strays[0]} is not named after any of them; "
             f"give a folder with a file for each, named such as {names}"
         )
     for file in strays:
@@ -79,7 +80,7 @@ def _files_by_tree(scans: Mapping[Path, Scan], trees: Trees) -> dict[Hashable, l
 def _check_against_tree(file: Path, scan: Scan, row: BenchEntry, context: Context) -> None:
     """Resolve the scan's paths, and remark on it if it seems to be of another commit."""
     files: Mapping[str, str] | None = row.source
-    with suppress(ValueError):  # grading says that the source is not at hand
+    with suppress(ValueError):  # grading reports that the source is not available
         if not files and context.call:
             files = context.files(row.repo, row.commit_sha)
         files = files or files_at_hand(context, row.repo, row.commit_sha)
@@ -99,14 +100,14 @@ def scanner_runs(
     rows: Sequence[BenchEntry],
     task: TakesScanners,
     context: Context,
-    cwe_map: CweMap,
+    cwe_map: StrPath | None,
 ) -> list[RecordedRun]:
     """The repeats in `source`, which is one file or the folder of these files.
 
     Several files about one tree are its repeats. A tree with no file is left unanswered.
     """
     trees = sharing(rows, lambda row: tree_target(row).target_id)
-    scans = {file: read_scan_file(file) for file in files}
+    scans, cwes = {file: read_scan_file(file) for file in files}, read_cwe_map(cwe_map)
     by_tree = _files_by_tree(scans, trees)
     if lacking := [_file_name(rows) for tree, rows in trees.items() if tree not in by_tree]:
         warnings.warn(
@@ -125,15 +126,15 @@ def scanner_runs(
         answered, failures = [], dict[str, dict[str, str]]()
         for tree, file in zip(by_tree, repeat, strict=True):
             try:
-                check_scan(scan := scans[file])
+                check_scan(scan := scans[file], file)
             except ValueError as error:
                 if len(files) == 1:
-                    raise ValueError(f"{error} (in {file})") from None
-                warnings.warn(f"the tree of {file} is left unanswered: {error}", stacklevel=2)
+                    raise
+                warnings.warn(f"a tree is left unanswered: {error}", stacklevel=2)
                 failure = {"error": f"ScanError: {error}"}
                 failures |= {row.finding_id: failure for row in trees[tree]}
             else:
                 _check_against_tree(file, scan, trees[tree][0], context)
                 answered.append((trees[tree], scan.to_dict()))
-        runs.append(RecordedRun(answers_by_row(answered, task, cwe_map, str(source)), failures))
+        runs.append(RecordedRun(answers_by_row(answered, task, cwes, str(source)), failures))
     return runs

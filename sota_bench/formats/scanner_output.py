@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from sota_bench.findings import Finding
-from sota_bench.formats.cwe_map import with_cwes
+from sota_bench.formats.cwe_map import CweMap, with_cwes
 from sota_bench.formats.gitlab import read_gitlab
 from sota_bench.formats.sarif import read_sarif
 from sota_bench.formats.scanner_fields import Scan, TreePaths
@@ -18,7 +18,7 @@ from sota_bench.formats.semgrep import read_semgrep
 from sota_bench.formats.simple_json import read_simple
 from sota_bench.source.paths import PathIndex, is_absolute
 from sota_bench.source.remarks import path_remark, remark_sentences
-from sota_bench.storage.files import StrPath, reading
+from sota_bench.storage.files import StrPath, reading, refuse_large
 
 _READERS = {
     "sarif": read_sarif,
@@ -26,16 +26,11 @@ _READERS = {
     "semgrep": read_semgrep,
     "gitlab": read_gitlab,
 }
-FORMATS = ("auto", *_READERS)
+_FORMATS = ("auto", *_READERS)
 _ACCEPTED = 'SARIF 2.1.0, Semgrep\'s JSON, GitLab\'s SAST report, or {"findings": [{"path": ...}]}'
 _MAX_BYTES = 512 * 2**20
 _OPENING = re.compile(r"^[ \t]*(?=\{)", re.MULTILINE)
 _MORE_JSON = re.compile(r"^[ \t]*[,{}\]]", re.MULTILINE)
-
-
-def _refuse_large(size: int) -> None:
-    if size > _MAX_BYTES:
-        raise ValueError(f"the output is over {_MAX_BYTES >> 20} MiB; scan the tree in parts")
 
 
 def _quoted(text: str) -> str:
@@ -80,7 +75,7 @@ def _format_of(document: dict[str, Any]) -> str | None:
     return None
 
 
-def _told_format(document: dict[str, Any]) -> str:
+def _known_format(document: dict[str, Any]) -> str:
     if (format := _format_of(document)) == "bandit":
         raise ValueError("this is Bandit's own JSON; run Bandit with -f sarif")
     if format is None:
@@ -111,7 +106,10 @@ def _files_under(root: StrPath) -> Iterator[str]:
 
 
 def _resolve(scan: Scan, root: StrPath) -> None:
-    """A root that is not on this machine tells only which paths lie outside it."""
+    """Resolve the paths that are not files under the root, and count those that fit no one file.
+
+    If the root is not on this machine, only the paths that lie outside it can be recognised.
+    """
     paths = {each.path for each in scan.findings if each.path}
     strange = {path for path in paths if is_absolute(path) or path.startswith("../")}
     if os.path.isdir(root):
@@ -126,12 +124,12 @@ def _resolve(scan: Scan, root: StrPath) -> None:
 
 def read_scan(output: bytes, root: StrPath | None, format: str) -> Scan:
     """All that a scanner's output says. `check_scan` tells whether its findings count."""
-    if format not in FORMATS:
-        raise ValueError(f"the format is one of {', '.join(FORMATS)}, not {format!r}")
-    _refuse_large(len(output))
+    if format not in _FORMATS:
+        raise ValueError(f"the format is one of {', '.join(_FORMATS)}, not {format!r}")
+    refuse_large(len(output), _MAX_BYTES)
     try:
         document = _document(output.decode("utf-8-sig"))
-        reader = _READERS[_told_format(document) if format == "auto" else format]
+        reader = _READERS[_known_format(document) if format == "auto" else format]
         scan = reader(document, TreePaths(None if root is None else Path(root)))
         scan.add_usage(document.get("usage"))
     except UnicodeDecodeError:
@@ -150,11 +148,12 @@ def read_scan_file(path: StrPath, root: StrPath | None = None, format: str = "au
         return read_scan(file.buffer.read(_MAX_BYTES + 1), root, format)
 
 
-def check_scan(scan: Scan) -> None:
-    """A failed scan counts if it has findings: SpotBugs reports failure for any missing class."""
+def check_scan(scan: Scan, file: StrPath | None = None) -> None:
+    """Refuse a failed scan, unless it has findings: SpotBugs fails for any missing class."""
     if scan.failures and not scan.findings:
         reasons = "; ".join(f"{each!r:.200}" for each in scan.failures[:3])
-        raise ValueError(f"the scanner reports that it failed: {reasons}")
+        where = f" (in {file})" if file else ""
+        raise ValueError(f"the scanner reports that it failed: {reasons}{where}")
 
 
 def warn_of_remarks(counts: Mapping[str, int], examples: Mapping[str, str], where: str) -> None:
@@ -167,31 +166,14 @@ def read_findings(
     root: StrPath | None = None,
     format: str = "auto",
     *,
-    cwe_map: Mapping[str, Sequence[str]] | None = None,
+    cwe_map: CweMap | None = None,
 ) -> list[Finding]:
-    """The active findings in a file. A failed scan that left none is a ValueError.
+    """The active findings in a file, with paths from `root`, the folder that was scanned.
 
     Warnings count what was left out, what the scanner complains of, and paths not in the tree.
-
-    Args:
-        path: A scanner's SARIF, Semgrep JSON, GitLab SAST report or simple JSON.
-        root: The folder that was scanned, from which paths are then given.
-        format: "sarif", "semgrep", "gitlab" or "simple". By default the content tells.
-        cwe_map: CWEs by rule, for a scanner that names none.
-
-    Returns:
-        The findings, in the order of the file.
-
-    Example:
-        >>> _ = Path("out.json").write_text('{"findings": [{"path": "a.py", "cwe": 89}]}')
-        >>> read_findings("out.json")[0].cwes
-        ('CWE-89',)
     """
     scan = read_scan_file(path, root, format)
-    try:
-        check_scan(scan)
-    except ValueError as error:
-        raise ValueError(f"{error} (in {path})") from None
+    check_scan(scan, path)
     warn_of_remarks(scan.remarks, scan.examples, str(path))
     findings = with_cwes(scan.findings, cwe_map) if cwe_map else scan.findings
     warn_if_no_cwe(findings, str(path))

@@ -1,22 +1,25 @@
 """The output of `semgrep --json`."""
 
-from typing import Any
+from functools import partial
 
 from sota_bench.findings import Finding
 from sota_bench.formats.scanner_fields import (
+    Json,
     Scan,
     TreePaths,
-    at_place,
     band_of,
     cwes_of,
+    in_part,
     items_of,
     line_of,
-    numbered,
+    read_each,
     text_of,
 )
 
 
-def _finding(result: dict[str, Any], extra: dict[str, Any], paths: TreePaths) -> Finding:
+def _finding(result: Json, paths: TreePaths) -> Finding | None:
+    if (extra := result.get("extra") or {}).get("is_ignored"):
+        return None
     metadata, path = extra.get("metadata") or {}, text_of("path", result["path"])
     return Finding(
         paths[path] if path else None,
@@ -28,8 +31,8 @@ def _finding(result: dict[str, Any], extra: dict[str, Any], paths: TreePaths) ->
     )
 
 
-def _add_errors(document: dict[str, Any], scan: Scan) -> None:
-    """An error about one file, such as a syntax error in it, leaves the scan standing."""
+def _add_errors(document: Json, scan: Scan) -> None:
+    """An error about one file, such as a syntax error in it, does not fail the scan."""
     for error in items_of("errors", document.get("errors")):
         level = str(error.get("level")).lower()
         text = str(error.get("message") or error.get("long_msg") or error.get("type"))
@@ -41,16 +44,8 @@ def _add_errors(document: dict[str, Any], scan: Scan) -> None:
         scan.note("no_files")
 
 
-def read_semgrep(document: dict[str, Any], paths: TreePaths) -> Scan:
-    if not isinstance(document.get("results"), list):
-        raise ValueError('Semgrep\'s JSON needs a list under "results"')
-    scan = Scan()
-    for number, result in numbered(document["results"]):
-        with at_place(f"result {number}"):
-            if (extra := result.get("extra") or {}).get("is_ignored"):
-                scan.note("suppressed")
-            else:
-                scan.findings.append(_finding(result, extra, paths))
-    with at_place("errors"):
+def read_semgrep(document: Json, paths: TreePaths) -> Scan:
+    scan = read_each(document, "results", "result", partial(_finding, paths=paths))
+    with in_part("errors"):
         _add_errors(document, scan)
     return scan

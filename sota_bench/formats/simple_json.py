@@ -1,5 +1,6 @@
 """The format for wrappers and review bots: `{"findings": [{"path": ...}]}`."""
 
+from functools import partial
 from typing import Any
 
 from sota_bench.findings import Finding, cwe_ids
@@ -7,11 +8,10 @@ from sota_bench.formats.scanner_fields import (
     Json,
     Scan,
     TreePaths,
-    at_place,
     band_of,
     cwes_of,
     line_of,
-    numbered,
+    read_each,
     text_of,
 )
 
@@ -51,10 +51,7 @@ def _finding(record: Json, paths: TreePaths) -> Finding:
 
 
 def read_simple(document: Json, paths: TreePaths) -> Scan:
-    if not isinstance(document.get("findings"), list):
-        raise ValueError('the simple format needs a list under "findings"')
-    findings = []
-    for number, record in numbered(document["findings"]):
-        with at_place(f"finding {number}"):
-            findings.append(_finding(record, paths))
-    return Scan(findings, [str(why)] if (why := document.get("error")) else [])
+    scan = read_each(document, "findings", "finding", partial(_finding, paths=paths))
+    if why := document.get("error"):
+        scan.failures.append(str(why))
+    return scan

@@ -13,7 +13,7 @@ from typing import Any
 
 import pandas as pd
 
-from sota_bench.core.capabilities import HasCaseFolders, OpensSlices, with_settings
+from sota_bench.core.capabilities import HasCaseFolders, OpensSlices, TakesSettings
 from sota_bench.core.cells import as_label, as_list, as_truth, as_whole
 from sota_bench.core.registry import TASKS
 from sota_bench.core.rows import (
@@ -27,9 +27,9 @@ from sota_bench.core.rows import (
     user_columns,
 )
 from sota_bench.core.task import Task, all_tasks, find_task, task_for
-from sota_bench.core.units import of_split
+from sota_bench.core.units import of_split, scored_rows
 from sota_bench.formats.code_columns import SIDES, code_columns, with_sources
-from sota_bench.formats.known_flaws import as_audit_key, lists_known_flaws
+from sota_bench.formats.known_flaws import advice_on_known_flaws, as_audit_rows, lists_known_flaws
 from sota_bench.formats.tables import Table, name_of, open_table, refuse_repeats
 from sota_bench.slices.columns import (
     INDEX,
@@ -89,7 +89,7 @@ class Slice(list[BenchEntry], Tabular):
 
     @property
     def primary_metric(self) -> str:
-        """The registered one, or else the task's default for these rows."""
+        """The registered metric, or else the task's default for these rows."""
         return self.file.primary_metric(self)
 
     def of_split(self, split: str | None) -> "Slice":
@@ -105,8 +105,16 @@ class Slice(list[BenchEntry], Tabular):
         return f"<p>{len(self):,} rows, of which the first:</p>{html_table(frame.head())}"
 
 
+def _with_settings(task: Task, file: SliceFile) -> Task:
+    """The task with the settings that the slice registers, if it takes any."""
+    return task.registered(file.settings) if isinstance(task, TakesSettings) else task
+
+
 def open_slice(dataset: Table, workspace: Path = Path(), columns: Columns | None = None) -> Slice:
-    """A DataFrame, a file or a registered name, those with `:TASK`, or a task's own folder."""
+    """Open a DataFrame, a file, a registered name or a folder of cases, ready for its task.
+
+    A file or a name may end in `:TASK`, to use its rows for another task.
+    """
     with using_columns(columns):
         if not isinstance(dataset, str | os.PathLike):
             return read_slice(dataset)
@@ -114,15 +122,16 @@ def open_slice(dataset: Table, workspace: Path = Path(), columns: Columns | None
         stored = _stored(name, workspace)
     file, task = stored.file, stored.task
     if wanted not in (None, task.name):
-        task = with_settings(find_task(wanted), file.settings)
-        metric = {"primary_metric": task.default_metric([])}
-        registration = file.registration and file.registration.model_copy(update=metric)
-        file = replace(file, name=f"{file.name}:{task.name}", registration=registration)
+        task = _with_settings(find_task(wanted), file)
+        file = replace(file, name=f"{file.name}:{task.name}")
     rows: list[BenchEntry] = stored
     if isinstance(task, OpensSlices):
         task, rows = task.open(file.path, stored, workspace)
     elif stored.task.name != task.name:
         raise ValueError(f"{file.path} cannot be used for the {task.name} task")
+    if file.registration and file.name != stored.name:  # the registered metric is another task's
+        metric = {"primary_metric": task.default_metric(scored_rows(rows))}
+        file = replace(file, registration=file.registration.model_copy(update=metric))
     return Slice(rows, file, task, is_derived=rows is not stored, left_out=stored.left_out)
 
 
@@ -161,11 +170,11 @@ def read_slice(dataset: Table) -> Slice:
         if len({row.finding_id for row in rows}) < len(rows):
             refuse_repeats(zip(numbers, (row.finding_id for row in rows), strict=True), found.place)
     warn_of_grouping(rows, file.name)
-    return Slice(rows, file, with_settings(task_for(rows), file.settings), left_out=left_out)
+    return Slice(rows, file, _with_settings(task_for(rows), file), left_out=left_out)
 
 
 def _explained(error: ValueError, found: Found) -> ValueError:
-    """A column of the user's may have one of our names, and another meaning."""
+    """Add advice if a column of the user's may have one of our names and another meaning."""
     text = re.sub("^line", found.place, str(error))
     if clash := re.match(r"\w+ \d+: (source|task|vertical|line) must be", text):
         text += f"; if it is a column of your own, add --column {clash[1]}=extra"
@@ -174,7 +183,10 @@ def _explained(error: ValueError, found: Found) -> ValueError:
 
 
 def _read_rows(found: Found, file: SliceFile) -> _Read:
-    """A JSON file that sets out to hold whole rows is held to that. Other files are tables."""
+    """If a JSON file's first row has most required fields, all its rows must have them all.
+
+    Any other file is read as a table, in which most columns are optional.
+    """
     if found.json and (first := next(found.json, None)):
         values = chain([first], found.json)
         named = REQUIRED_FIELDS & first[1].keys() if isinstance(first[1], dict) else ()
@@ -194,14 +206,15 @@ def _read_rows(found: Found, file: SliceFile) -> _Read:
 
 
 def _rows_of_table(layout: Layout, file: SliceFile) -> _Read:
-    if lists_known_flaws(layout):
-        layout = as_audit_key(layout)
+    is_labelled = any(None not in layout.values(name) for name in ("label", "ground_truth"))
+    if not is_labelled and lists_known_flaws(layout):
+        layout = as_audit_rows(layout)
     has_code = "code" in layout.cells or all(side in layout.columns for side in SIDES)
     code, left_out = code_columns(layout, file) if has_code else (), dict[int, str]()
     if code != SIDES and layout.theirs and not layout.has("label"):
         raise ValueError(
             "no column is named label or ground_truth, and no two before and after. "
-            f"{_advice_on_labels(layout)}"
+            f"{_advice_on_labels(layout)}{advice_on_known_flaws(layout)}"
         )
     for number, value in layout.objects.items():
         if not isinstance(value, dict):

@@ -25,14 +25,13 @@ from sota_bench.slices.columns import INDEX, Columns, Found, cells_of, records_i
 from sota_bench.storage.files import StrPath, json_lines, parse_json, reading, refuse_large
 
 Table: TypeAlias = "StrPath | pd.DataFrame | pd.Series[Any]"
-Records = Iterator[tuple[int, dict[str, str]]]
 _TITLE_LINES = 20
 _MOST_UNZIPPED = 512 << 20
 #: A cell may hold a whole file of code.
 _LONGEST_CELL = 16 << 20
-LABEL_COLUMNS = {"label", "ground_truth", "prediction", "predicted_label", "flagged"}
+_LABEL_COLUMNS = {"label", "ground_truth", "prediction", "predicted_label", "flagged"}
 _CODE = ("code", "before", "after")
-_HINTS = (*_CODE, *LABEL_COLUMNS, "prediction_before", "prediction_after")
+_HINTS = (*_CODE, *_LABEL_COLUMNS, "prediction_before", "prediction_after")
 _JSON = re.compile(r"\s*(\{|\[\s*([{\]]|$))")
 _SURE = 1000
 _OPENS_CELL = re.compile(r'(^|[,;\t|]) *"')
@@ -41,10 +40,11 @@ _Where = TypeVar("_Where")
 
 @dataclass(frozen=True)
 class Header:
-    """How to know the header among a table's first lines. It is the first to name one of `keys`.
+    """How to recognise the header among a table's first lines.
 
-    Given `hints`, it is otherwise the line that names the most of those, or else the first with
-    several cells. Cells under `verbatim` keep the spaces around them.
+    The header is the first line that names one of `keys`. If there is none and `hints` are given,
+    it is the line that names the most hints, or else the first line with several cells. Cells in
+    the `verbatim` columns keep the spaces around them.
     """
 
     keys: Collection[str]
@@ -52,10 +52,10 @@ class Header:
     verbatim: Collection[str] = ()
 
     def rank(self, cells: list[str]) -> int:
-        """0 for a line that cannot be the header."""
+        """How likely a line is to be the header. A line that cannot be the header gets 0."""
         names = set(map(column_name, cells)) - {""}
         # A line above the table may well read "ID, 17".
-        named = names.intersection(self.keys) - (set() if names & LABEL_COLUMNS else {"id"})
+        named = names.intersection(self.keys) - (set() if names & _LABEL_COLUMNS else {"id"})
         if len(cells) > 1 and named:
             return _SURE
         width = (len(names) > 1) + (len(names) > 2)  # a title seldom has more than two cells
@@ -69,8 +69,8 @@ class Header:
             if rank == _SURE:
                 break
         if found is None:
-            keys = " or ".join(self.keys)
-            raise ValueError(f"found no header row with a {keys} column beside others")
+            key = next(iter(self.keys))
+            raise ValueError(f"found no header row with a {key} column and at least one other")
         return found
 
 
@@ -127,8 +127,8 @@ def _in_file(
 
 
 def _listed(whole: Any, ids: Sequence[str], label: str) -> list[Any]:
-    """A list, one record, an object around a list, or an object of labels by id."""
-    if not isinstance(whole, dict) or whole.keys() & {*ids, *LABEL_COLUMNS}:
+    """The records in a JSON list, one record, an object around a list, or labels by id."""
+    if not isinstance(whole, dict) or whole.keys() & {*ids, *_LABEL_COLUMNS}:
         return whole if isinstance(whole, list) else [whole]
     lists = [x for x in whole.values() if isinstance(x, list) and x and isinstance(x[0], dict)]
     if len(lists) > 1:
@@ -227,7 +227,7 @@ def _sheets(path: StrPath, header: Header) -> Iterator[list[list[str]]]:
 
 
 def _workbook_cells(path: StrPath, header: Header) -> pd.DataFrame:
-    """From the first sheet that has a header."""
+    """The cells of the first sheet that has a header."""
     try:
         with ZipFile(path) as archive:
             size = sum(each.file_size for each in archive.infolist())
@@ -278,7 +278,9 @@ def _in_frame(table: "pd.DataFrame | pd.Series[Any]", label: str) -> Found:
     return Found(cells_of(columns, range(1, len(frame) + 1)), place="row", index=index)
 
 
-def rows_of_table(path: StrPath, file: TextIO, keys: Collection[str]) -> Records:
+def rows_of_table(
+    path: StrPath, file: TextIO, keys: Collection[str]
+) -> Iterator[tuple[int, dict[str, str]]]:
     """Each line's number and filled cells, from a CSV or xlsx file with one of these columns."""
     header = Header(keys)
     cells = _workbook_cells(path, header) if is_workbook(path) else _csv_cells(file.read(), header)

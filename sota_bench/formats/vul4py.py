@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 
 from sota_bench.core.rows import BenchEntry, sparse_row
+from sota_bench.formats.case_files import Sha
 from sota_bench.formats.imports import store_import
 from sota_bench.formats.tables import as_text_in_csv, refuse_repeats, rows_of_table
 from sota_bench.storage.files import StrPath, jsonl_text, reading, write_atomically
@@ -32,19 +33,12 @@ def folder_name(name: str) -> str:
     return name
 
 
-def _commit(text: str) -> str:
-    if not re.fullmatch(r"[0-9a-fA-F]{7,64}", text):
-        raise ValueError(f"{text!r:.80} is not a commit's hash; give 7 to 64 hex digits")
-    return text.lower()
-
-
 def _in_tree(path: str) -> str:
     if path.startswith(("/", "-")) or ".." in PurePosixPath(path).parts:
         raise ValueError(f"{path!r:.80} is not a path inside the tree")
     return path
 
 
-Commit = Annotated[str, AfterValidator(_commit)]
 Paths = list[Annotated[str, AfterValidator(_in_tree)]]
 
 
@@ -53,7 +47,7 @@ class Fix(Settings):
 
     vuln_id: Annotated[str, AfterValidator(folder_name)]
     repo_url: str
-    fix_commit: Commit
+    fix_commit: Sha
 
 
 class RecordedTests(Settings):
@@ -72,15 +66,16 @@ class Meta(Settings):
     cve_id: str
     repo_url: str
     fix_commit: str
-    vulnerable_ref: Commit
-    fixed_ref: Commit
+    vulnerable_ref: Sha
+    fixed_ref: Sha
     versions: dict[str, dict[str, str]] = {}
     python_version: str = "3.11"
     #: No package is installed that came out after this day. Empty for no limit.
     fix_date: Annotated[str, Field(pattern=r"^(\d{4}-\d\d-\d\d)?$")] = ""
     #: For a build that would ask git, as the tree has no history.
     project_version: str = "999.0.0"
-    #: The project's own, and what else its build and tests need. With none, only commands install.
+    #: The project's extras, and other packages that its build and tests need. If there are none,
+    #: only `install_cmds` install anything.
     extras: list[str] = []
     requirements: list[str] = []
     install_cmds: list[str] = []

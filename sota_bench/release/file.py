@@ -123,7 +123,10 @@ def selections_of(
                 raise ValueError(breach)
         after_the_fact = protocol.scored_unregistered(each.file, pins)
         selection = select(
-            with_drafts(each) if drafts else each, settings, settings.systems_on(given)
+            with_drafts(each) if drafts else each,
+            settings,
+            settings.systems_on(given),
+            workspace=workspace,
         )
         selections[given] = replace(selection, given=given, after_the_fact=after_the_fact)
     refuse_leaks(workspace, selections.values())

@@ -163,7 +163,9 @@ def taken_over(file: str, release_file: Path, workspace: Path) -> Release | None
     for name, known in facts.slices.items():
         with warnings.catch_warnings(action="ignore"):  # the release has given them already
             rows = open_slice(known.given, workspace, settings.columns)
-        selection = select(rows, settings, settings.systems_on(known.given), known.memory)
+        selection = select(
+            rows, settings, settings.systems_on(known.given), known.memory, workspace
+        )
         selection = replace(selection, given=known.given, after_the_fact=known.after_the_fact)
         vars(selection)["dataset_hash"] = known.dataset_hash  # or it would be computed again
         asked = {row.finding_id: row for row in selection.asked}

@@ -145,7 +145,7 @@ def regraded(release: Release, name: str, rows: list[BenchEntry]) -> SliceResult
     """The stored runs on another version of a slice, with no call."""
     found = release.slices[name].selection
     version = Slice(rows, found.slice, found.task)
-    selection = select(version, release.settings, found.systems)
+    selection = select(version, release.settings, found.systems, workspace=release.workspace)
     work = Work(release.settings, release.workspace, call=False)
     with warnings.catch_warnings(action="ignore"), importing_from(release.workspace):
         selection = without_recalled(selection, work)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from sota_bench.core.capabilities import ListsFlaws
@@ -31,7 +32,7 @@ from sota_bench.slices.grouping_checks import check_grouping
 from sota_bench.slices.validation import leaks_across_splits
 from sota_bench.storage.registry import SliceFile
 from sota_bench.systems.base import BaseSystem
-from sota_bench.systems.recorded import RecordedSystem
+from sota_bench.systems.recorded import RecordedSystem, has_model_answers
 from sota_bench.systems.strategy import StrategySystem
 from sota_bench.text.plurals import counted
 
@@ -140,11 +141,11 @@ def _in_split(rows: list[BenchEntry], split: str | None) -> list[BenchEntry]:
 
 
 def _after_cutoff(
-    rows: list[BenchEntry], split: str | None, settings: ReleaseFile
+    rows: list[BenchEntry], split: str | None, settings: ReleaseFile, uses_a_model: bool
 ) -> tuple[list[BenchEntry], str | None]:
     """The rows to ask about, and why the model may have seen them."""
     if settings.model_cutoff is None:
-        return rows, "the model's training cutoff is not given" if settings.uses_a_model else None
+        return rows, "the model's training cutoff is not given" if uses_a_model else None
     newer = list(filter_by_evidence_cutoff(rows, settings.model_cutoff).eligible)
     if not _in_split(newer, split):
         return rows, f"no row is dated after the cutoff, {settings.model_cutoff}, so all are scored"
@@ -211,6 +212,7 @@ def select(
     settings: ReleaseFile,
     systems: list[BaseSystem],
     memory: Memory | None = None,
+    workspace: Path = Path(),
 ) -> Selection:
     found = everything.file
     live, scored = live_rows(everything), scored_rows(everything)
@@ -221,7 +223,8 @@ def select(
     if split and (leaks := leaks_across_splits(scored)):
         raise ValueError(f"{leaks[0]} (in {found.path})")
     shown = _shown_to_all(scored, everything.task, systems)
-    eligible, contamination = _after_cutoff(shown, split, settings)
+    uses_a_model = settings.uses_a_model or has_model_answers(systems, everything, workspace)
+    eligible, contamination = _after_cutoff(shown, split, settings, uses_a_model)
     if not (rows := _in_split(eligible, split)):
         raise ValueError(f"{found.path} has no row to score")
     recalled, unchecked = _after_control(rows, memory, settings)

@@ -83,7 +83,7 @@ def _objects(text: str) -> Iterator[tuple[Filled, int]]:
 
 
 def _answers(text: str, readers: _Readers) -> list[tuple[Any, Filled]]:
-    """Each answer that a JSON object gives, beside that object."""
+    """Each answer that a JSON object gives, together with that object."""
     found, end = [], 0
     for filled, at in _objects(text):
         values = (read(filled[key]) for key, read in readers.items() if key in filled)

@@ -14,7 +14,7 @@ from sota_bench.findings import Finding, finding_from
 from sota_bench.replies.parsing import UnreadableError, severity_in, verdict_in
 
 GRADED_FIELDS = [name for name in Prediction.__slots__ if name not in ("reply", "remarks")]
-#: What a reply may say beside its verdict. It cannot grade itself, as `patch_outcome` would.
+#: What a reply may say besides its verdict. It cannot grade itself, as `patch_outcome` would.
 _SAID = {
     *("score", "severity", "predicted_cvss_score", "predicted_cvss_band", "predicted_cvss_vector"),
     *("findings", "finding_names", "decisions", "decision", "evidence"),
@@ -31,14 +31,14 @@ class RecordedRun(dict[str, Any]):
 
 
 def _findings(given: Any) -> tuple[Finding, ...] | None:
-    """Other tools use the key for names or prose, which say nothing about a place."""
+    """The located findings, or None. Other tools use this key for names or for prose."""
     is_located = isinstance(given, list) and all(isinstance(each, dict) for each in given)
     return tuple(map(finding_from, given)) if is_located else None
 
 
 def patch_prediction(finding_id: str, outcome: str) -> Prediction:
     label = "secure" if outcome == "fixed" else "vuln"
-    return Prediction(finding_id, label, None, None, patch_outcome=outcome)
+    return Prediction(finding_id, label, patch_outcome=outcome)
 
 
 def _names(given: Any) -> tuple[str, ...] | None:
@@ -102,13 +102,13 @@ def _prediction(finding_id: str, record: Mapping[str, Any]) -> Prediction:
 
 
 def is_blank(record: Mapping[str, Any]) -> bool:
-    """A record with no label."""
+    """Whether a record has no label."""
     answers = ("predicted_label", "prediction", "flagged", "patch_outcome")
     return all(record.get(key) in NOT_GIVEN for key in answers)
 
 
 def is_failure(record: Any) -> bool:
-    """A record with an `error` and no label."""
+    """Whether a record has an `error` and no label."""
     return isinstance(record, dict) and bool(record.get("error")) and is_blank(record)
 
 
@@ -143,7 +143,7 @@ def read_answer(finding_id: str, answer: Any) -> Prediction:
         return _in_reply(finding_id, answer)
     if not isinstance(answer, dict):
         return _prediction(finding_id, {"flagged": answer})
-    # Beside a row's own id, a `verdict` may as well be the truth.
+    # Next to a row's own id, a `verdict` may as well be the truth.
     if "verdict" in answer and is_blank(answer) and not answer.keys() & {"finding_id", "id"}:
         return _in_reply(finding_id, json.dumps(answer))
     return _prediction(finding_id, answer)

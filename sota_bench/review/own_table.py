@@ -7,6 +7,7 @@ from typing import Any
 
 from sota_bench.core.rows import BenchEntry
 from sota_bench.formats import read_slice
+from sota_bench.formats.known_flaws import reviewed_cells
 from sota_bench.formats.slices import Slice
 from sota_bench.formats.tables import open_table
 from sota_bench.review.plan import differences
@@ -59,6 +60,7 @@ def _edits(records: Mapping[int, Any], rows: Slice, columns: Columns, stored: St
         for row, side in zip(unit, ("_before", "_after") if unit[1:] else ("",), strict=True):
             now = stored.by_id[stored.latest.get(row.finding_id, row.finding_id)]
             if values := {field: new for field, (_, new) in differences(row, now).items()}:
+                values = reviewed_cells(values, row, records.values(), label)
                 changed.setdefault(number, {}).update(cells(values, side))
     added, known = [], {row.finding_id for row in rows}
     code = "before" if len(rows) > len(kept) else "source"

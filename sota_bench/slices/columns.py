@@ -20,7 +20,7 @@ from sota_bench.core.cells import as_label, as_list, as_whole, cell_of, column_n
 from sota_bench.core.rows import FIELD_TYPES, GROUND_TRUTH_VALUES, REQUIRED_FIELDS, checked_word
 from sota_bench.findings import cwe_ids
 
-#: Our name by theirs.
+#: For each of the user's column names, our name for it.
 Columns = Mapping[str, str]
 
 #: Names of ours that mean the same as a shorter one.
@@ -126,7 +126,7 @@ class Found:
 
     cells: pd.DataFrame = field(default_factory=pd.DataFrame)
     json: Iterator[tuple[int, Any]] | None = None
-    #: What the numbers count.
+    #: The word for a record in messages: "line", "row" or "item".
     place: str = "line"
     #: The column that holds a DataFrame's index.
     index: str = INDEX
@@ -142,7 +142,7 @@ def _is_label(value: Any) -> bool:
 
 
 def _is_code(value: Any) -> bool:
-    """A count of lines, a flag or a commit's hash is one word."""
+    """Code is more than one word, unlike a count of lines, a flag or a commit's hash."""
     return isinstance(value, str) and not value.isalnum()
 
 
@@ -159,7 +159,7 @@ _KINDS: dict[str, Callable[[Any], bool]] = {
 
 
 def is_whole(record: Any) -> bool:
-    """A row as we store it, such as a correction that a review appended to the user's file."""
+    """Whether it is a row as we store it, such as a correction that a review appended."""
     return isinstance(record, dict) and record.keys() >= REQUIRED_FIELDS
 
 
@@ -235,7 +235,7 @@ class Layout:
 
 
 def spelled(columns: Columns) -> str:
-    """A mapping as each of its three places takes it."""
+    """A mapping as it is written in a command, in a release file and in Python."""
     flags = " ".join(f"--column {shlex.quote(f'{k}={v}')}" for k, v in columns.items())
     table = ", ".join(
         f'{k if re.fullmatch("[A-Za-z0-9_]+", k) else json.dumps(k)} = "{v}"'
@@ -276,7 +276,7 @@ def laid_out(found: Found, columns: Columns, known: Collection[str]) -> Layout:
         records = [each if isinstance(each, dict) else {} for each in objects.values()]
         cells = cells_of_records(records, list(objects))
     else:
-        # A column that has nothing in it gives way to one that takes its name.
+        # A column that has nothing in it is replaced by one that takes its name.
         empty = [name for name in names.values() if name in found.cells and name not in names]
         cells = found.cells.drop(columns=empty).rename(columns=names)
     found = replace(found, index=names.get(found.index, found.index))

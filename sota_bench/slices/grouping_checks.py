@@ -1,4 +1,4 @@
-"""Slips in a table that its schema allows, but that change its groups, twins or metric."""
+"""Mistakes in a table that its schema allows, but that change its groups, twins or metric."""
 
 import re
 import warnings
@@ -19,18 +19,8 @@ from sota_bench.text.plurals import counted
 
 Rows = Sequence[BenchEntry]
 #: What people type for "none" or "as above".
-_PLACEHOLDERS = {
-    *filter(None, NOT_GIVEN),
-    "none",
-    "None",
-    "#N/A",
-    "?",
-    '"',
-    "''",
-    "〃",
-    "ditto",
-    "same",
-}
+_PLACEHOLDERS = {*filter(None, NOT_GIVEN), "none", "None", "#N/A", "?"}
+_PLACEHOLDERS |= {'"', "''", "〃", "ditto", "same"}
 _LIKE = {
     "group": r"(groups?|grp|cluster|app(lication)?|project|repo(sitory)?)(_?(id|name|no|url))?",
     "pair_id": r"(pairs?|twins?)(_?(id|name|no|number))?",
@@ -44,7 +34,7 @@ def _some(rows: Rows) -> str:
 
 
 def _spelling(name: str) -> str:
-    """Without its case, its punctuation, and the ".0" that pandas adds to a number."""
+    """A name without its case, its punctuation, and the ".0" that pandas adds to a number."""
     return " ".join(re.findall(r"\d+|[^\W\d_]+", name.casefold().removesuffix(".0"))) or name
 
 
@@ -74,7 +64,7 @@ def _of_twins(rows: Rows, dataset: Rows) -> Iterator[str]:
         yield f"the twin is in another group for {_some(apart)}; give both the same group."
     lone = [paired[at] for at in firsts[sizes == 1].tolist()]
     alike = [a for a, b in zip(ones, others, strict=True) if a.ground_truth == b.ground_truth]
-    # A twin that is set aside, or a label that a review has corrected, is no slip.
+    # A twin that is set aside, or a label that a review has corrected, is no mistake.
     times = Counter(row.pair_id for row in dataset) if lone or alike else Counter()
     if lone := [row for row in lone if times[row.pair_id] == 1]:
         yield f"no other row has the `pair_id` of {_some(lone)}. {_LEFT_OUT}; give both twins one."
@@ -96,7 +86,7 @@ def _ties_units(rows: Rows, value_of: Callable[[BenchEntry], Any]) -> bool:
 
 
 def _of_columns(rows: Rows) -> Iterator[str]:
-    """The table may have said it under another name."""
+    """Find a column that seems to hold the groups or the pairs under another name."""
     own = dict.fromkeys(name for row in rows if row.extra for name in row.extra)
     readers = {name: lambda row, name=name: (row.extra or {}).get(name) for name in own}
     for field, pattern in _LIKE.items():
@@ -112,7 +102,7 @@ def _of_columns(rows: Rows) -> Iterator[str]:
 
 
 def check_grouping(dataset: Rows) -> list[str]:
-    """A sentence for each kind of slip, with a row that shows it and the remedy."""
+    """A sentence for each kind of mistake, with a row that shows it and the remedy."""
     rows = scored_rows(dataset)
     found = [*_of_groups(rows), *_of_placeholders(rows), *_of_columns(rows)]
     if isinstance(task_for(dataset), Classifies):
@@ -125,5 +115,5 @@ def check_grouping(dataset: Rows) -> list[str]:
 
 
 def warn_of_grouping(dataset: Rows, name: str) -> None:
-    for slip in check_grouping(dataset):
-        warnings.warn(f"{name}: {slip}", stacklevel=1)  # one place, so that each is shown once
+    for mistake in check_grouping(dataset):
+        warnings.warn(f"{name}: {mistake}", stacklevel=1)  # one place, so that each is shown once

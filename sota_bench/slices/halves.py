@@ -11,7 +11,7 @@ HALVES = (1, 2)
 
 
 def half_of(rows: Sequence[BenchEntry], target_ids: Mapping[str, str], half: int) -> set[str]:
-    """The ids in one half, given each row's. Only the ids decide, so a half tells no label."""
+    """The ids in one half, given each row's. Only the ids decide, so a half reveals no label."""
     if half not in HALVES:
         raise ValueError(f"half must be 1 or 2, not {half!r}")
     twins = defaultdict[str, set[str]](set)

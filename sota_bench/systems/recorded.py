@@ -1,14 +1,14 @@
 """Answers that were made elsewhere."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from sota_bench.core.capabilities import HasCaseFolders
 from sota_bench.core.rows import BenchEntry
 from sota_bench.core.task import Ask
-from sota_bench.formats.cwe_map import read_cwe_map
-from sota_bench.formats.predictions import read_answers
-from sota_bench.formats.scanner_output import is_sarif
+from sota_bench.formats.predictions import are_scans, read_answers
+from sota_bench.formats.slices import Slice
 from sota_bench.runs.meter import Meter
 from sota_bench.runs.system import Setup
 from sota_bench.storage.settings import Texts
@@ -26,8 +26,11 @@ class RecordedSystem(BaseSystem):
         return "recorded answers"
 
     def uses_a_model(self, is_model_named: bool) -> bool:
-        """SARIF files count as a scanner does, which uses a model only if one is named."""
-        return is_model_named or not all(map(is_sarif, self.predictions))
+        """Without a named model, only the files can tell. `has_model_answers` reads them."""
+        return is_model_named
+
+    def paths(self, workspace: Path, slice_name: str) -> list[Path]:
+        return [workspace / name.replace("{slice}", slice_name) for name in self.predictions]
 
     def load(self, setup: Setup, meter: Meter | None) -> Ask:
         raise TypeError("recorded answers are read, not called")
@@ -35,11 +38,20 @@ class RecordedSystem(BaseSystem):
     def recorded(self, rows: Sequence[BenchEntry], setup: Setup) -> list[dict[str, Any]]:
         """The answers of each repeat, by row."""
         runs: list[dict[str, Any]] = []
-        cwe_map = read_cwe_map(self.cwe_map and setup.workspace / self.cwe_map)
-        for name in self.predictions:
-            path = setup.workspace / name.replace("{slice}", setup.slice)
+        cwe_map = self.cwe_map and setup.workspace / self.cwe_map
+        for path in self.paths(setup.workspace, setup.slice):
             if isinstance(setup.task, HasCaseFolders):
                 runs.append(setup.task.stored_answers(path))
             else:
                 runs += read_answers(path, rows, setup, cwe_map)
         return runs
+
+
+def has_model_answers(systems: Iterable[BaseSystem], rows: Slice, workspace: Path) -> bool:
+    """Whether any recorded answers may be a model's. All may be, except a scanner's output."""
+    recorded = (each for each in systems if isinstance(each, RecordedSystem))
+    paths = (path for each in recorded for path in each.paths(workspace, rows.name))
+    try:
+        return not all(are_scans(path, rows) for path in paths)
+    except (OSError, ValueError):  # the error is reported when the answers are needed
+        return True

@@ -47,8 +47,9 @@ def _failure(step: str, done: Finished, reason: str = "") -> ValueError:
 
 @dataclass(eq=False)
 class Scanner:
-    """Inside `with`, trees are reused from call to call. Otherwise each call removes its own.
+    """A scanner's command, which is called with a target and returns the scan of its tree.
 
+    Inside `with`, checkouts are reused from call to call. Otherwise each call removes its own.
     The baseline command runs first, at the target's `baseline`, or else on the scanned tree.
     """
 
@@ -144,7 +145,7 @@ class Scanner:
         return root, version
 
     def packed(self, target: Target) -> Target:
-        """For another machine, which can fetch a public commit but not read the user's clone."""
+        """Pack the commit into the target, since another machine cannot read the user's clone."""
         seen = target.input
         clone = self.repositories.clone_of(seen["repo"]) if "commit" in seen else None
         if not (clone and has_commit(clone, seen["commit"])):

@@ -1,4 +1,4 @@
-"""What grading needs to know of a row's tree. That of a commit is read once, and kept in runs/."""
+"""What grading needs to know of a row's tree. A commit's tree is read once, and kept in runs/."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
@@ -27,7 +27,7 @@ _VERSION = "1"
 
 
 def tree_of(row: BenchEntry) -> Hashable:
-    """Equal for rows that share a tree."""
+    """A key that is equal for rows that share a tree."""
     return frozenset(row.source.items()) if row.source else (row.repo, row.commit_sha)
 
 
@@ -38,7 +38,7 @@ def journalled(
     read: Callable[[Files, Target], Any],
     context: Context,
 ) -> dict[str, Any]:
-    """By target id, what `read` gives. Only a context that may call reads what is not stored."""
+    """What `read` gives, by target id. It is called only if `context.call`, and then is stored."""
     if not (targets and context.slice):
         return {}
     journal = run_file(system_folder(context.workspace, context.slice, f"({name})"), version, 1)
@@ -56,7 +56,7 @@ def from_commits(
     read: Callable[[Files, Target], Any],
     context: Context,
 ) -> dict[str, Any]:
-    """As `journalled`, and else from a clone or the cache. What cannot be had is left out.
+    """As `journalled`, or else from a clone or the cache. An unavailable commit is left out.
 
     `versions` starts with today's. The earlier ones serve a stored release whose source is gone.
     """
@@ -78,7 +78,7 @@ class Listing(NamedTuple):
     gaps: Mapping[str, int]
 
     def remark_on(self, places: Sequence[Place]) -> dict[str, int]:
-        """On a flaw that was missed."""
+        """The remark on a missed flaw, if none of its files is in the tree."""
         is_absent = places and self.files.paths.isdisjoint(place.path for place in places)
         return {"no_such_file": 1} if is_absent else {}
 
@@ -100,7 +100,7 @@ def paths_in(findings: Sequence[Finding]) -> set[str]:
 def listings(
     wanted: Iterable[tuple[BenchEntry, Iterable[str]]], context: Context
 ) -> dict[str, Listing]:
-    """By row, as much of its tree as bears on the given paths, where the tree can be had."""
+    """By row, as much of its tree as bears on the given paths, if the tree is available."""
     found, commits = {}, {}
     for row, paths in wanted:
         names = set(map(file_name, paths))

@@ -79,7 +79,7 @@ def test_a_map_in_a_workbook():
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
-        ("A,89\n", "start the table with rule,cwe"),
+        ("A,89\n", "no header row with a rule column"),
         ("rule,cwe\n", "maps no rule"),
         ("rule,cwe\nA,89\nB,injection\n", "line 3: .*'injection'"),
     ],

@@ -14,7 +14,7 @@ from sota_bench.corpus.audit import shortcuts
 from sota_bench.corpus.building import build_slice
 from sota_bench.corpus.cases import audit_rows
 from sota_bench.corpus.verification import verify_rows
-from sota_bench.exchange import scorecard
+from sota_bench.exchange import explained_card
 from sota_bench.formats import read_slice
 from sota_bench.slices.validation import problems_in
 from sota_bench.source.places import places_of
@@ -96,7 +96,10 @@ def test_a_quarter_of_the_apps_are_proven_again():
 def test_the_floors_are_as_published(tmp_path):
     targets = {target.target_id for target in blind(ROWS).values()}
     empty = write_jsonl(tmp_path / "a.jsonl", [{"target_id": t, "findings": []} for t in targets])
-    card, page = scorecard(NAME, empty, split="test"), (ROOT / "docs" / "audit.md").read_text()
+    card, page = (
+        explained_card(NAME, empty, split="test")[0],
+        (ROOT / "docs" / "audit.md").read_text(),
+    )
     for name in FLOORS:
         assert re.search(rf"\| `{name}` \|[^|]+\| {card[f'floor.{name}']:.1%} \|", page)
 

@@ -2,9 +2,9 @@ import json
 import re
 
 import pytest
-from made import fields, row, said, singles, twins, write_jsonl
+from made import fields, read_runs, row, said, singles, twins, write_jsonl
 
-from sota_bench.formats import read_predictions, read_runs, read_slice
+from sota_bench.formats import read_predictions, read_slice
 from sota_bench.slices.validation import problems_in
 from sota_bench.targets import blind
 

@@ -1,11 +1,10 @@
 from dataclasses import replace
 
 import pytest
-from made import sourced, write_jsonl
+from made import read_runs, sourced, write_jsonl
 
 from sota_bench.adapters import inspect_eval
 from sota_bench.core.context import Context
-from sota_bench.formats import read_runs
 from sota_bench.formats.predictions import read_answers
 from sota_bench.runs.failures import cause_of
 from sota_bench.scorer import score

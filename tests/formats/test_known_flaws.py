@@ -42,23 +42,62 @@ def test_it_is_scored_registered_and_run_in_a_release(cli, pentest):
     assert "no fixed_commit" in cli("score", "pentest:paired", "vendor.json").err
 
 
-def test_it_is_reviewed_and_the_corrected_copy_is_still_a_key(cli, pentest):
+@pytest.mark.parametrize("decisions", [{"PT-2": "oos"}, {"PT-1": "wontfix", "PT-2": "oos"}])
+def test_it_is_reviewed_and_the_corrected_copy_is_still_an_audit(cli, pentest, decisions):
     assert cli("review", pentest, "--export", "sheet.csv").status == 0
     sheet = pd.read_csv("sheet.csv", dtype=str)
-    is_invoice = sheet["finding_id"] == "PT-2"
-    assert "def show_invoice" in sheet["code"][is_invoice].item()
-    sheet[is_invoice].assign(decision="oos").to_csv("sheet.csv", index=False)
+    assert "def show_invoice" in sheet["code"][sheet["finding_id"] == "PT-2"].item()
+    sheet.assign(decision=sheet["finding_id"].map(decisions)).to_csv("sheet.csv", index=False)
     assert cli("review", pentest, "--import", "sheet.csv").status == 0
     done = cli("review", pentest, "--apply")
     assert done.status == 0, done.err
-    assert sb.score("datasets/pentest.reviewed.csv", "vendor.json").recall == 1
+    rows = sb.load_slice("datasets/pentest.reviewed.csv")
+    assert rows.task.name == "audit"
+    assert {row.finding_id: row.ground_truth for row in rows} == {"PT-1": "vuln"} | decisions
+
+
+def test_two_spellings_of_a_repository_or_a_hash_are_one_tree():
+    other = {"id": "b", "repo": "https://github.com/Acme/shop.git", "commit": "3f2a9c1e55"}
+    rows = sb.load_slice(pd.DataFrame([FLAW, FLAW | other]))
+    assert {(row.repo, row.commit_sha) for row in rows} == {("acme/shop", "3f2a9c1")}
+
+
+@pytest.mark.parametrize(
+    ("cells", "cwes"),
+    [
+        ({"cwe": 89}, ["CWE-89"]),
+        ({"CWE ID": "79, 80"}, ["CWE-79", "CWE-80"]),
+        ({"cwe": "CWE-327: MD 5"}, ["CWE-327"]),
+        ({"cwes": ["CWE-79", 80]}, ["CWE-79", "CWE-80"]),
+        ({"cwe": "n/a"}, []),
+    ],
+)
+def test_cwes_are_read_as_people_write_them(cells, cwes):
+    assert sb.load_slice(pd.DataFrame([FLAW | cells]))[0].cwe == cwes
+
+
+def test_a_table_that_is_nearly_one_of_known_flaws_gets_advice_that_works():
+    table = pd.DataFrame([FLAW | {"source": "pentest"}])
+    with pytest.raises(ValueError, match="If this is one, add --column source=extra"):
+        sb.load_slice(table)
+    assert sb.load_slice(table, columns={"source": "extra"}).task.name == "audit"
+    with pytest.raises(ValueError, match="If this is one, give it a column commit_sha"):
+        sb.load_slice(table.drop(columns=["source", "commit"]))
+
+
+def test_a_slice_that_is_opened_for_another_task_takes_that_tasks_metric(cli):
+    write_jsonl(Path("fixed.jsonl"), [FLAW | {"fixed_commit": "a" * 40}])
+    assert sb.load_slice("fixed.jsonl:paired").primary_metric == "pair_correct"
+    assert cli("register", "fixed.jsonl").status == 0
+    metrics = [sb.load_slice(name).primary_metric for name in ("fixed.jsonl", "fixed.jsonl:paired")]
+    assert metrics == ["recall", "pair_correct"]
 
 
 @pytest.mark.parametrize(
     ("cells", "places"),
     [
         ({}, ["a.py:4-6"]),
-        ({"lines": 4}, ["a.py:4-4"]),
+        ({"lines": 4, "file": "/a.py"}, ["a.py:4-4"]),
         ({"lines": "L4 – L6; 9", "file": "./a b.py"}, ["a b.py:4-6", "a b.py:9-9"]),
         ({"lines": None, "start_line": 4.0, "end_line": 6.0}, ["a.py:4-6"]),
         ({"lines": None, "file": None, "places": "a.py:4; b.py:1-2"}, ["a.py:4-4", "b.py:1-2"]),
@@ -78,6 +117,7 @@ def test_lines_are_read_as_people_write_them(cells, places):
         ({"lines": "1,200"}, "row 2: 1,200 may be one line or two"),
         ({"lines": [4, 6]}, "row 2: write a flaw's lines such as"),
         ({"lines": "9-4"}, "row 2: write a place as"),
+        ({"cwe": "XSS"}, "row 2: write a CWE such as CWE-89"),
         ({"commit": "v1.2"}, "row 2: give the commit as its hash"),
         ({"label": "secure"}, "row 1: the row has no ground_truth or label"),
         ({"target": 0}, "--column target=label"),

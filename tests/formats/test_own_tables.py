@@ -11,14 +11,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from made import FROZEN
+from made import FROZEN, read_runs
 
 import sota_bench as sb
 from sota_bench.core.context import Context
 from sota_bench.corpus.protocol import validate
 from sota_bench.exchange import emit
 from sota_bench.findings import Finding
-from sota_bench.formats import read_predictions, read_runs
+from sota_bench.formats import read_predictions
 from sota_bench.formats.predictions import short_names
 from sota_bench.gate import gate
 from sota_bench.loop import fingerprint_dataset

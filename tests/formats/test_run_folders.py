@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import pytest
-from made import twins, write_jsonl
+from made import read_runs, twins, write_jsonl
 
-from sota_bench.formats import read_predictions, read_runs
+from sota_bench.formats import read_predictions
 from sota_bench.runs.unanswered import FailureWarning
 
 ROWS = twins(5)

@@ -10,7 +10,7 @@ from made import commit, row, write_jsonl
 from scanning import BANDIT, FLAWED, SAFE
 
 import sota_bench as sb
-from sota_bench.exchange import scorecard
+from sota_bench.exchange import explained_card
 from sota_bench.formats.scanned_commit import signs_of_another_commit
 from sota_bench.formats.scanner_output import read_scan
 from sota_bench.storage.repositories import remember_clone
@@ -76,6 +76,19 @@ def test_real_bandits_file_gives_what_running_it_gives(clones):
     )
 
 
+@pytest.mark.parametrize("name", ["out.json", "scans", "said.jsonl"])
+def test_only_recorded_answers_that_a_model_may_have_given_are_possibly_contaminated(name):
+    found = {"findings": [{"path": "app/db.py", "line": 2, "cwe": 89}]}
+    save("a.sarif", sarif()), save("out.json", found), save("scans/shop.sarif", sarif())
+    save("said.jsonl", found | {"id": "shop0"})
+    release = {"label": "r", "slices": ["one.jsonl"], "fixed_reference": True}
+    release |= {"naive": {"name": "a", "predictions": "a.sarif"}}
+    release |= {"methods": [{"name": "b", "predictions": name}]}
+    why = sb.open_release(release).slices["one"].selection.contamination
+    assert bool(why) == (name == "said.jsonl")
+    assert sb.open_release(release | {"model": "m"}).slices["one"].selection.contamination
+
+
 CWE = [{"type": "cwe", "value": "89"}]
 FORMATS = [
     sarif("file:///builds/acme/shop/app/db.py"),
@@ -133,7 +146,7 @@ def test_every_command_takes_files_and_a_cwe_map(cli):
 def test_a_folder_has_a_file_for_each_tree(names, shas):
     save(f"scans/{names[0]}.sarif", sarif())
     save(f"scans/{names[1].format(shas[1])}.json", {"findings": []})
-    card = scorecard("two.jsonl", "scans", by="group")
+    card = explained_card("two.jsonl", "scans", by="group")[0]
     assert (card["group.shop.recall"], card["group.shop-admin.recall"]) == (0.5, 0)
     assert card["n_missing_predictions"] == 0
 

@@ -17,7 +17,7 @@ from sota_bench.core.digests import digest
 from sota_bench.core.task import find_task
 from sota_bench.corpus.protocol import validate
 from sota_bench.findings import Finding
-from sota_bench.formats import read_runs
+from sota_bench.formats import read_predictions
 from sota_bench.gate import self_test
 from sota_bench.release import open_release
 from sota_bench.runs.spending import estimated_tokens
@@ -190,7 +190,7 @@ def test_a_line_for_one_row_answers_its_whole_tree_and_a_copy_adds_nothing():
     findings = [{"path": "app.py", "line": n} for n in (25, 99)]
     for names in (["one"], ["one", "two"]):
         lines = [{"finding_id": name, "findings": findings} for name in names]
-        [run] = read_runs(write_jsonl(Path("a.jsonl"), lines), [ONE, TWO])
+        run = read_predictions(write_jsonl(Path("a.jsonl"), lines), [ONE, TWO])
         assert [(each.value["rank"], each.value["unmatched"]) for each in run] == [
             (None, 0.5),
             (1, 0.5),

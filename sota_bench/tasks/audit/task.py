@@ -27,7 +27,7 @@ from sota_bench.core.severity import BAND_SCORES, reference_severity
 from sota_bench.core.table import Events
 from sota_bench.core.targets import DEFAULT_CAP, IN_FOLDER, AuditTarget, Target, id_of
 from sota_bench.core.task import Assignment, Graded, Task
-from sota_bench.core.units import Runs, scored_rows
+from sota_bench.core.units import Runs, has_pairs, scored_rows
 from sota_bench.findings import Finding
 from sota_bench.replies.parsing import findings_in
 from sota_bench.slices.validation import sharing
@@ -237,6 +237,9 @@ class AuditTask(
             "incomplete": is_answered & ~is_complete,
         }
 
+    def default_metric(self, rows: Sequence[BenchEntry]) -> str:
+        return "pair_correct" if has_pairs(rows) else "recall"
+
     def floors(self, rows: Sequence[BenchEntry], context: Context) -> dict[str, Runs]:
         counted = {row.finding_id for row in rows}
         trees = [
@@ -309,6 +312,3 @@ class PairedAuditTask(AuditTask):
             for row in paired
         )
         return AuditTask(self.cap, self.complete_key), [*paired, *twins]
-
-    def default_metric(self, rows: Sequence[BenchEntry]) -> str:
-        return "pair_correct"

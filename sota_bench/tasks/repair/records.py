@@ -12,8 +12,9 @@ from pydantic import Field
 
 from sota_bench.core.digests import digest
 from sota_bench.core.rows import BenchEntry, row_record, sparse_row
+from sota_bench.formats.case_files import Sha
 from sota_bench.formats.slices import read_slice
-from sota_bench.formats.vul4py import Commit, Fix, Meta, Paths, RecordedTests
+from sota_bench.formats.vul4py import Fix, Meta, Paths, RecordedTests
 from sota_bench.storage.files import jsonl_text, parse_json, reading, write_atomically
 from sota_bench.storage.repositories import repo_key
 from sota_bench.storage.settings import read_json, validated
@@ -25,7 +26,7 @@ _Pin = Annotated[str, Field(pattern=r"^\w[\w.-]*==[\w.!+]+$")]
 
 class Record(Fix):
     format_version: Literal[1]
-    vulnerable_ref: Commit
+    vulnerable_ref: Sha
     fix_date: str
     python_version: Annotated[str, Field(pattern=r"^3\.\d+$")]
     project_version: str

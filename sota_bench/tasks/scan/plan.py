@@ -19,7 +19,10 @@ from sota_bench.systems.scans import Scanner
 
 
 def _before_last_change(clone: Path, commit: str, paths: Sequence[str]) -> str:
-    """A baseline for the baseline, whose diff touches the same files. An empty one would tell."""
+    """The commit before these paths last changed, as a baseline for scanning the baseline itself.
+
+    With an empty diff, a scanner could tell that it is on the safe side.
+    """
     from_root = (f":(top,literal){path}" for path in paths)
     change = git(clone, "rev-list", "-1", "--first-parent", commit, "--", *from_root).decode()
     parents = git(clone, "rev-parse", f"{change.strip() or commit}^@").decode().split()
@@ -47,7 +50,7 @@ def sides_of(case: AdvisoryCase, scanner: Scanner) -> list[tuple[BenchEntry, Tar
 
 
 def _named(command: str) -> Iterator[tuple[str, Path]]:
-    """The programs and files that a command names. It runs elsewhere, so by their full paths."""
+    """The programs and files that a command names by full paths, since it runs elsewhere."""
     for word in words_of(command):
         name = os.path.expanduser(os.path.expandvars(word))
         if (path := Path(name if "/" in name else shutil.which(name) or "")).is_absolute():

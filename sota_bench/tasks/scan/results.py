@@ -32,7 +32,7 @@ class GradedSide(NamedTuple):
 
     @property
     def line(self) -> Record:
-        """As it stands in a file of predictions."""
+        """Its line in a file of predictions."""
         failure = {"finding_id": self.row.finding_id, "error": self.entry.get("error")}
         return prediction_line(self.prediction) if self.prediction else failure
 
@@ -43,13 +43,13 @@ def graded(
     answers: Mapping[str, Sequence[Finding]],
     context: Context,
 ) -> dict[str, GradedSide]:
-    """By row, as are the journal's `entries` and the findings of the scans that count."""
+    """Grade each side. The result, the journal's `entries` and the `answers` are all by row id."""
     said = {each.finding_id: each for each in scan_predictions(rows, answers, context)}
     sides = {}
     for row in rows:
         name = row.finding_id
         sides[name] = GradedSide(row, entries[name], answers.get(name, ()), said.get(name))
-    # A run from before paths were resolved may have been flagged by one that it still holds short.
+    # A stored run of an earlier version may hold a matching path that is not yet resolved.
     short = [s for s in sides.values() if s.flagged and not in_files(s.row, s.findings)]
     for name, listing in listings(((s.row, paths_in(s.findings)) for s in short), context).items():
         sides[name] = sides[name]._replace(findings=listing.files.resolved(answers[name]))

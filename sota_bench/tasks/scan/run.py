@@ -29,7 +29,7 @@ RESULTS_VERSION = 1
 
 
 def _check(scanner: Scanner, output: Path) -> None:
-    """Before hours of scanning, not after."""
+    """Refuse bad arguments before the scans, which may take hours."""
     if not scanner.command.strip():
         raise ValueError("the scanner's command is empty")
     for seconds in (scanner.timeout, scanner.baseline_timeout):
@@ -51,7 +51,7 @@ def scan(
     jobs: int = 1,
     executor: Executor | None = None,
 ) -> dict[str, Any]:
-    """Scan both sides of each case, `jobs` at a time. Gives what it writes to `output`.
+    """Scan both sides of each case, `jobs` at a time. Return what is written to `output`.
 
     The journal goes under runs/, and the predictions next to `output`.
     """

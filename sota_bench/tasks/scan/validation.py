@@ -142,7 +142,7 @@ def validate_cases(
         except ValueError as error:
             problems.append(str(error))
     elif strict:
-        problems.append(f"--strict needs a manifest.json beside {holder}")
+        problems.append(f"--strict needs a manifest.json next to {holder}")
     else:
-        warnings.warn(f"there is no manifest.json beside {holder} to check", stacklevel=2)
+        warnings.warn(f"there is no manifest.json next to {holder} to check", stacklevel=2)
     return CasesStatus(len(files), problems, dict(unchecked))

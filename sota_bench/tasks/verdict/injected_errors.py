@@ -8,7 +8,7 @@ from sota_bench.core.rows import Prediction
 
 
 def _said(label: str, key: Prediction) -> Prediction:
-    return Prediction(key.finding_id, label, None, None, float(label == "vuln"))
+    return Prediction(key.finding_id, label, score=float(label == "vuln"))
 
 
 def _padded(key: Prediction) -> Prediction:

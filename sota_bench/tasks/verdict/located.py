@@ -1,4 +1,4 @@
-"""Sorting the findings on two twins, and telling the known flaw among them, with no judge."""
+"""Sorting the findings on two twins, and recognising the known flaw among them, without a judge."""
 
 from collections.abc import Sequence
 from difflib import SequenceMatcher
@@ -65,6 +65,6 @@ def sorted_findings(
     shared = [(old, new) for old in before for new in after if fix.survives(old, new)]
     own = set(before) - {old for old, _ in shared}
     known = [each for each in own if fix.touches(each) and any_related(each.cwes, fix.row.cwe)]
-    # A flag that names no place is a finding all the same.
+    # A flag that names no location is a finding all the same.
     unplaced = fixed is not None and not after
     return len(own), len(known), len(set(after) - {new for _, new in shared}) + unplaced

@@ -16,7 +16,7 @@ from sota_bench.tasks.verdict.places import files_of, own_places, places_of_fixe
 
 
 def in_files(row: BenchEntry, findings: Sequence[Finding]) -> list[Finding]:
-    """A row that names no file is about the whole tree."""
+    """The findings in the row's files. A row that names no file is about the whole tree."""
     paths = set(files_of(row))
     return [each for each in findings if each.path in paths or not paths]
 
@@ -43,9 +43,9 @@ def row_prediction(
     places: Sequence[Place] | None = None,
     on_twin: Collection[Finding] = (),
 ) -> Prediction:
-    """From all the findings in the row's tree. Flagged if one is at its place and of its class.
+    """Flag the row if any finding in its tree is at one of its locations and of its class.
 
-    `on_twin` are those at the places of its twin. The very same finding here is at its place too.
+    `on_twin` are the findings at its twin's locations. An identical finding counts here too.
     """
     there = _at(places or own_places(row), findings) + [f for f in findings if f in on_twin]
     matching = [each for each in there if _is_of_class(each, row)]

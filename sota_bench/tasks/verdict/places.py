@@ -1,4 +1,4 @@
-"""The places at which a finding flags a row. docs/scanners.md gives the rule."""
+"""The locations at which a finding flags a row. docs/scanners.md gives the rule."""
 
 import sys
 from collections import Counter
@@ -20,7 +20,7 @@ from sota_bench.storage.git import FilesAt
 from sota_bench.tasks.trees import Files, from_commits, tree_of
 
 _NEARBY = 10
-#: Put a new one first when a fix would get other places.
+#: The versions of the stored locations. Put a new one first when a fix would get other locations.
 _VERSIONS = ("2", "1")
 
 
@@ -47,7 +47,7 @@ def files_of(row: BenchEntry) -> list[str]:
 
 
 def own_places(row: BenchEntry) -> list[Place]:
-    """Those that the row names. A whole file starts at line 0, which stands for no line."""
+    """The locations that the row names. A whole file starts at 0, to hold findings with no line."""
     if row.places:
         return places_of(row)
     whole = [Place(path, 0, sys.maxsize) for path in files_of(row)]
@@ -88,7 +88,7 @@ def _trees(twins: Unit) -> tuple[Hashable, ...]:
 
 
 def _takes_its_fix(unit: Unit) -> bool:
-    """Twins in two trees, whose author has not listed all their places or files."""
+    """Whether these are twins in two trees, whose author has not listed their locations."""
     is_open = all(row.file and not row.places and row.other_files is None for row in unit)
     return is_pair(unit) and is_open and len(set(_trees(unit))) == 2
 

@@ -383,7 +383,9 @@ VERDICT_METRICS: dict[str, Metric] = {
     "pair_baseline_fpr": _twin_failure("Secure twin flagged", "twin_flagged"),
     "pair_fnr": _twin_failure("Vulnerable twin missed", "flaw_missed"),
     "pair_tpr": _ratio("Vulnerable twin found", "flaw_found", PAIRS),
-    "pair_changed": _ratio("Twins told apart", "changed", PAIRS),
-    "pair_direction": _ratio("Right way round, if told apart", "pair_correct", ("changed",)),
+    "pair_changed": _ratio("Twins labelled differently", "changed", PAIRS),
+    "pair_direction": _ratio(
+        "Right way round, if labelled differently", "pair_correct", ("changed",)
+    ),
     **GROUNDS_METRICS,
 }
