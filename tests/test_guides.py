@@ -45,9 +45,10 @@ def steps(cli, monkeypatch):
         assert done.status == 0, done.out + done.err
         return done.out
 
-    def each_block(page):
+    def each_block(page, until=None):
         notebook = {"__name__": "__main__"}
-        for name, language, text in BLOCK.findall((ROOT / "docs" / "guides" / page).read_text()):
+        whole = (ROOT / "docs" / "guides" / page).read_text()
+        for name, language, text in BLOCK.findall(whole.partition(until)[0] if until else whole):
             if language == "sh":
                 lines = text.replace("\\\n", " ").strip().splitlines()
                 yield "".join(map(run, lines, [*lines[1:], ""]))
@@ -95,7 +96,7 @@ def test_an_engineer_compares_scanners_and_gates_on_one(cli, steps):
         for name, (_, fix, cwe) in flaws.items()
     ]
     save("fixes.csv", [("Fix commit", "CWE"), *fixes])
-    _, released, gated = steps("scanners.md")
+    _, released, gated = steps("../scanners.md", until="## On a folder of cases")
     assert "100.0% against 50.0%" in released and "PASS: runs/fixes/bandit/latest" in gated
     assert ElementTree.parse("gate.xml").find("testsuite").get("failures") == "0"
     assert cli("gate", "fixes", "runs/fixes/ruff/latest", "--thresholds", "gate.toml").status == 2
