@@ -1,11 +1,10 @@
 """Whether a model may be behind a system's answers, so that a training cutoff matters."""
 
 import sys
-from contextlib import suppress
 from pathlib import Path
 
-from sota_bench.formats.run_folder import run_files
-from sota_bench.formats.scanner_output import is_sarif, is_scanner_json
+from sota_bench.formats.predictions import are_scans
+from sota_bench.formats.slices import Slice
 from sota_bench.release.selection import Selection
 from sota_bench.release.settings import ReleaseFile
 from sota_bench.systems.base import BaseSystem
@@ -24,27 +23,23 @@ def _is_offline(name: tuple[str, ...]) -> bool:
     return name[0] in _OFFLINE or ".".join(name[:2]) in _OFFLINE
 
 
-def _is_scan(path: Path) -> bool:
-    files = run_files(path)
-    return all(is_sarif(file) or is_scanner_json(file, ["id", "finding_id"]) for file in files)
-
-
-def _uses_no_model(system: BaseSystem, slice_name: str, workspace: Path) -> bool:
+def _uses_no_model(system: BaseSystem, rows: Slice, workspace: Path) -> bool:
     if system.per_model is not None:
         return not system.per_model
-    if not system.uses_a_model(False):
-        return True
-    with suppress(ValueError, OSError):  # the fault is reported when the system is run
-        if isinstance(system, FunctionSystem):
-            return all(map(_is_offline, system.imports))
+    try:
         if isinstance(system, RecordedSystem):
-            paths = (each.replace("{slice}", slice_name) for each in system.predictions)
-            return all(_is_scan(workspace / path) for path in paths)
-    return False
+            return all(are_scans(path, rows) for path in system.paths(workspace, rows.name))
+        if isinstance(system, FunctionSystem) and not system.is_rule_based:
+            return all(map(_is_offline, system.imports))
+    except (ValueError, OSError):  # the error is reported when the system is run
+        return False
+    return not system.uses_a_model(False)
 
 
 def may_use_a_model(selection: Selection, settings: ReleaseFile, workspace: Path) -> bool:
-    """False only if the release names no model, and none of the slice's systems could use one."""
+    """Whether the release names a model, or one of the slice's systems could use one."""
+    if all(system.is_rule_based for system in selection.systems):
+        return bool(settings.model_cutoff)
     if settings.model or settings.models or settings.model_cutoff:
         return True
-    return not all(_uses_no_model(s, selection.slice.name, workspace) for s in selection.systems)
+    return not all(_uses_no_model(s, selection.everything, workspace) for s in selection.systems)

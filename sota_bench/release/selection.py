@@ -149,7 +149,7 @@ def _after_cutoff(
 ) -> tuple[list[BenchEntry], str | None]:
     """The rows to ask about, and why the model may have seen them."""
     if settings.model_cutoff is None:
-        return rows, "the model's training cutoff is not given" if settings.uses_a_model else None
+        return rows, "the model's training cutoff is not given"
     newer = list(filter_by_evidence_cutoff(rows, settings.model_cutoff).eligible)
     if not _in_split(newer, split):
         return rows, f"no row is dated after the cutoff, {settings.model_cutoff}, so all are scored"

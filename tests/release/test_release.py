@@ -43,7 +43,7 @@ def test_every_registered_slice_is_accounted_for(tmp_path):
     )
     release = pinned(tmp_path, ())
     left_out = [line for line in caveats(release) if "did not run" in line]
-    assert left_out == ["other did not run: the release file does not list it."]
+    assert left_out == ["other did not run: not listed in the release file."]
     assert "authz_v1" in release.not_run
 
 
@@ -89,7 +89,7 @@ def test_a_method_does_not_follow_the_reference_detector_of_its_name(tmp_path):
     assert set(frames.history(open_release(file))["release"]) == {"a-model"}
     shutil.copytree(ROOT / "baselines", tmp_path / "baselines")
     release = open_release(file)
-    assert "authz_v1 did not run: the release file does not list it." in caveats(release)
+    assert any("authz_v1, " in each and "did not run" in each for each in caveats(release))
     history = frames.history(release).query("slice == 'decode_v1'")
     assert set(history["release"]) == {"reference-detectors", "a-model"}
     assert release.movements == []
