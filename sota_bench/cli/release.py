@@ -166,8 +166,9 @@ def release(
 
         measured, page = run_release(out=out, **given)
         found, notes = summary(measured), short_notes(measured)
-    has_many = measured.slices[measured.primary[0]].has_many_systems
-    opening = [has_many and ranking(measured), found["headline"], found["trend"]]
-    lines = [*found["leading_failures"], *filter(None, opening), *(f"  - {x}" for x in notes)]
+    lines = list(found["leading_failures"])
+    if measured.slices[measured.primary[0]].has_many_systems:
+        lines.append(ranking(measured))
+    lines += [*filter(None, [found["headline"], found["trend"]]), *(f"  - {x}" for x in notes)]
     text = "\n".join([*lines, f"Report: {page or 'not written'}"])
     return Output(text, found | {"report": page and str(page)})

@@ -11,6 +11,7 @@ from sota_bench.release.settings import ReleaseFile
 from sota_bench.runs.modules import importing_from
 from sota_bench.storage.files import MOST_SETTINGS, StrPath, reading
 from sota_bench.storage.pins import facts, pins_under
+from sota_bench.systems.function import FunctionSystem
 from sota_bench.systems.recorded import RecordedSystem
 
 #: The keys that are facts about the file's own model, and would be wrong for another.
@@ -58,6 +59,13 @@ def _for_new_model(table: dict[str, Any], name: str, workspace: Path) -> dict[st
     settings = read_release(ReleaseTable(new | {"budget": {}}, workspace))
     written = settings.written_systems
     _refuse_old_answers(settings)
+    functions = [s.name for s in written if isinstance(s, FunctionSystem) and is_per_model(s)]
+    if functions and not settings.provider:
+        warnings.warn(
+            f"the release has no `provider`, so {', '.join(functions)} cannot be given the new "
+            f"model. The answers are stored as those of {name}, so check that your code calls it",
+            stacklevel=2,
+        )
     called = {name, *(model for system in written for model in other_models(system))}
     unchanged = {system.name for system in written if not is_per_model(system)}
     for key, kept in (("prices", called), ("costs", unchanged)):

@@ -42,4 +42,5 @@ def test_many_systems_lead_with_their_ranking_and_a_second_release_has_the_trend
     Path("release.toml").write_text(f"{RELEASE.partition('methods')[0]}methods = [{methods}]")
     first = cli("release", "--no-report").out
     assert first.startswith("Of 5 systems on decode_v1") and "Over 2 releases" not in first
-    assert "\nOver 2 releases" in cli("release", "--no-report", "--model", "next").out
+    second = cli("release", "--no-report", "--model", "next")
+    assert "\nOver 2 releases" in second.out and "cannot be given the new model" in second.err
