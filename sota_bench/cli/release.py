@@ -1,5 +1,6 @@
 """Commands that start a workspace and run its release."""
 
+import datetime
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -25,7 +26,8 @@ Model = Annotated[
     str | None, Option(metavar="NAME", help="Run the file's systems on this model, as of today.")
 ]
 ModelCutoff = Annotated[
-    str | None, Option(metavar="DATE", help="The last day of that model's training data.")
+    datetime.date | None,
+    Option(metavar="DATE", parser=options.iso_date, help="The end of that model's training data."),
 ]
 
 _JSON_ONLY = {"journal", "own_cause", "other_cause", "causes", "expected"}
@@ -51,7 +53,7 @@ def _release_arguments(
     file: str | None,
     repo: tuple[str, ...],
     model: str | None,
-    cutoff: str | None,
+    cutoff: datetime.date | None,
     **limits: float | None,
 ) -> dict[str, Any]:
     """The arguments that every function on a release takes."""
@@ -116,6 +118,8 @@ def run(
     given = _release_arguments(file, repo, model, model_cutoff, **limits)
     found = run_systems(dry_run=dry_run, systems=system, sample=sample, half=half, **given)
     filled = {key for record in found.runs for key in record if record[key] is not None}
+    if not any(record.get("refusal_rate") for record in found.runs):
+        filled.discard("refusal_rate")
     keys = [key for record in found.runs[:1] for key in record if key in filled - _JSON_ONLY]
     table = text_table([keys, *([record[key] for key in keys] for record in found.runs)])
     value = asdict(found)

@@ -41,9 +41,9 @@ def _from_dict(given: Mapping[str, Any], workspace: StrPath | None) -> ReleaseTa
     is_inside = Path.cwd().name == "notebooks" and Path("..", "release.toml").exists()
     (folder := Path(workspace or (".." if is_inside else "."))).mkdir(parents=True, exist_ok=True)
     table, files = release_table(given, folder, GIVEN_RELEASES)
-    for name, text in files.items():
+    for name, content in files.items():
         ignore_runs(folder)
-        write_atomically(folder / name, text)
+        write_atomically(folder / name, content)
     return ReleaseTable(table, folder)
 
 

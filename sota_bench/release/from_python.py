@@ -1,6 +1,7 @@
 """Turns a release that is given as a dict into the table that a release file would hold."""
 
 import datetime
+import hashlib
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,10 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sota_bench.core.digests import digest, slug
+from sota_bench.core.digests import slug
 from sota_bench.core.rows import row_record
 from sota_bench.formats.slices import Slice, open_slice
-from sota_bench.formats.tables import open_table
 from sota_bench.runs.keys import note_settings
 from sota_bench.runs.models.adapter import ModelAdapter
 from sota_bench.storage.files import jsonl_text
@@ -30,8 +30,8 @@ class _Converter:
 
     workspace: Path
     folder: Path
-    #: The text of a file in `folder` for each DataFrame.
-    files: dict[Path, str]
+    #: The content of a file in `folder` for each DataFrame.
+    files: dict[Path, bytes]
 
     def plain(self, value: Any, key: str) -> Any:
         """`key` says where the value is, for a message."""
@@ -50,12 +50,20 @@ class _Converter:
             case list() | tuple():
                 return [self.plain(each, key) for each in value]
             case pd.DataFrame() | pd.Series() if key.endswith(".predictions"):
-                with open_table(value, (), "prediction", {}) as found:
-                    text = jsonl_text(found.cells.to_dict("records"))
-                self.files[path := self.folder / "answers" / f"{digest(text)[:12]}.jsonl"] = text
-                return path.as_posix()
+                return self.answers(value, key)
         kind = type(value).__name__
         raise ValueError(f"{key} cannot be a {kind}; give what a release file would, such as text")
+
+    def answers(self, table: "pd.DataFrame | pd.Series[Any]", key: str) -> str:
+        """The path of a Parquet file, which is read just as the DataFrame itself would be."""
+        frame = table.to_frame("prediction") if isinstance(table, pd.Series) else table
+        try:
+            content = frame.to_parquet()
+        except (ValueError, TypeError, NotImplementedError) as error:  # pyarrow's kinds
+            raise ValueError(f"{key}: give each column one name and one type ({error})") from None
+        path = self.folder / "answers" / f"{hashlib.sha256(content).hexdigest()[:12]}.parquet"
+        self.files[path] = content
+        return path.as_posix()
 
     def system(self, given: Any, key: str) -> Any:
         table = {"python": given} if _is_code(given) else given
@@ -94,7 +102,7 @@ def _without_none(table: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in table.items() if value is not None}
 
 
-def _rows_text(name: str, rows: Any, columns: Any) -> str:
+def _rows_file(name: str, rows: Any, columns: Any) -> bytes:
     if not (isinstance(name, str) and name and slug(name) == name):
         raise ValueError(f"slices: rename {name!r}; use only letters, digits, - and _")
     if not isinstance(rows, pd.DataFrame | Slice):
@@ -108,14 +116,14 @@ def _rows_text(name: str, rows: Any, columns: Any) -> str:
             f"slices: {name} has embargoed rows, which must not be copied to the workspace; "
             "leave them out"
         )
-    return jsonl_text(map(row_record, checked))
+    return jsonl_text(map(row_record, checked)).encode()
 
 
 def release_table(
     given: Mapping[str, Any], workspace: Path, folder: Path
-) -> tuple[dict[str, Any], dict[Path, str]]:
-    """The table, and the text of a file in `folder` for each DataFrame. Nothing is written."""
-    slices, files = given.get("slices"), dict[Path, str]()
+) -> tuple[dict[str, Any], dict[Path, bytes]]:
+    """The table, and the content of a file in `folder` for each DataFrame. Nothing is written."""
+    slices, files = given.get("slices"), dict[Path, bytes]()
     convert = _Converter(workspace, folder, files)
     listed = slices if isinstance(slices, list | tuple) else [slices]
     if any(isinstance(each, pd.DataFrame | Slice) for each in (slices, *listed)):
@@ -127,7 +135,7 @@ def release_table(
         if isinstance(rows, str | os.PathLike):
             paths[name] = convert.plain(rows, "slices")
         else:
-            files[path := folder / f"{name}.jsonl"] = _rows_text(name, rows, given.get("columns"))
+            files[path := folder / f"{name}.jsonl"] = _rows_file(name, rows, given.get("columns"))
             paths[name] = path.as_posix()
     table = convert.lineup({**given, "slices": list(paths.values())})
     if isinstance(lineups := table.get("on"), dict):

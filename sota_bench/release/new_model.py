@@ -1,5 +1,6 @@
 """A release file's systems on another model, for `release --model`."""
 
+import datetime
 import tomllib
 import warnings
 from pathlib import Path
@@ -74,7 +75,7 @@ def _for_new_model(table: dict[str, Any], name: str, workspace: Path) -> dict[st
     return new | _pinned_facts(label, workspace)
 
 
-def on_model(file: StrPath | None, name: str, cutoff: str | None = None) -> ReleaseTable:
+def on_model(file: StrPath | None, name: str, cutoff: datetime.date | None = None) -> ReleaseTable:
     """The file's release for one model. A model that the file names keeps all its settings."""
     path, workspace = located(file, None)
     assert isinstance(path, Path)

@@ -51,7 +51,7 @@ def save_release(
                         "written as a plain function or constant. Move that to a module and "
                         "import it, or read a key from the environment inside the function"
                     )
-                elif files.setdefault(module, cell.source) != cell.source:
+                elif files.setdefault(module, source := cell.source.encode()) != source:
                     problems.append(f"two functions are named {cell.name}; rename one")
     try:
         text = tomlkit.dumps(table)
@@ -62,12 +62,14 @@ def save_release(
     note_environment()
     if redacted(text) != text:
         problems.append("its settings hold a key; pass that in an environment variable")
-    texts = {Path(file): text} | {workspace / name: each for name, each in files.items()}
-    for path, each in texts.items():
-        if not overwrite and path.exists() and path.read_bytes() != each.encode():
+    contents = {Path(file): text.encode()} | {
+        workspace / name: each for name, each in files.items()
+    }
+    for path, each in contents.items():
+        if not overwrite and path.exists() and path.read_bytes() != each:
             problems.append(f"{path} exists; pass overwrite=True to replace it")
     if problems:
         raise ValueError("\n  ".join(["the release cannot be saved:", *dict.fromkeys(problems)]))
-    for path, each in reversed(texts.items()):
+    for path, each in reversed(contents.items()):
         write_atomically(path, each)
-    return list(texts)
+    return list(contents)

@@ -64,14 +64,14 @@ def jsonl_text(values: Iterable[Any]) -> str:
     return "".join(encode(value) + "\n" for value in values)
 
 
-def write_atomically(path: StrPath, text: str, *, replace: bool = True) -> None:
+def write_atomically(path: StrPath, text: str | bytes, *, replace: bool = True) -> None:
     """Leave the old file or the whole new one, wherever a crash falls."""
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     try:
-        with open(draft, "x", encoding="utf-8", errors="surrogateescape", newline="\n") as file:
-            file.write(text)
+        with open(draft, "xb") as file:
+            file.write(text.encode(errors="surrogateescape") if isinstance(text, str) else text)
             file.flush()
             os.fsync(file.fileno())
         if replace:

@@ -1,8 +1,8 @@
 """Writes a function from a notebook's cell as a module, with all that it uses of the notebook.
 
 The module's text is the function's fingerprint, and the file as which it is saved. A value that
-cannot be written as Python is replaced by its hash, so it counts but cannot be saved. A pickle of
-the function would not do, since it holds the cell's file name, which changes with the kernel.
+cannot be written as Python is replaced by its hash, so it counts but cannot be saved. cloudpickle
+would not do: its bytes for a class or a set differ after a restart, and cannot be saved as source.
 """
 
 import ast

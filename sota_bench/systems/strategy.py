@@ -51,6 +51,8 @@ class StrategySystem(BaseSystem):
 
     def check(self, setup: Setup) -> None:
         task = setup.task
+        if self.strategy.endswith((".md", ".txt")):
+            raise ValueError(f'give a prompt as {{ prompt = "{self.strategy}" }}')
         if self.strategy not in task.strategies:
             raise ValueError(
                 f"no strategy is named {self.strategy!r} for the {task.name} task; "

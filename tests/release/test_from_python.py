@@ -96,6 +96,13 @@ def test_recorded_answers_may_be_a_dataframe(cli, answers):
     assert cli("release", "--no-report", "--json").value["pins"] == list(release.pins)
 
 
+def test_a_gap_in_a_dataframe_of_answers_is_unanswered():
+    gap = ANSWERS.assign(prediction=ANSWERS["prediction"].astype(float).mask(ANSWERS.index == 0))
+    given = study(run_cell(FUNCTIONS), methods=[{"name": "mine", "predictions": gap}])
+    with pytest.warns(UserWarning, match="blank"):
+        assert list(sb.open_release(given).answers()["outcome"]).count("unanswered") == 1
+
+
 @pytest.mark.parametrize(
     ("imports", "others", "is_marked"),
     [
@@ -228,6 +235,9 @@ def test_what_cannot_be_saved_is_named_and_nothing_is_written():
         ({"slices": {"mine": 3}}, "mine is no DataFrame"),
         ({"methods": [lambda target: True]}, "has no name"),
         ({"methods": [pd.DataFrame()]}, "answers need a name"),
+        ({"methods": [{"name": "m", "predictions": pd.Series([1, "a"])}]}, "one type"),
+        ({"methods": [{"name": "m", "python": lambda target, model: 1}]}, "needs a `provider`"),
+        ({"methods": ["a.md"], "model": "m", "provider": "openai"}, 'prompt = "a.md"'),
         ({"prices": pd.DataFrame()}, "prices cannot be a DataFrame"),
         ({"repeat": 2}, "repeat: unknown key"),
     ],
