@@ -62,9 +62,7 @@ def save_release(
     note_environment()
     if redacted(text) != text:
         problems.append("its settings hold a key; pass that in an environment variable")
-    contents = {Path(file): text.encode()} | {
-        workspace / name: each for name, each in files.items()
-    }
+    contents = {Path(file): text.encode()} | {workspace / k: each for k, each in files.items()}
     for path, each in contents.items():
         if not overwrite and path.exists() and path.read_bytes() != each:
             problems.append(f"{path} exists; pass overwrite=True to replace it")

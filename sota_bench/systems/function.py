@@ -102,9 +102,7 @@ class FunctionSystem(BaseSystem):
         if meter and takes_model(found) and "model" not in self.settings:
             function = with_plain_call(partial(_awaited, found), setup)
             return over_models(function, meter, model=setup.model)
-        if (
-            takes_model(found)
-            and inspect.signature(found).parameters["model"].default is _NO_DEFAULT
-        ):
+        model = inspect.signature(found).parameters["model"] if takes_model(found) else None
+        if model and model.default is model.empty:
             raise ValueError(f"{self.name} takes a `model`, so the release needs a `provider`")
         return partial(_awaited, found)
