@@ -17,8 +17,9 @@ Systems = Mapping[str, Mapping[str, Any]]
 
 
 def _imported(name: str, systems: Systems, keys: list[str], *notes: str) -> Output:
-    table = [["system", *keys], *([name, *map(each.get, keys)] for name, each in systems.items())]
-    lines = [f"Registered the slice {name}.", text_table(table) if systems else "", *notes]
+    rows: list[list[Any]] = [[system, *map(each.get, keys)] for system, each in systems.items()]
+    table = text_table([["system", *keys], *rows]) if rows else ""
+    lines = [f"Registered the slice {name}.", table, *notes]
     text = "\n".join(filter(None, lines))
     return Output(text, {"slice": name, "systems": systems})
 

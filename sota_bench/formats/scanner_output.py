@@ -26,7 +26,7 @@ _READERS = {
     "semgrep": read_semgrep,
     "gitlab": read_gitlab,
 }
-_FORMATS = ("auto", *_READERS)
+FORMATS = ("auto", *_READERS)
 _ACCEPTED = 'SARIF 2.1.0, Semgrep\'s JSON, GitLab\'s SAST report, or {"findings": [{"path": ...}]}'
 _MAX_BYTES = 512 * 2**20
 _OPENING = re.compile(r"^[ \t]*(?=\{)", re.MULTILINE)
@@ -124,8 +124,8 @@ def _resolve(scan: Scan, root: StrPath) -> None:
 
 def read_scan(output: bytes, root: StrPath | None, format: str) -> Scan:
     """All that a scanner's output says. `check_scan` tells whether its findings count."""
-    if format not in _FORMATS:
-        raise ValueError(f"the format is one of {', '.join(_FORMATS)}, not {format!r}")
+    if format not in FORMATS:
+        raise ValueError(f"the format is one of {', '.join(FORMATS)}, not {format!r}")
     refuse_large(len(output), _MAX_BYTES)
     try:
         document = _document(output.decode("utf-8-sig"))
