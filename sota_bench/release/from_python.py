@@ -1,8 +1,10 @@
 """Turns a release that is given as a dict into the table that a release file would hold."""
 
 import datetime
+import hashlib
 import os
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -22,40 +24,77 @@ def _is_code(value: Any) -> bool:
     return callable(value) or isinstance(value, ModelAdapter)
 
 
-def _plain(value: Any, key: str) -> Any:
-    """The value with the types that TOML has. `key` says where it stands, for a message."""
-    match value:
-        case np.generic():
-            return value.item()
-        case None | str() | int() | float():
-            return value
-        case datetime.datetime():
-            return value.date()
-        case datetime.date():
-            return value
-        case os.PathLike():
-            return Path(value).as_posix()
-        case Mapping():
-            note_settings({str(name): each for name, each in value.items()})
-            return {name: _plain(each, f"{key}.{name}") for name, each in value.items()}
-        case list() | tuple():
-            return [_plain(each, key) for each in value]
-    raise ValueError(
-        f"{key} cannot be a {type(value).__name__}; give what a release file would, such as a text"
-    )
+@dataclass
+class _Converter:
+    """Gives the values of a release the types that TOML has."""
 
+    workspace: Path
+    folder: Path
+    #: The content of a file in `folder` for each DataFrame.
+    files: dict[Path, bytes]
 
-def _system(given: Any, key: str, workspace: Path) -> Any:
-    table = {"python": given} if _is_code(given) else given
-    if not isinstance(table, Mapping):
-        return _plain(table, key)
-    if not _is_code(code := table.get("python")):
-        return _plain(_without_none(table), key)
-    others = _plain(_without_none({**table, "python": None}), key)
-    system = table_of(code, workspace) | others
-    if system["name"] in ("<lambda>", "partial"):
-        raise ValueError(f"{key}: a function has no name; write dict(name=…, python=function)")
-    return system
+    def plain(self, value: Any, key: str) -> Any:
+        """`key` says where the value is, for a message."""
+        match value:
+            case np.generic():
+                return value.item()
+            case datetime.datetime():
+                return value.date()
+            case None | str() | int() | float() | datetime.date():
+                return value
+            case os.PathLike():
+                return Path(value).as_posix()
+            case Mapping():
+                note_settings({str(name): each for name, each in value.items()})
+                return {name: self.plain(each, f"{key}.{name}") for name, each in value.items()}
+            case list() | tuple():
+                return [self.plain(each, key) for each in value]
+            case pd.DataFrame() | pd.Series() if key.endswith(".predictions"):
+                return self.answers(value, key)
+        kind = type(value).__name__
+        raise ValueError(f"{key} cannot be a {kind}; give what a release file would, such as text")
+
+    def answers(self, table: "pd.DataFrame | pd.Series[Any]", key: str) -> str:
+        """The path of a Parquet file, which is read just as the DataFrame itself would be."""
+        frame = table.to_frame("prediction") if isinstance(table, pd.Series) else table
+        try:
+            content = frame.to_parquet()
+        except (ValueError, TypeError, NotImplementedError) as error:  # pyarrow's kinds
+            raise ValueError(f"{key}: give each column one name and one type ({error})") from None
+        path = self.folder / "answers" / f"{hashlib.sha256(content).hexdigest()[:12]}.parquet"
+        self.files[path] = content
+        return path.as_posix()
+
+    def system(self, given: Any, key: str) -> Any:
+        table = {"python": given} if _is_code(given) else given
+        if isinstance(table, pd.DataFrame | pd.Series):
+            raise ValueError(f"{key}: answers need a name; write dict(name=…, predictions=frame)")
+        if not isinstance(table, Mapping):
+            return self.plain(table, key)
+        if not _is_code(code := table.get("python")):
+            return self.plain(_without_none(table), key)
+        others = self.plain(_without_none({**table, "python": None}), key)
+        system = table_of(code, self.workspace) | others
+        if system["name"] in ("<lambda>", "partial"):
+            raise ValueError(f"{key}: a function has no name; write dict(name=…, python=function)")
+        return system
+
+    def lineup(self, given: Any) -> Any:
+        """The release's own table, or one under `on`."""
+        if not isinstance(given, Mapping):
+            return self.plain(given, "on")
+        table = {}
+        for key, value in _without_none(given).items():
+            if key == "naive":
+                table[key] = self.system(value, key)
+            elif key == "methods":
+                listed = value if isinstance(value, list | tuple) else [value]
+                table[key] = [self.system(each, key) for each in listed]
+            elif key == "on" and isinstance(value, Mapping):
+                table[key] = {name: self.lineup(each) for name, each in value.items()}
+            else:
+                table[key] = self.plain(value, key)
+        return table
 
 
 def _without_none(table: Mapping[str, Any]) -> dict[str, Any]:
@@ -63,25 +102,7 @@ def _without_none(table: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in table.items() if value is not None}
 
 
-def _with_systems(given: Any, workspace: Path) -> Any:
-    """The release's table, or one under `on`, with a table in place of each function."""
-    if not isinstance(given, Mapping):
-        return _plain(given, "on")
-    table = {}
-    for key, value in _without_none(given).items():
-        if key == "naive":
-            table[key] = _system(value, key, workspace)
-        elif key == "methods":
-            listed = value if isinstance(value, list | tuple) else [value]
-            table[key] = [_system(each, key, workspace) for each in listed]
-        elif key == "on" and isinstance(value, Mapping):
-            table[key] = {name: _with_systems(each, workspace) for name, each in value.items()}
-        else:
-            table[key] = _plain(value, key)
-    return table
-
-
-def _rows_text(name: str, rows: Any, columns: Any) -> str:
+def _rows_file(name: str, rows: Any, columns: Any) -> bytes:
     if not (isinstance(name, str) and name and slug(name) == name):
         raise ValueError(f"slices: rename {name!r}; use only letters, digits, - and _")
     if not isinstance(rows, pd.DataFrame | Slice):
@@ -95,27 +116,28 @@ def _rows_text(name: str, rows: Any, columns: Any) -> str:
             f"slices: {name} has embargoed rows, which must not be copied to the workspace; "
             "leave them out"
         )
-    return jsonl_text(map(row_record, checked))
+    return jsonl_text(map(row_record, checked)).encode()
 
 
 def release_table(
     given: Mapping[str, Any], workspace: Path, folder: Path
-) -> tuple[dict[str, Any], dict[Path, str]]:
-    """The table, and the text of a file in `folder` for each DataFrame. Nothing is written."""
-    slices, files = given.get("slices"), dict[Path, str]()
+) -> tuple[dict[str, Any], dict[Path, bytes]]:
+    """The table, and the content of a file in `folder` for each DataFrame. Nothing is written."""
+    slices, files = given.get("slices"), dict[Path, bytes]()
+    convert = _Converter(workspace, folder, files)
     listed = slices if isinstance(slices, list | tuple) else [slices]
     if any(isinstance(each, pd.DataFrame | Slice) for each in (slices, *listed)):
         raise ValueError('slices: give each DataFrame a name, as in slices={"mine": frame}')
     if not isinstance(slices, Mapping):
-        return _with_systems(given, workspace), files
+        return convert.lineup(given), files
     paths = {}
     for name, rows in slices.items():
         if isinstance(rows, str | os.PathLike):
-            paths[name] = _plain(rows, "slices")
+            paths[name] = convert.plain(rows, "slices")
         else:
-            files[path := folder / f"{name}.jsonl"] = _rows_text(name, rows, given.get("columns"))
+            files[path := folder / f"{name}.jsonl"] = _rows_file(name, rows, given.get("columns"))
             paths[name] = path.as_posix()
-    table = _with_systems({**given, "slices": list(paths.values())}, workspace)
+    table = convert.lineup({**given, "slices": list(paths.values())})
     if isinstance(lineups := table.get("on"), dict):
         table["on"] = {paths.get(name, name): each for name, each in lineups.items()}
     if isinstance(primary := table.get("primary"), dict) and "slice" in primary:

@@ -1,5 +1,6 @@
 """A release file's systems on another model, for `release --model`."""
 
+import datetime
 import tomllib
 import warnings
 from pathlib import Path
@@ -11,6 +12,7 @@ from sota_bench.release.settings import ReleaseFile
 from sota_bench.runs.modules import importing_from
 from sota_bench.storage.files import MOST_SETTINGS, StrPath, reading
 from sota_bench.storage.pins import facts, pins_under
+from sota_bench.systems.function import FunctionSystem
 from sota_bench.systems.recorded import RecordedSystem
 
 #: The keys that are facts about the file's own model, and would be wrong for another.
@@ -25,7 +27,7 @@ def _listed(table: dict[str, Any], name: str) -> list[Any]:
 
 
 def _refuse_old_answers(settings: ReleaseFile) -> None:
-    """One model's answers must not be pinned under another's name."""
+    """Refuse a file that would pin one model's recorded answers under another's name."""
     for system in settings.written_systems:
         is_fixed = system.per_model is False or (
             settings.fixed_reference and system is settings.naive
@@ -58,6 +60,13 @@ def _for_new_model(table: dict[str, Any], name: str, workspace: Path) -> dict[st
     settings = read_release(ReleaseTable(new | {"budget": {}}, workspace))
     written = settings.written_systems
     _refuse_old_answers(settings)
+    functions = [s.name for s in written if isinstance(s, FunctionSystem) and is_per_model(s)]
+    if functions and not settings.provider:
+        warnings.warn(
+            f"the release has no `provider`, so {', '.join(functions)} cannot be given the new "
+            f"model. The answers are stored as those of {name}, so check that your code calls it",
+            stacklevel=2,
+        )
     called = {name, *(model for system in written for model in other_models(system))}
     unchanged = {system.name for system in written if not is_per_model(system)}
     for key, kept in (("prices", called), ("costs", unchanged)):
@@ -66,7 +75,7 @@ def _for_new_model(table: dict[str, Any], name: str, workspace: Path) -> dict[st
     return new | _pinned_facts(label, workspace)
 
 
-def on_model(file: StrPath | None, name: str, cutoff: str | None = None) -> ReleaseTable:
+def on_model(file: StrPath | None, name: str, cutoff: datetime.date | None = None) -> ReleaseTable:
     """The file's release for one model. A model that the file names keeps all its settings."""
     path, workspace = located(file, None)
     assert isinstance(path, Path)

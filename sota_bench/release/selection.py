@@ -91,7 +91,7 @@ class Selection:
 
     @cached_property
     def targets(self) -> dict[str, Target]:
-        """Those of the rows that are asked about."""
+        """By row, the target of each row that is asked about."""
         asked = {row.finding_id for row in self.asked}
         return {k: t for k, t in identities(self.task, self.everything).items() if k in asked}
 
@@ -105,7 +105,7 @@ class Selection:
 
     @cached_property
     def grader(self) -> Grader:
-        """For the rows that count."""
+        """The grader of the rows that count."""
         return Grader(self.rows, self.task)
 
     @cached_property
@@ -120,6 +120,11 @@ class Selection:
         wanted = {row.finding_id for row in rows}
         own = {name: answer for name, answer in answers.items() if name in wanted}
         return graded(self.task, scored_rows(self.everything), own, context)
+
+    def unsampled(self, settings: ReleaseFile) -> "Selection":
+        """The selection that a release with no `sample` would have."""
+        whole = settings.model_copy(update={"sample": None})
+        return select(self.everything, whole, self.systems, self.memory)
 
     @cached_property
     def slips(self) -> list[str]:
@@ -144,7 +149,7 @@ def _after_cutoff(
 ) -> tuple[list[BenchEntry], str | None]:
     """The rows to ask about, and why the model may have seen them."""
     if settings.model_cutoff is None:
-        return rows, "the model's training cutoff is not given" if settings.uses_a_model else None
+        return rows, "the model's training cutoff is not given"
     newer = list(filter_by_evidence_cutoff(rows, settings.model_cutoff).eligible)
     if not _in_split(newer, split):
         return rows, f"no row is dated after the cutoff, {settings.model_cutoff}, so all are scored"

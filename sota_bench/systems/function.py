@@ -18,7 +18,7 @@ from sota_bench.runs.keys import redacted
 from sota_bench.runs.meter import Meter, over_models
 from sota_bench.runs.models.adapter import ModelAdapter
 from sota_bench.runs.models.provider import takes_model
-from sota_bench.runs.modules import module_hashes
+from sota_bench.runs.modules import imports_of, module_hashes
 from sota_bench.runs.system import Setup
 from sota_bench.systems.base import BaseSystem, Prompted
 from sota_bench.systems.plain_call import room_for, with_plain_call
@@ -60,6 +60,10 @@ class FunctionSystem(BaseSystem):
     def is_rule_based(self) -> bool:
         return self.python.startswith("sota_bench.reference")
 
+    @property
+    def imports(self) -> list[tuple[str, ...]]:
+        return imports_of(self.python.partition(":")[0])
+
     def files(self, workspace: Path) -> list[tuple[str, str]]:
         """The name and hash of each module that it depends on."""
         return module_hashes(self.python, workspace)
@@ -98,4 +102,7 @@ class FunctionSystem(BaseSystem):
         if meter and takes_model(found) and "model" not in self.settings:
             function = with_plain_call(partial(_awaited, found), setup)
             return over_models(function, meter, model=setup.model)
+        model = inspect.signature(found).parameters["model"] if takes_model(found) else None
+        if model and model.default is model.empty:
+            raise ValueError(f"{self.name} takes a `model`, so the release needs a `provider`")
         return partial(_awaited, found)

@@ -1,7 +1,7 @@
 """A prompt as a system: the plain call, with a file's text added to the task's question."""
 
 from dataclasses import replace
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, Literal
 
 from pydantic import model_validator
@@ -29,8 +29,9 @@ class PromptSystem(StrategySystem):
     def described(self) -> str:
         return f"the plain call with {PurePath(self.prompt).name}"
 
-    def _text(self, setup: Setup) -> str:
-        if not (path := setup.workspace / self.prompt).is_file():
+    def text(self, workspace: Path) -> str:
+        """What it adds to the question."""
+        if not (path := workspace / self.prompt).is_file():
             raise ValueError(f"`prompt` names a text file, and there is none at {str(path)!r:.200}")
         with reading(path, MOST_SETTINGS) as file:
             if not (text := file.read().strip()):
@@ -40,12 +41,12 @@ class PromptSystem(StrategySystem):
         return text
 
     def _room(self, setup: Setup) -> dict[str, int]:
-        taken = estimated_tokens(self._text(setup))
+        taken = estimated_tokens(self.text(setup.workspace))
         return {name: tokens - taken for name, tokens in super()._room(setup).items()}
 
     def identity(self, setup: Setup) -> Identity:
         plain = super().identity(setup)
-        return replace(plain, facts=[*plain.facts, self._text(setup)])
+        return replace(plain, facts=[*plain.facts, self.text(setup.workspace)])
 
     def _strategy(self, setup: Setup) -> Strategy:
-        return with_instructions(super()._strategy(setup), self._text(setup))
+        return with_instructions(super()._strategy(setup), self.text(setup.workspace))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from sota_bench.core.rows import BenchEntry
 from sota_bench.release.results import Release
 from sota_bench.source.places import Place, places_of
+from sota_bench.systems.prompt import PromptSystem
 from sota_bench.workbench.explorer.contents import Rows
 from sota_bench.workbench.listing import Excerpt, split_lines
 from sota_bench.workbench.palette import ROW_OUTCOMES
@@ -96,7 +97,7 @@ def _answer(release: Release, shown: Rows, system: str, row: BenchEntry) -> str:
     style = ROW_OUTCOMES.get(line["outcome"])
     words = f"{'✓' if line['correct'] else '✗'} {style.words if style else line['outcome']}"
     reply = " ".join(shown.reply(system, row).split())
-    quoted = f"<br><small><code>{_brief(reply)}</code></small>" if reply else ""
+    quoted = f"<br><small>“{_brief(reply)}”</small>" if reply else ""
     return f"<p>{escape(system)}: <strong>{escape(words)}</strong>{quoted}</p>"
 
 
@@ -115,7 +116,11 @@ def example_html(release: Release) -> str:
         for row, passage in zip(unit, passages, strict=True)
     )
     question = " ".join(shown.question(unit[0]).split())
-    told = {"The question": question, "What decides it": unit[0].fp_killer}
-    lines = (f"<p><strong>{k}:</strong> {_brief(v, 600)}</p>" for k, v in told.items() if v)
+    told = {"The question": question}
+    for each in release.slices[name].selection.systems:
+        if each.name in systems and isinstance(each, PromptSystem):
+            told[f"{each.name} is also told"] = each.text(release.workspace)
+    told["What decides it"] = unit[0].fp_killer
+    lines = (f"<p><strong>{escape(k)}:</strong> {_brief(v, 600)}</p>" for k, v in told.items() if v)
     body = shown.paths.hidden_in_data(f'{"".join(lines)}<div class="sides">{"".join(sides)}</div>')
     return f'<style>{_STYLE}</style><div class="sb-example">{body}</div>'

@@ -45,26 +45,28 @@ def _mark_replaced(page: Path) -> None:
         write_atomically(page, text.replace("<main>\n<header>", f"<main>{_NOTICE}\n<header>", 1))
 
 
+def _over_releases(release: Release, slices: set[str]) -> dict[str, Any]:
+    """What the page shows of the history of the slices that have reports."""
+    lines = over_releases.series(frames.history(release), release)
+    if (lines := lines[lines["slice"].isin(slices)]).empty:
+        return {}
+    return {
+        "trend": trend(release),
+        "chart": chart_output(over_releases.chart(lines, release))[VEGA_LITE],
+        "caption": over_releases.caption(lines),
+    }
+
+
 def write_index(reports: Path, release: Release | None = None) -> None:
     """List the reports, newest first. With `release`, draw its history and mark replaced ones."""
-    pins, chart = release.history if release else {}, None
+    pins = release.history if release else {}
     entries = sorted(_entries(reports), key=lambda each: _place(each, pins), reverse=True)
-    if release:
-        revised = release.history.keys() - last_revisions(release.history).keys()
-        for entry in entries:
-            entry["is_replaced"] = bool(entry["pins"]) and entry["pins"] <= revised
-            if entry["is_replaced"]:
-                _mark_replaced(entry["page"])
-        history = over_releases.series(frames.history(release), release)
-        history = history[history["slice"].isin(set().union(*(e["slices"] for e in entries)))]
-        chart = (
-            chart_output(over_releases.chart(history, release))[VEGA_LITE] if len(history) else None
-        )
-    page = template("releases.html.j2").render(
-        entries=entries,
-        chart=chart,
-        caption=over_releases.CAPTION,
-        trend=release and trend(release),
-        colours=palette.VERDICTS,
-    )
+    revised = pins.keys() - last_revisions(pins).keys()
+    for entry in entries:
+        entry["is_replaced"] = bool(entry["pins"]) and entry["pins"] <= revised
+        if entry["is_replaced"]:
+            _mark_replaced(entry["page"])
+    slices = {name for entry in entries for name in entry["slices"]}
+    history = _over_releases(release, slices) if release else {}
+    page = template("releases.html.j2").render(entries=entries, colours=palette.VERDICTS, **history)
     write_atomically(reports / "index.html", page)

@@ -12,10 +12,6 @@ COLUMNS = [
     *("release", "date", "method", "metric", "naive", "with_method"),
     *("delta", "low", "high", "verdict", "scope", "marks"),
 ]
-CAPTION = (
-    "The upper chart has the scores, and the lower one each gain with its 95% interval. A diamond "
-    "is the gain on the rows that both systems answered, where that differs."
-)
 _PLAIN_CALL = "plain call"
 #: Results share a chart only if they agree in all of these.
 _PANEL = ["slice", "metric", "against"]
@@ -34,6 +30,14 @@ def series(history: pd.DataFrame, release: Release) -> pd.DataFrame:
     usual = is_rules.map({True: "rule-based baseline", False: _PLAIN_CALL})
     lines = lines.assign(against=lines["fixed_reference"].astype(object).fillna(usual))
     return lines[lines.duplicated([*_PANEL, "method"], keep=False)]
+
+
+def caption(lines: pd.DataFrame) -> str:
+    """How to read the chart of these lines."""
+    text = "The upper chart has the scores, and the lower one each gain with its 95% interval."
+    if ((lines["answered_only"].astype(float) - lines["delta"]).abs() > 1e-9).any():
+        text += " A diamond is the gain on only the rows that both systems answered."
+    return text
 
 
 def _on_axis(lines: pd.DataFrame) -> pd.DataFrame:
@@ -112,7 +116,8 @@ def chart(lines: pd.DataFrame, release: Release) -> Chart:
     A line breaks, at a dotted rule, where the rows or the scorer changed.
     """
     colours = charts.colours_of(release, lines["method"])
-    panels = (_panel(part, colours) for _, part in lines.groupby(_PANEL, sort=False))
+    primary_first = lines.sort_values("slice", key=lambda s: s != release.primary[0], kind="stable")
+    panels = (_panel(part, colours) for _, part in primary_first.groupby(_PANEL, sort=False))
     return alt.vconcat(*(each for panel in panels for each in panel)).resolve_scale(
         color="independent"
     )

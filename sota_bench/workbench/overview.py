@@ -1,6 +1,6 @@
 """What opens a report: the primary gains, published ones, and notes on them."""
 
-from sota_bench.measure.wording import NARROW_SCOPE
+from sota_bench.measure.wording import NARROW_SCOPE, shortfall
 from sota_bench.release import Release
 from sota_bench.release.methods import methods_paragraph as methods_paragraph
 from sota_bench.release.sentences import fairness_notes, lead, ranking
@@ -22,11 +22,11 @@ def explanation(release: Release) -> list[str]:
     metrics = dict.fromkeys(each.primary_metric for each in release.slices.values())
     meanings = ((metric_title(k), METRIC_TOOLTIPS[k]) for k in metrics if k in METRIC_TOOLTIPS)
     found = [f"{title}: {text[0].lower()}{text[1:]}." for title, text in meanings]
-    if len(gains(release)) > 1 and not release.slices[release.primary[0]].has_many_systems:
-        found.append(
-            "★ is the primary result. The other verdicts are corrected for multiple tests, so a "
-            "grey line may miss zero."
-        )
+    lines = gains(release)
+    if len(lines) > 1 and not release.slices[release.primary[0]].has_many_systems:
+        found.append("★ is the primary result. The others are corrected for multiple tests.")
+        if len(lines.query("verdict == 'no detectable difference' and low * high > 0")):
+            found[-1] += " That is why a grey line can miss zero."
     return found
 
 
@@ -83,13 +83,11 @@ def warnings(release: Release) -> list[str]:
     selection = result.selection
     leading = [*selection.slips, *fairness_notes(result)]
     found = [f"{selection.slice.name}: {note}" for note in leading]
-    if result.comparisons[release.primary[1]].scope == "these":
+    comparison = result.comparisons[release.primary[1]]
+    if comparison.primary and comparison.verdict == "UNDERPOWERED":
+        found.append(shortfall(comparison.primary))
+    if comparison.scope == "these":
         found.append(NARROW_SCOPE)
     if why := selection.contamination:
         found.append(f"The primary result is possibly contaminated: {why}.")
     return found
-
-
-def notes(release: Release) -> list[str]:
-    """Those warnings, and the caveats of the whole release."""
-    return warnings(release) + general_caveats(release)

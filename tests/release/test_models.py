@@ -183,7 +183,7 @@ def test_an_audit_is_ranked_and_every_models_unmatched_findings_are_reviewed(tmp
     assert list(rankings.standings(open_release(file))["rank"]) == [1, 1, 3, 3]
     [review] = open_reviews(file, unmatched=True)
     said = [row.realized_outcome for row in review.rows.values()]
-    assert len(said) == 2 and "old · naive" in str(said) and "new · naive" in str(said)
+    assert sorted(said) == ["Line 12: no message", "Line 17: no message"]
 
 
 def test_journals_are_shared_with_a_file_for_one_model(called, server):
@@ -250,7 +250,7 @@ def test_systems_that_use_no_model_run_once_whichever_models_are_listed(called, 
         ("models = []", SYSTEMS, "list the models"),
         ("models = [1, 2]", SYSTEMS, "models.1"),
         ('models = ["old", { nam = "new" }]', SYSTEMS, "models.2.nam: unknown key"),
-        ('models = ["old", "Old"]', SYSTEMS, "stands twice"),
+        ('models = ["old", "Old"]', SYSTEMS, "listed twice"),
         ('models = ["old", "a · b"]', SYSTEMS, "rename 'a · b'"),
         (BOTH, SYSTEMS.replace("{model}", "old"), "no system depends on the model"),
         (f'{BOTH}\nprimary.model = "x"', SYSTEMS, "not among the models"),

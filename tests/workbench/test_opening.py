@@ -86,3 +86,18 @@ def test_a_release_narrowed_to_some_methods_keeps_their_plain_call_and_verdicts(
     assert narrowed.primary == ("mine", "good")
     whole = six_systems.to_frame().query("method == 'good'").reset_index(drop=True)
     assert narrowed.to_frame().equals(whole)
+
+
+def test_the_example_shows_what_a_prompt_adds_and_the_words_of_a_models_findings(server):
+    write_jsonl(Path("mine.jsonl"), ROWS)
+    Path("careful.md").write_text("Trace <the caller>.")
+    settings = {
+        "model": "m",
+        "provider": {"name": "openai-compatible", "base_url": f"{server.url}/v1"},
+    }
+    shown = example_html(
+        open_release(settings | {"slices": "mine.jsonl", "methods": [{"prompt": "careful.md"}]})
+    )
+    assert "Is there a security flaw" in shown
+    assert "careful is also told:</strong> Trace &lt;the caller&gt;." in shown
+    assert "“No check.”" in shown and "cvss_vector" not in shown

@@ -80,9 +80,15 @@ class Rows:
         return question.task if is_asked and (question := self._questions.of(row)) else ""
 
     def reply(self, system: str, row: BenchEntry) -> str:
-        """What a system wrote about a row in its first run, if the page may quote that."""
-        index = self._replies[system].of(row)[0].get("reply")
-        return str(self.pool[index]) if index else ""
+        """A system's own words on a row in its first run, if the page may quote them.
+
+        Of a reply in JSON, those are the descriptions of its findings.
+        """
+        answer = self._replies[system].of(row)[0]
+        notes = [self.pool[note] for *_, note in answer.get("findings", ()) if note]
+        text = self.pool[answer.get("reply", 0)] or ""
+        is_json = text.lstrip().startswith(("{", "[", "```")) or text in ("true", "false")
+        return " ".join(notes) if is_json else text
 
     def of(self, unit: Unit) -> Iterator[dict[str, Any]]:
         for row, files in zip(unit, self.code(unit), strict=True):

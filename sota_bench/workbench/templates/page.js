@@ -22,7 +22,7 @@ function fitted(spec, room) {
     const encodings = encodingsOf(spec), axes = encodings.flatMap(each => each.y?.axis ?? []);
     const above = LINE * (axes.some(axis => axis.labelExpr?.includes("\\n")) ? 2 : 1), step = 22 + above;
     for (const axis of axes) delete axis.labelOffset;
-    config.axisYDiscrete = {...config.axisYDiscrete, labelAlign: "left", labelPadding: -2, labelOffset: -above - 2, labelLimit: room - 20};
+    config.axisYDiscrete = {...config.axisYDiscrete, labelAlign: "left", labelPadding: -2, labelOffset: -above - 2, labelLimit: room - 20, zindex: 1};
     config.view = {...config.view, step};
     config.bar = {...config.bar, discreteBandSize: 13};
     for (const legend of [config.legend ??= {}, ...encodings.flatMap(each => each.color?.legend ?? [])]) {
