@@ -124,11 +124,10 @@ def judged(study: tuple[Sums, ...]) -> Estimate:
 def planned(pilot: tuple[Sums, ...], delta: float) -> float:
     """The chance of finding `delta`, as `power` gives it from this pilot."""
     naive, method = (each.by_fix for each in pilot)
-    design, trees = power.design_of(naive, RECALL), power.design_of(pilot[0], RECALL)
-    spread = power.spread_of(naive, method, RECALL)
-    assert design and trees and spread
+    design, spread = power.design_of(naive, RECALL), power.spread_of(naive, method, RECALL)
+    assert design and spread
     if method.varies:
-        design = replace(design, repeats=method.runs, varying_trees=trees.effective_groups)
+        design = replace(design, repeats=method.runs, varies=True)
     if spread.correlation is None:
         spread = replace(spread, correlation=ASSUMED_WITHIN_FIXES)
     return power.chance(design, spread, delta, DEFAULT_ALPHA)

@@ -130,8 +130,8 @@ class Sums:
     fixes: Numbers | None = None
     #: Whether one reply answers a whole tree, and may be another in the next run.
     varies: bool = False
-    #: Set by `by_fix`, whose `groups` are fixes: for each unit, the number of its real group.
-    repositories: Numbers | None = None
+    #: It is "these" if `groups` holds the fixes.
+    scope: Scope = "general"
 
     @classmethod
     def of(cls, answers: pd.DataFrame) -> Self:
@@ -157,17 +157,12 @@ class Sums:
     def by_fix(self) -> "Sums":
         """The same system with its units grouped by their fixes, for the scope "these"."""
         fixes = np.arange(len(self.groups)) if self.fixes is None else self.fixes
-        return replace(self, groups=fixes, repositories=self.groups)
+        return replace(self, groups=fixes, scope="these")
 
     @property
     def in_scope(self) -> "Sums":
         """The system as it is tested: by group if there are enough groups, and otherwise by fix."""
-        has_enough = self.groups.max(initial=0) + 1 >= MIN_GROUPS
-        return self if has_enough or self.scope == "these" else self.by_fix
-
-    @property
-    def scope(self) -> Scope:
-        return "general" if self.repositories is None else "these"
+        return self if self.groups.max(initial=0) + 1 >= MIN_GROUPS else self.by_fix
 
     def only(self, units: NDArray[np.bool_]) -> "Sums":
         """The same system on some of the units."""
@@ -260,28 +255,21 @@ def of_runs(metric: Metric, system: Sums, df: float) -> Variance:
     return between_runs(values.ravel(), noise, df, system.scope)
 
 
-def of_unseen_replies(score: float, runs: int) -> float:
-    """The variance that allows for a few replies on one tree which agree by luck.
+def of_unseen_runs(score: float, runs: int) -> float:
+    """The variance that allows for a few runs which agree by luck.
 
-    It is about the squared change in a score from 0 to 1 if one reply had scored nothing. Very few
-    replies may all have been bad, so one of those is imagined as perfect if that changes more.
+    It is about the squared change in a score from 0 to 1 if one run had scored nothing. Very few
+    runs may all have been bad, so one of those is imagined as perfect if that changes more.
     """
     return (max(score, 1 - score) / runs if runs < DEFAULT_RUNS else score / (runs - 1)) ** 2
 
 
-def _of_replies(metric: Metric, system: Sums) -> float:
-    """In the scope "these", that allowance for all the trees of a system whose replies vary."""
-    if system.repositories is None or not system.varies:
+def _allowance(metric: Metric, system: Sums) -> float:
+    """More trees do not shrink it, since one run can fail on all of them at once."""
+    if system.scope == "general" or not system.varies:
         return 0.0
-    hits, trials = (
-        np.bincount(system.repositories, system.by_unit.sum_of(events))
-        for events in (metric.hits, metric.trials[0])
-    )
-    return math.fsum(
-        of_unseen_replies(own / size, system.runs) * (size / trials.sum()) ** 2
-        for own, size in zip(hits, trials, strict=True)
-        if size
-    )
+    hits, trials = map(system.totals.sum_of, (metric.hits, metric.trials[0]))
+    return of_unseen_runs(float(hits / trials), system.runs)
 
 
 def _signed_sum(metric: Metric, counts: Iterable[Counts], signs: Sequence[int]) -> Array:
@@ -306,7 +294,7 @@ def _with_runs(metric: Metric, systems: Sequence[Sums], over_groups: float) -> V
         return None
     seen = (of_runs(metric, each, df) for each in systems)
     # Two systems are seldom misjudged by such luck at once, so only the larger allowance counts.
-    unseen = max(_of_replies(metric, each) for each in systems)
+    unseen = max(_allowance(metric, each) for each in systems)
     return summed(Variance(over_groups, df), *seen, Variance(unseen, math.inf))
 
 

@@ -199,7 +199,7 @@ def _needs(
     runs = design.repeats
     # No number of flaws makes up for too few replies. So take the fewest runs with which the flaws
     # needed are at most twice what any number of runs would need.
-    if design.varying_trees:
+    if design.varies:
         most = max(2 * (groups_for(_MOST_REPEATS) or _MOST), math.ceil(design.groups))
         larger = design.with_groups(most)
         runs = smallest(lambda n: suffices(replace(larger, repeats=n)), runs, _MOST_REPEATS) or runs
@@ -261,7 +261,7 @@ def plan(
     if scope == "these":
         usual = replace(ASSUMED, correlation=ASSUMED_WITHIN_FIXES)
         if varying_runs:
-            design = replace(found, repeats=varying_runs, varying_trees=by_group.effective_groups)
+            design = replace(found, repeats=varying_runs, varies=True)
     seen, pilot_rows, headroom = _pilot([each.sums for each in pilot], metric, scope)
     spread, assumed = seen or usual, []
     for name, given in (("discordance", discordance), ("correlation", correlation)):
@@ -280,7 +280,7 @@ def plan(
         delta,
         chance(design, spread, delta, alpha),
         **_needs(design, spread, delta, power, alpha, scope),
-        replies_vary=bool(design.varying_trees),
+        replies_vary=design.varies,
         target_power=power,
         alpha=alpha,
         n_groups=round(by_group.groups),

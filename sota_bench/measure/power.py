@@ -16,7 +16,7 @@ from sota_bench.measure.inference import (
     Sums,
     Variance,
     of_runs,
-    of_unseen_replies,
+    of_unseen_runs,
     summed,
     t_critical,
 )
@@ -45,8 +45,8 @@ class Design:
     trials: tuple[float, ...]
     span: float
     repeats: int = 1
-    #: Kish's number of trees, in the scope "these" and if the replies on them vary. Otherwise None.
-    varying_trees: float | None = None
+    #: Whether the scope is "these", and the replies on a tree vary from run to run.
+    varies: bool = False
 
     @property
     def size(self) -> float:
@@ -153,11 +153,11 @@ def spread_of(naive: Sums, method: Sums, metric: Metric) -> Spread | None:
 
 
 def _allowance(design: Design, level: float, delta: float) -> float:
-    """The variance that the test adds for replies which may agree by luck."""
-    if not design.varying_trees:
+    """The variance that the test adds for runs which may agree by luck."""
+    if not design.varies:
         return 0.0
     scores = (level, min(level + delta, 1))
-    return max(of_unseen_replies(each, design.repeats) for each in scores) / design.varying_trees
+    return max(of_unseen_runs(each, design.repeats) for each in scores)
 
 
 def chance(design: Design, spread: Spread, delta: float, alpha: float) -> float:
@@ -165,7 +165,7 @@ def chance(design: Design, spread: Spread, delta: float, alpha: float) -> float:
     df = min(design.groups - 1, design.effective_groups)
     if design.groups < MIN_GROUPS or design.units < MIN_DISCORDANT_PAIRS:
         return 0.0
-    if design.varying_trees and design.repeats < MIN_RUNS:
+    if design.varies and design.repeats < MIN_RUNS:
         return 0.0
     share = delta / design.span
     discordance = max(spread.discordance, share)  # no gain without differing that often
@@ -186,7 +186,7 @@ def chance(design: Design, spread: Spread, delta: float, alpha: float) -> float:
     margins = t_critical(alpha, df) * np.sqrt(np.maximum(seen, apart) + added)
     significant = special.ndtr((delta - margins) / math.sqrt(together + runs.value + 1e-18)).mean()
 
-    if design.varying_trees:  # a unit is discordant if the systems differ on it in the mean run
+    if design.varies:  # a unit is discordant if the systems differ on it in the mean run
         discordance += noise * (1 - 1 / design.repeats)
     # A binomial tail, on fewer and larger trials where groups vary together.
     clumping = 1 + (spread.correlation or 0) * (design.group_size - 1)
