@@ -23,7 +23,7 @@ import numpy as np
 from sota_bench.core.metrics import Counts
 from sota_bench.core.task import METRICS
 from sota_bench.measure import comparison, inference
-from sota_bench.measure.comparison import Estimate, held_against
+from sota_bench.measure.comparison import Estimate, chance_of
 from sota_bench.measure.inference import Sums, Variance
 
 METRIC = "pair_correct"
@@ -104,7 +104,7 @@ def guess_wins(world: World, rng: random.Random) -> bool:
     tosses = [rng.choices((1.0, 0.0), (1, 3), k=len(groups)) for _ in range(world.repeats)]
     systems = [system(groups, [[0] * len(groups)]), system(groups, tosses)]
     coin = system(groups, [[1 / 4] * len(groups)])
-    floor = held_against({"coin-toss": coin}, METRICS[METRIC], *systems).blind
+    floor = chance_of({"coin-toss": coin}, METRICS[METRIC], *systems).blind
     assert floor is not None
     return floor.method_beats and estimate(systems).verdict == "better"
 

@@ -162,7 +162,7 @@ class Grader:
     def compare(
         self, naive: RepeatScores, method: RepeatScores, metric: str | None, context: Context
     ) -> Comparison:
-        """Method minus naive, with both held against the floors that take no skill."""
+        """Method minus naive, and how each compares with the floors that take no skill."""
         floors = self.floors(context) if self.task.chance_floors else {}
         chance = {name: each for name, each in floors.items() if name in self.task.chance_floors}
         comparison = paired(naive, method, self.primary_metric(metric), chance)

@@ -145,7 +145,7 @@ def score(
         split: Score only this split.
         workspace: The folder with the slice, and with the key of ids from `emit`.
         columns: Our name for each of your columns, in the rows and in the predictions.
-        repos: Your clones by OWNER/NAME, beside those that the workspace remembers.
+        repos: Your clones by OWNER/NAME, in addition to those that the workspace remembers.
         cwe_map: A table of CWEs by rule, for a scanner's files that name none.
 
     Returns:
@@ -188,7 +188,7 @@ def compare(
         split: Compare on this split alone.
         workspace: The folder with the slice, and with the key of ids from `emit`.
         columns: Our name for each of your columns, in the rows and in the predictions.
-        repos: Your clones by OWNER/NAME, beside those that the workspace remembers.
+        repos: Your clones by OWNER/NAME, in addition to those that the workspace remembers.
         cwe_map: A table of CWEs by rule, for a scanner's files that name none.
 
     Returns:

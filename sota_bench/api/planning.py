@@ -38,12 +38,12 @@ def power(
         primary_metric: The metric that decides. By default the one that the slice registers.
         repeats: The runs of each system to plan for. By default the pilot's, or one.
         target_power: The wanted chance of the verdict "better".
-        discordance: The share of units on which the systems differ, in place of the pilot's.
-        correlation: That of their differences within a group, in place of the pilot's.
+        discordance: How often the systems differ on a flaw or pair, in place of the pilot's value.
+        correlation: The correlation of their differences within a group, likewise.
         split: Plan for this split alone.
         workspace: The folder with the slice, and with the key of ids from `emit`.
         columns: Our name for each of your columns, in the rows and in the predictions.
-        repos: Your clones by OWNER/NAME, beside those that the workspace remembers.
+        repos: Your clones by OWNER/NAME, in addition to those that the workspace remembers.
         cwe_map: A table of CWEs by rule, for a scanner's files that name none.
 
     Returns:

@@ -48,7 +48,7 @@ def leaderboard(
         split: Rank on this split alone.
         workspace: The folder with the slice, and with the key of ids from `emit`.
         columns: Our name for each of your columns, in the rows and in the predictions.
-        repos: Your clones by OWNER/NAME, beside those that the workspace remembers.
+        repos: Your clones by OWNER/NAME, in addition to those that the workspace remembers.
         cwe_map: A table of CWEs by rule, for a scanner's files that name none.
 
     Returns:

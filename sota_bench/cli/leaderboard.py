@@ -43,17 +43,19 @@ def _notes(board: "Leaderboard") -> Iterator[str]:
     from sota_bench.text.titles import metric_title
 
     direction = "lower" if board.lower_is_better else "higher"
-    yield f"{metric_title(board.metric)}: {direction} is better. Unanswered rows count as wrong."
+    yield f"{metric_title(board.metric)}: {direction} is better."
+    if any(each.unanswered for each in board.systems):
+        yield "Unanswered rows count as wrong."
     if board.scope == "these":
         yield NARROW_SCOPE
     if board.floors:
         yield floors_sentence(board.floors, board.metric)
     if not board.pairs:
-        yield "No pair has a test on this metric, so every rank stays open."
+        yield "This metric has no test between two systems, so each could have any rank."
         return
-    yield "The ranks that each could be hold for all systems at once, at 95%."
+    yield "With 95% confidence, every system's true rank is in the range under “could be”."
     differing = [pair for pair in board.pairs if pair.differs]
-    yield f"Pairs that differ, after Holm's correction: {len(differing)} of {len(board.pairs)}."
+    yield f"After Holm's correction, {len(differing)} of {len(board.pairs)} pairs differ."
     for name in dict.fromkeys(pair.system for pair in differing):
         yield f"  {name} beats {', '.join(p.other for p in differing if p.system == name)}"
     if weak := sum(pair.verdict == "UNDERPOWERED" for pair in board.pairs):

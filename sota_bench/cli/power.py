@@ -11,26 +11,28 @@ from sota_bench.cli.command import Output
 def power(
     dataset: options.Dataset,
     naive: Annotated[
-        str | None, Argument(help="A pilot's predictions: a file or a folder.")
+        str | None, Argument(help="Naive's predictions in a pilot: a file or a folder.")
     ] = None,
-    method: Annotated[str | None, Argument(help="The method's, on the same rows.")] = None,
+    method: Annotated[str | None, Argument(help="The method's predictions in that pilot.")] = None,
     metric: options.Metric = None,
     split: options.Split = None,
     repeats: Annotated[
-        int | None, Option(metavar="N", help="Runs of each system: the pilot's, or 1.")
+        int | None, Option(metavar="N", help="Runs of each system. By default the pilot's, or 1.")
     ] = None,
     delta: Annotated[float, Option(help="The true gain to plan for, as a fraction.")] = 0.1,
     power: Annotated[float, Option(help="The wanted chance of finding it.")] = 0.8,
     discordance: Annotated[
-        float | None, Option(help="How often the systems differ: as in the pilot, or 0.3.")
+        float | None,
+        Option(help="How often the systems differ. By default as in the pilot, or 0.3."),
     ] = None,
     correlation: Annotated[
-        float | None, Option(help="Of their differences within a group: as in the pilot, or 0.1.")
+        float | None,
+        Option(help="How alike a group's rows are. By default as in the pilot, or 0.1."),
     ] = None,
     repo: options.Clones = (),
     cwe_map: options.CweMap = None,
 ) -> Output:
-    """Say which delta a slice can detect, and how many groups, flaws or repeats a delta needs."""
+    """Say how large a gain a slice can detect, and how much data a smaller one needs."""
     from sota_bench.api import planning
     from sota_bench.storage.repositories import Repositories
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def _lines(row: str, field: str, was: Any, now: Any) -> list[list[Any]]:
-    """A change as lines of a table. Each place that comes or goes has a line of its own."""
+    """A change as lines of a table. Each location that comes or goes has a line of its own."""
     if not field.endswith("places"):
         return [[row, field, was, now]]
     was, now = was or [], now or []
@@ -39,10 +39,13 @@ def _planned(opened: "Review") -> tuple[list[str], dict[str, Any]]:
     lines = [text_table([["row", "field", "was", "now"], *table])] * bool(changes)
     lines += [f"Held back {name}: {why}" for name, why in plan.held.items()]
     if disputed:
-        lines.append(f"Left for adjudication: {counted(len(disputed), 'disputed row')}.")
+        lines.append(
+            f"Not applied until reviewers agree: {counted(len(disputed), 'disputed row')}."
+        )
     if untied := sum(any(not e.slice for e in state.standing(subject_of(r))) for r in plan.rows):
         lines.append(
-            f"Version 1 logs, which name no file or code, decide {counted(untied, 'row')}."
+            f"The decisions on {counted(untied, 'row')} are in version 1 logs, which do not "
+            "record the file or code that they were made on."
         )
     value = {"changes": changes, "held": plan.held, "disputed": disputed}
     return [*lines, *opened._notices()], value | {"outdated": state.changed_since()}
@@ -52,7 +55,10 @@ def _embargoed(opened: "Review", dry_run: bool) -> Output:
     lines, value = _planned(opened)
     added = [row.finding_id for row in (opened.pending() if dry_run else opened.apply())]
     verb = "Would put" if dry_run else "Put"
-    lines.append(f"{verb} {len(added)} confirmed findings in the vault. The slice is unchanged.")
+    lines.append(
+        f"{verb} {len(added)} confirmed findings in the embargo folder, which is outside the "
+        "workspace. The slice is unchanged."
+    )
     if opened._key and opened._key.pending():
         lines.append("To apply the decisions on known flaws, run this again without --unmatched.")
     return Output("\n".join(lines), value | {"embargoed": added, "dry_run": dry_run})
@@ -101,7 +107,10 @@ def review(
     dataset: options.Dataset,
     release: Annotated[
         str | None,
-        Option(metavar="FILE.toml", help="Its runs order the queue. By default the newest here."),
+        Option(
+            metavar="FILE.toml",
+            help="The release whose runs order the queue. By default the newest in this folder.",
+        ),
     ] = None,
     reviewer: Annotated[str | None, Option(metavar="NAME", help="By default your login.")] = None,
     by_model: Annotated[
@@ -126,7 +135,7 @@ def review(
     ] = False,
     repo: options.Clones = (),
     unmatched: Annotated[
-        bool, Option("--unmatched", help="Review an audit's findings outside its key.")
+        bool, Option("--unmatched", help="Review an audit's findings that match no known flaw.")
     ] = False,
 ) -> Output:
     """Review a slice's labels in JupyterLab or a spreadsheet, and apply the decisions."""
@@ -158,7 +167,7 @@ def review(
 
 
 def embargo(file: Annotated[str, Argument(help="A file of unpublished rows.")]) -> Output:
-    """Copy unpublished rows into the vault, outside the tracked tree."""
+    """Copy unpublished rows into the embargo folder, which is outside the workspace."""
     from sota_bench.corpus import vault
 
     files = vault.embargo(file)
@@ -167,7 +176,7 @@ def embargo(file: Annotated[str, Argument(help="A file of unpublished rows.")]) 
 
 
 def promote(
-    id: Annotated[str, Argument(help="A finding_id in the vault.")],
+    id: Annotated[str, Argument(help="A finding_id in the embargo folder.")],
     dataset: options.Dataset,
     date: Annotated[
         datetime.date,
@@ -175,7 +184,7 @@ def promote(
     ],
     url: Annotated[str, Option(metavar="ADDRESS", help="The advisory's address.")],
 ) -> Output:
-    """Move a row and its twin from the vault to a slice, once their advisory is out."""
+    """Move a row and its twin from the embargo folder to a slice, once their advisory is out."""
     from sota_bench.corpus import vault
 
     path = vault.promote(id, dataset, date, url)

@@ -27,13 +27,13 @@ def compare(
     method: options.Runs,
     metric: options.Metric = None,
     figure: Annotated[
-        str | None, Option(metavar="FILE", help="Draw the deltas, as PDF, PNG or SVG.")
+        str | None, Option(metavar="FILE", help="Draw the differences, as PDF, PNG or SVG.")
     ] = None,
     split: options.Split = None,
     repo: options.Clones = (),
     cwe_map: options.CweMap = None,
 ) -> Output:
-    """Take the delta of two systems' predictions, with its interval and verdict."""
+    """Compare two systems' predictions, and say whether one is better."""
     from sota_bench.api import measuring
     from sota_bench.storage.repositories import Repositories
 
@@ -47,7 +47,7 @@ def compare(
     lines = _comparison_lines(found, rows, [naive, method], why)
     if rows.file.registration and metric not in (None, rows.primary_metric):
         lines.append(
-            f"{rows.name} is registered with {rows.primary_metric}, so this is after the fact."
+            f"The registered metric is {rows.primary_metric}, so this one is chosen after the fact."
         )
     if figure:
         from sota_bench.workbench.figures import write_forest  # Matplotlib takes a second
@@ -76,20 +76,22 @@ def _comparison_lines(
         wording.unanswered_sentence(found),
         *why,
         f"\n{text_table([keys, *table])}\n",
-        "Unanswered rows, counted as wrong: naive {}, method {}.".format(*missing),
+        "Unanswered rows, counted as wrong: naive {}, method {}.".format(*missing)
+        if missing != ["0", "0"]
+        else None,
     ]
     return list(filter(None, lines))
 
 
 def missing_floors(rows: "Slice", has_floors: bool) -> str:
-    """A note for an audit that has no floors, since their source code was not at hand."""
+    """A note for an audit that has no floors, since their source code was not found."""
     from sota_bench.core.capabilities import ListsFlaws
 
     if has_floors or not isinstance(rows.task, ListsFlaws):
         return ""
     return (
-        "The floors are missing, so nothing here is held against chance. They need the source of "
-        "every tree: name each clone with --repo OWNER/NAME=PATH."
+        "These scores are not compared with chance, since that needs the source code of every "
+        "repository. Name each clone with --repo OWNER/NAME=PATH."
     )
 
 
@@ -157,7 +159,7 @@ def _class_table(card: "Metrics", by: str, rows: "Slice") -> str:
 def emit(
     dataset: options.Dataset, split: options.Split = None, half: options.Half = None
 ) -> Output:
-    """Print the blind targets as JSONL, under ids from this folder's private key."""
+    """Print what a system may see of each row as JSONL, under ids that hide the labels."""
     from sota_bench import exchange
     from sota_bench.storage.files import jsonl_text
 

@@ -31,6 +31,8 @@ _MOST_UNZIPPED = 512 << 20
 #: A cell may hold a whole file of code.
 _LONGEST_CELL = 16 << 20
 LABEL_COLUMNS = {"label", "ground_truth", "prediction", "predicted_label", "flagged"}
+#: An invisible mark before code that a spreadsheet would run. A tab could be the code's own.
+CODE_GUARD = "\N{WORD JOINER}"
 _CODE = ("code", "before", "after")
 _HINTS = (*_CODE, *LABEL_COLUMNS, "prediction_before", "prediction_after")
 _JSON = re.compile(r"\s*(\{|\[\s*([{\]]|$))")
@@ -201,7 +203,9 @@ def _under_header(
     is_blank = ~cells.astype(bool)
     for at, name in enumerate(names):
         if name in header.verbatim:
-            cells[:, at] = np.fromiter(texts[at::width], object)
+            cells[:, at] = np.fromiter(
+                (t.removeprefix(CODE_GUARD) for t in texts[at::width]), object
+            )
     cells[is_blank] = None
     table = pd.DataFrame(cells, np.array(numbers, int), names, dtype=object, copy=False)
     kept = [at for at, name in enumerate(names) if name or (header.hints and not at)]

@@ -1,4 +1,4 @@
-"""Holding a system's answers to limits."""
+"""Checking a system's answers against limits."""
 
 from sota_bench.api.measuring import Study
 from sota_bench.core.table import runs_in
@@ -49,7 +49,7 @@ def gate(
         thresholds: A file or a mapping of limits, such as `{"min_recall": 0.9}`.
         split: Only the rows of this split.
         by_interval: Whether to judge the worse end of each 95% interval.
-        against: A pin, or earlier predictions, than which these may not be significantly worse.
+        against: A pin or earlier predictions. The gate fails if these are significantly worse.
         workspace: The folder with the slice and its runs.
         columns: Our name for each of yours, such as `{"func": "code", "target": "label"}`.
 

@@ -76,8 +76,8 @@ def _limits(given: Any) -> list[Limit]:
     if (version := given.pop("format_version", 1)) != 1:
         raise ValueError(f"format_version {version!r:.20} needs a newer sota_bench")
     if isinstance(inner := given.get("thresholds"), dict):
-        if beside := [name for name in given if name.startswith(("max_", "min_"))]:
-            raise ValueError(f"{beside[0]} stands outside `thresholds`; move it in")
+        if outside := [name for name in given if name.startswith(("max_", "min_"))]:
+            raise ValueError(f"{outside[0]} is outside `thresholds`; move it inside")
         given = inner
     if not given:
         raise ValueError("there is no threshold, so the gate could never fail")

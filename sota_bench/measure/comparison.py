@@ -61,6 +61,8 @@ class Estimate:
     #: The share of the variance that comes from whole runs that differ.
     run_share: float = 0.0
     lower_is_better: bool = False
+    #: What `n_units` counts, such as "flaw" or "pair".
+    unit: str = "row"
 
     @property
     def is_negligible(self) -> bool:
@@ -76,7 +78,7 @@ class Estimate:
     @property
     def shortfalls(self) -> list[str]:
         """What keeps it from a verdict, by the names that `wording.shortfall` explains."""
-        # The interval allows for the last two, so they stand only in the way of a draw.
+        # The interval allows for the last two, so they only keep it from being called a draw.
         is_open = self.p_value >= DEFAULT_ALPHA and self.is_testable
         found = {
             "discordance": self.n_discordant < MIN_DISCORDANT_PAIRS,
@@ -107,7 +109,7 @@ class Estimate:
     def to_dict(self) -> dict[str, Any]:
         tests = [asdict(test) for test in self.mcnemar]
         derived = {"verdict": self.verdict, "units_needed": self.units_needed}
-        own = {name: value for name, value in vars(self).items() if name != "lower_is_better"}
+        own = {k: value for k, value in vars(self).items() if k not in ("lower_is_better", "unit")}
         return own | derived | {"mcnemar": tests}
 
 
@@ -133,7 +135,7 @@ class Chance:
     perfect: str | None = None
 
 
-def held_against(floors: Mapping[str, Sums], metric: Metric, naive: Sums, method: Sums) -> Chance:
+def chance_of(floors: Mapping[str, Sums], metric: Metric, naive: Sums, method: Sums) -> Chance:
     """Test both systems against the best floor. Of floors with equal scores, the last is named."""
     scores = {name: metric.value(each.totals) for name, each in floors.items()}
     values = {name: value for name, value in scores.items() if value is not None}
@@ -160,7 +162,7 @@ class Comparison(Tabular):
     """Two systems on the same rows.
 
     `estimates` lacks the metrics that are undefined for either. `answered_only` is the primary
-    metric again, on the units that both answered in every repeat. `chance` holds both against
+    metric again, on the units that both answered in every repeat. `chance` compares both with
     what takes no skill. `non_inferiority` is set in a release whose slice registers a margin.
     """
 
@@ -314,6 +316,15 @@ def significance_block(
     }
 
 
+def unit_name(metric: Metric, system: Sums) -> str:
+    """What a sentence calls the units that the metric counts."""
+    if metric.unit != "unit":
+        return metric.unit
+    of_one_label = {(("tp", "fn"),): "flaw", (("tn", "fp"),): "secure row"}
+    by_rows = {(1,): "row", (2,): "pair"}.get(tuple(np.unique(system.rows)), "test case")
+    return of_one_label.get(metric.trials, by_rows)
+
+
 def estimate(name: str, metric: Metric, naive: Sums, method: Sums) -> Estimate | None:
     """One metric's delta, interval and tests. None if the metric is undefined for a system."""
     both = (naive, method)
@@ -342,6 +353,7 @@ def estimate(name: str, metric: Metric, naive: Sums, method: Sums) -> Estimate |
         effective_groups=effective_groups(metric, tested),
         run_share=delta.run_share,
         lower_is_better=metric.lower_is_better,
+        unit=unit_name(metric, naive),
     )
 
 
@@ -358,7 +370,7 @@ def paired(
     answered_only = estimates.get(primary)
     if not is_answered.all():
         answered_only = estimate(primary, metrics[primary], *(s.only(is_answered) for s in both))
-    chance = held_against({k: each.sums for k, each in floors.items()}, metrics[primary], *both)
+    chance = chance_of({k: each.sums for k, each in floors.items()}, metrics[primary], *both)
     return Comparison(primary, naive, method, estimates, answered_only, chance)
 
 

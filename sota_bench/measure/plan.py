@@ -1,12 +1,12 @@
 """What a slice can detect, and what a given delta needs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from sota_bench.core.metrics import Metric
-from sota_bench.core.task import METRICS
+from sota_bench.measure.comparison import unit_name
 from sota_bench.measure.inference import (
     DEFAULT_ALPHA,
     DEFAULT_RUNS,
@@ -18,14 +18,14 @@ from sota_bench.measure.inference import (
 )
 from sota_bench.measure.power import Design, Spread, chance, design_of, smallest, spread_of
 from sota_bench.measure.scores import RepeatScores
-from sota_bench.measure.wording import NARROW_SCOPE
+from sota_bench.measure.wording import NARROW_SCOPE, size_in_words
 from sota_bench.text.display import Tabular
 from sota_bench.text.plurals import counted
-from sota_bench.text.titles import is_share, metric_title
+from sota_bench.text.titles import metric_title
 
 DEFAULT_DELTA = 0.1
 DEFAULT_POWER = 0.8
-#: For want of a pilot. docs/power.md sets them beside those of real studies.
+#: What a plan assumes if there is no pilot.
 ASSUMED = Spread(discordance=0.3, correlation=0.1)
 #: The flaws of one fix are more alike than those of one repository.
 ASSUMED_WITHIN_FIXES = 0.5
@@ -68,6 +68,8 @@ class Plan(Tabular):
     run_noise: float | None
     #: Which of `discordance` and `correlation` no pilot measured.
     assumed: list[str]
+    #: What `units_needed` counts, such as "flaw" or "pair".
+    unit: str
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, as JSON values."""
@@ -77,91 +79,78 @@ class Plan(Tabular):
         return [{"quantity": name, "value": value} for name, value in self.to_dict().items()]
 
     def in_words(self, delta: float) -> str:
-        """In percentage points for a share, else as it is."""
-        return f"{100 * delta:.1f} points" if is_share(self.metric) else f"{delta:.3g}"
+        return size_in_words(self.metric, delta)
 
-    def _detects(self) -> str:
-        design = (
-            f"{metric_title(self.metric)} on {self.n_rows:,} rows in "
-            f"{counted(self.n_groups, 'group')}, with {counted(self.repeats, 'run')}"
+    def _detects(self) -> Iterator[str]:
+        yield (
+            f"The metric is {metric_title(self.metric)}, on {self.n_rows:,} rows in "
+            f"{counted(self.n_groups, 'group')}, with {counted(self.repeats, 'run')}."
         )
-        sure = f"with a chance of {self.target_power:.0%}"
+        sure = f"is found with a chance of {self.target_power:.0%}"
         if self.detectable_delta is not None:
-            return f"{design}: a delta of {self.in_words(self.detectable_delta)} is found {sure}."
-        needs = f"{MIN_DISCORDANT_PAIRS} pairs or single rows on which the systems differ"
-        if self.scope == "these":
-            needs += f", and the flaws of {MIN_GROUPS} separate fixes"
-        else:
-            needs = f"{MIN_GROUPS} groups, and {needs}"
+            yield f"A gain of {self.in_words(self.detectable_delta)} {sure}."
+            return
+        needs = f"{MIN_DISCORDANT_PAIRS} {self.unit}s on which the systems differ, from at least "
+        needs += f"{MIN_GROUPS} {self._clusters}"
         if self.replies_vary and self.repeats < MIN_RUNS:
             needs = f"{MIN_RUNS} runs or more of a model or an agent"
-        return f"{design}: no delta is found {sure}. A verdict needs {needs}."
+        yield f"No gain {sure}. A verdict needs {needs}."
 
-    def _more_flaws(self) -> str:
-        if self.units_needed is None:
-            return f"  - {_MOST:,} fixes would not do."
-        units = counted(
-            self.units_needed, "flaw" if self.metric == "recall" else METRICS[self.metric].unit
-        )
-        runs = f", with {self.repeats_with_units} runs of each system"
-        return f"  - {units} in these repositories{runs * (self.repeats_with_units != 1)}."
+    @property
+    def _clusters(self) -> str:
+        return "groups" if self.scope == "general" else "fixes"
 
-    def _needs(self) -> list[str]:
-        opening = f"A delta of {self.in_words(self.delta)} is found with a chance of"
+    def _needs(self) -> Iterator[str]:
         odds = f"{self.power:.0%}" if self.power < 0.99 else "over 99%"
-        lines = [f"{opening} {odds}. For {self.target_power:.0%}, it takes:"]
-        if self.scope == "these":
-            lines.append(self._more_flaws())
-        elif self.groups_needed is None:
-            return [*lines, f"  - {_MOST:,} groups would not do."]
+        yield (
+            f"A gain of {self.in_words(self.delta)} is found with a chance of {odds}. "
+            f"For {self.target_power:.0%}, it takes:"
+        )
+        if self.units_needed:
+            runs = f", with {self.repeats_with_units} runs of each system"
+            size = counted(self.units_needed, self.unit)
+            yield f"  - {size} from the same groups{runs * (self.repeats_with_units != 1)}."
+        elif self.groups_needed:
+            yield f"  - {self.groups_needed:,} groups like these ({self.rows_needed:,} rows)."
         else:
-            rows_in_them = f"{self.rows_needed:,} rows"
-            lines.append(f"  - {self.groups_needed:,} groups like these ({rows_in_them}).")
+            yield f"  - {_MOST:,} {self._clusters} would not do."
         if self.power >= self.target_power:
-            return lines
+            return
         if self.scope == "general" and (rows := self.rows_needed_in_same_groups):
-            lines.append(f"  - Or {rows:,} rows in the same groups.")
+            yield f"  - Or {rows:,} rows in the same groups."
         elif self.scope == "general" and (self.correlation or self.n_groups < MIN_GROUPS):
-            lines.append("  - No number of rows in the same groups would do.")
+            yield "  - No number of rows in the same groups would do."
         if self.repeats_needed:
-            return [*lines, f"  - Or {self.repeats_needed} runs of each system."]
-        if self.repeats_would_do is None:
-            return [*lines, "  - Whether repeats would do takes a pilot with 2 runs of each."]
-        if self.repeats_would_do:
-            return [*lines, f"  - Or over {_MOST_REPEATS} runs of each system."]
-        return [*lines, f"  - No number of repeats{' alone' * self.replies_vary} would do."]
+            yield f"  - Or {self.repeats_needed} runs of each system."
+        elif self.repeats_would_do is None:
+            yield "  - To tell whether repeats would do, give a pilot with 2 runs of each system."
+        elif self.repeats_would_do:
+            yield f"  - Or over {_MOST_REPEATS} runs of each system."
+        else:
+            yield f"  - No number of repeats{' alone' * self.replies_vary} would do."
 
-    def _basis(self) -> list[str]:
-        clusters = "groups" if self.scope == "general" else "fixes"
-        facts = {
-            "discordance": f"a discordance of {self.discordance:.2f}",
-            "correlation": f"a correlation of {self.correlation:.2f} within {clusters}",
-        }
-        if not self.correlation and (self.scope == "these" or self.n_groups * 2 >= self.n_rows):
-            del facts["correlation"]
-        assumed = " and ".join(text for name, text in facts.items() if name in self.assumed)
-        seen = " and ".join(text for name, text in facts.items() if name not in self.assumed)
-        lines = [f"A pilot on {self.pilot_rows:,} rows shows {seen}."] * bool(seen)
-        lines += [f"Assumed, not measured: {assumed}."] * bool(assumed)
-        if self.replies_vary and self.run_noise is None:
-            lines.append("Whole runs are taken as steady, until a pilot has 2 runs of each system.")
-        elif self.repeats > 1 and self.run_noise is None:
-            lines.append("Repeats count for nothing here, until a pilot has 2 runs of each system.")
-        if self.headroom is not None and self.headroom < max(
-            self.delta, self.detectable_delta or 0
-        ):
-            lines.append(f"In the pilot, naive leaves only {self.in_words(self.headroom)} to gain.")
-        if self.scope == "these":
-            lines.append(NARROW_SCOPE)
-        if self.scope == "these" and self.repeats == 1 and not self.replies_vary:
-            lines.append(
-                "One run is judged as it stands. For an audit by a model or an agent, plan with "
-                f"--repeats {DEFAULT_RUNS}."
+    def _basis(self) -> Iterator[str]:
+        facts = {"discordance": f"the systems differ on {self.discordance:.0%} of the {self.unit}s"}
+        if self.correlation or (self.scope == "general" and self.n_groups * 2 < self.n_rows):
+            facts["correlation"] = (
+                f"the correlation within {self._clusters} is {self.correlation:.2f}"
             )
-        return lines
+        if seen := [text for name, text in facts.items() if name not in self.assumed]:
+            yield f"In a pilot on {self.pilot_rows:,} rows, {', and '.join(seen)}."
+        if assumed := [text for name, text in facts.items() if name in self.assumed]:
+            yield f"Assumed, not measured: {', and '.join(assumed)}."
+        if self.run_noise is None and (self.replies_vary or self.repeats > 1):
+            yield "Runs are assumed to be alike. To measure that, give a pilot with 2 runs."
+        wanted = max(self.delta, self.detectable_delta or 0)
+        if self.headroom is not None and self.headroom < wanted:
+            yield f"In the pilot, naive leaves only {self.in_words(self.headroom)} to gain."
+        if self.scope == "these":
+            yield NARROW_SCOPE
+            if self.unit == "flaw" and self.repeats == 1 and not self.replies_vary:
+                yield f"For an audit by a model or an agent, plan with --repeats {DEFAULT_RUNS}."
 
     def __str__(self) -> str:
-        return "\n".join([self._detects(), *self._needs(), *self._basis()])
+        return "\n".join([" ".join(self._detects()), *self._needs(), *self._basis()])
 
 
 def _check(name: str, value: float | None, low: float, high: float, hint: str = "") -> None:
@@ -292,4 +281,5 @@ def plan(
         correlation=spread.correlation or 0.0,
         run_noise=spread.noise,
         assumed=assumed,
+        unit=unit_name(metric, tested),
     )

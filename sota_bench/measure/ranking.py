@@ -20,7 +20,7 @@ _ERRORS = ("brier_score", "calibration_error", "vd_s")
 
 @dataclass(frozen=True)
 class Standing:
-    """One system's place. It has no rank where its score is undefined."""
+    """One system's line in the leaderboard. It has no rank where its score is undefined."""
 
     name: str
     value: float | None
@@ -61,7 +61,7 @@ class Leaderboard(Tabular):
     lower_is_better: bool
     systems: list[Standing]
     pairs: list[Pair]
-    #: Whether the intervals and ranks are "general", or speak only of "these" repositories.
+    #: Whether the intervals and ranks are "general", or speak only of "these" groups.
     scope: Scope
     #: By name, what a system with no skill scores.
     floors: dict[str, float] = field(default_factory=dict)

@@ -92,7 +92,7 @@ class ScoreResult(Tabular):
 
 
 _COMMON = [f.name for f in fields(ScoreResult) if f.name not in ("vd_s_fpr_target", "others")]
-#: All that a result may hold beside its task's own metrics.
+#: All that a result may hold in addition to its task's own metrics.
 GENERAL_SCORES = (*_COMMON, "n_withheld", "n_pairs", "n_groups", *_OF_CONFIDENCES)
 
 

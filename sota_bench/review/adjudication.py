@@ -13,6 +13,7 @@ from sota_bench.cvss import severity_band, vector_score
 from sota_bench.review.log import Decision, Entry
 from sota_bench.review.places import listed_places
 from sota_bench.slices.lineage import REVIEWED
+from sota_bench.source.places import Place, places_of
 
 _PARTS = ("label", "cwe", "owasp", "vector", "places", "same_as")
 #: Between the id that a row began with and the rest of its correction's id.
@@ -68,10 +69,23 @@ def _unless_alike(said: list[str] | None, present: list[str]) -> list[str]:
     return present if said is None or set(said) == set(present) else said
 
 
+def _relocated(row: BenchEntry, places: list[str], fixed_places: list[str] | None) -> BenchEntry:
+    """The row at new locations. Pages name it by `file` and `line`, so those stay within one."""
+    # Locations that were not followed to the fixed commit could not be scored there.
+    fixed_commit = None if fixed_places is None else row.fixed_commit
+    row = replace(row, places=places, fixed_commit=fixed_commit, fixed_places=fixed_places)
+    own, kept = Place(row.file, row.line, row.end_line or row.line), places_of(row)
+    new = next(filter(own.overlaps, kept), kept[0])
+    if own.path == new.path and new.first <= own.first and own.last <= new.last:
+        return row
+    return replace(row, file=new.path, line=new.first, end_line=new.last)
+
+
 def decided(row: BenchEntry, decision: Decision) -> BenchEntry:
+    """The row as a decision leaves it."""
     is_cleared = decision.label == "secure" != row.ground_truth
     if is_cleared and isinstance(find_task(row.task), ListsFlaws):
-        # As a secure row it would compete for findings with the flaws that share its places.
+        # As a secure row it would compete for findings with the flaws that share its locations.
         decision = decision.model_copy(update={"label": "oos"})
     vector, band = row.expected_cvss_vector, row.expected_cvss_band
     if decision.label != row.ground_truth and decision.label == "secure":
@@ -81,11 +95,7 @@ def decided(row: BenchEntry, decision: Decision) -> BenchEntry:
     if decision.vector not in (None, vector) and decision.label != "secure":
         vector, band = decision.vector, severity_band(vector_score(decision.vector))
     if decision.places and set(decision.places) != set(listed_places(row)):
-        # Places that were not followed to the fixed commit could not be scored there.
-        fixed = None if decision.fixed_places is None else row.fixed_commit
-        row = replace(
-            row, places=decision.places, fixed_commit=fixed, fixed_places=decision.fixed_places
-        )
+        row = _relocated(row, decision.places, decision.fixed_places)
     return replace(
         row,
         ground_truth=decision.label,
@@ -97,6 +107,7 @@ def decided(row: BenchEntry, decision: Decision) -> BenchEntry:
 
 
 def signed(row: BenchEntry, standing: Sequence[Entry], *, with_reasons: bool = True) -> BenchEntry:
+    """The row with a note of who decided it, and why."""
     notes = (
         f"{'Model-labelled' if each.by == 'model' else 'Labelled'} by {each.reviewer}"
         + (

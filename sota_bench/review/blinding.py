@@ -98,7 +98,7 @@ class Seen:
             self._stamp = stamp(self._file)
 
     def covers(self, state: State, row: BenchEntry) -> bool:
-        """A twin's label tells the row's."""
+        """Whether the reviewer has seen the label of this row or of its twin."""
         return any(
             content_of(each) in self._now() or state.has_decided(self._reviewer, each.finding_id)
             for each in (row, *state.stored.twins(row))

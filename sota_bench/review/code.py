@@ -26,14 +26,14 @@ def content_of(row: BenchEntry) -> str:
 
 
 class Code:
-    """From the row itself, the user's clone, or the cache."""
+    """Finds a row's code in the row itself, the user's clone or the cache."""
 
     def __init__(self, clones: Repositories) -> None:
         self._clones = clones
         self._trees: dict[tuple[str, str], Mapping[str, str]] = {}
 
     def files(self, row: BenchEntry) -> Mapping[str, str]:
-        """Empty if the source is not at hand."""
+        """The row's files by path. There are none if no clone has its commit."""
         if carried(row) or not row.commit_sha:
             return carried(row)
         if (key := (row.repo, row.commit_sha)) not in self._trees:
@@ -51,9 +51,9 @@ class Code:
         )
 
     def checked_places(self, row: BenchEntry, texts: Sequence[str]) -> dict[str, list[str]]:
-        """A decision's `places`, and its `fixed_places` if the clone is at hand."""
+        """A decision's `places`, and its `fixed_places` if a clone has both commits."""
         if not (places := list(dict.fromkeys(map(parse_place, texts)))):
-            raise ValueError("a flaw needs at least one place")
+            raise ValueError("a flaw needs at least one location")
         if files := self.files(row):
             check_places((each for each in places if each not in places_of(row)), files)
         parts = {"places": list(map(str, places))}
@@ -65,7 +65,7 @@ class Code:
     def _patch(self, row: BenchEntry, commit: str) -> str:
         folder = self._clones.at_hand(row.repo, commit)
         if not folder:
-            return f"{commit} is not at hand. Name a full clone with --repo {row.repo}=PATH.\n"
+            return f"No clone has {commit}. Name a full clone with --repo {row.repo}=PATH.\n"
         form = ("--max-count=1", "--encoding=UTF-8", "--format=%cs%n%n%w(0,4,4)%B")
         diff = ("diff-tree", "-r", "--no-renames", f"{commit}^", commit)
         try:

@@ -15,7 +15,7 @@ from sota_bench.text.plurals import counted
 
 
 class Disk:
-    """`state` is what was last read of them."""
+    """Reads a review's files. `state` is what it read last."""
 
     def __init__(self, named: SliceFile, workspace: Path, logs: Logs) -> None:
         self.named, self.logs = named, logs
@@ -73,7 +73,7 @@ class Disk:
         return self.state
 
     def notices(self, state: State) -> Iterator[str]:
-        """What keeps decisions from counting."""
+        """Sentences on why some decisions do not count."""
         if count := len(state.changed_since()):
             yield (
                 f"{counted(count, 'row')} changed after a decision, by an edit or by being read "

@@ -1,6 +1,6 @@
-"""An unmatched finding that is a known flaw seen from another place adds that place to the flaw.
+"""An unmatched finding may be a known flaw at another location, which the flaw then gets.
 
-The place is saved as a decision in the slice's own review, whose `apply` puts it in the key.
+The location is saved as a decision in the slice's own review, and `apply` adds it to the row.
 """
 
 from collections.abc import Iterator, Sequence

@@ -123,7 +123,7 @@ class Reviewer:
         self._session = secrets.token_hex(4)
 
     def _entry(self, row: str, after: Sequence[Entry], **content: Any) -> Entry:
-        """It is dated after the last of `after`, whose clock may have been ahead of ours."""
+        """A new entry, dated after the last of `after`, even if that one's clock was ahead."""
         times = [datetime.datetime.now(datetime.UTC), *(each.time + _TICK for each in after[-1:])]
         who = {"reviewer": self.name, "by": "model" if self.is_model else "person"}
         when = {"id": secrets.token_hex(8), "time": max(times)}

@@ -14,7 +14,7 @@ from sota_bench.review.state import Stored
 from sota_bench.review.table_edits import Edits, write_edited
 from sota_bench.slices.columns import SHORT, Columns, records_in
 
-_OF_A_NEW_ROW = ("finding_id", "file", "line", "group", "split", "evidence_date", "fp_killer")
+_OF_A_NEW_ROW = ("finding_id", "group", "split", "evidence_date", "fp_killer")
 #: The vector gives the band, so a table without that column gets none.
 _BAND = "expected_cvss_band"
 
@@ -76,7 +76,7 @@ def _edits(records: Mapping[int, Any], rows: Slice, columns: Columns, stored: St
 
 
 def write_corrected(table: Path, stored: Stored) -> Path | None:
-    """Beside the table, under a name that is free. `stored` is the slice that continues it."""
+    """Write the copy in the table's folder. `stored` is the slice with the corrections."""
     rows = read_slice(table)
     with open_table(table, ("finding_id", "id"), "label", rows.file.columns) as found:
         records = dict(found.json or zip(found.cells.index, records_in(found.cells), strict=True))

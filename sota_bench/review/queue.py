@@ -59,9 +59,9 @@ def _by_weight(chance: list[str], result: SliceResult | None, seed: str) -> list
 
 
 def queue(open_rows: Iterable[BenchEntry], result: SliceResult | None, seed: str) -> list[str]:
-    """The labels follow each other as in a shuffle, so a place in the queue tells nothing.
+    """The labels follow each other as in a shuffle, so a position in the queue tells nothing.
 
-    Each place goes to the weightiest row with its label. A twin waits until no other row is left.
+    Each position goes to the highest-ranked row with its label. Second twins come last.
     """
     rows = {row.finding_id: row for row in open_rows}
     chance = sorted(rows, key=lambda name: digest([seed, name]))

@@ -31,8 +31,8 @@ def open_reviews(
         call: Whether to call systems for what their journals lack.
         workspace: Where runs and reviews are kept. By default the release file's folder.
         repos: Your clones by OWNER/NAME, from which code and fixes are shown.
-        unmatched: Review the release's findings outside the key of each audit, and not its rows.
-        columns: Our name for each of your columns, beside those that the release file names.
+        unmatched: Review the release's findings that match no known flaw, and not the rows.
+        columns: Our name for each of your columns. It adds to those of the release file.
 
     Returns:
         The reviews, in the release's order.

@@ -38,12 +38,11 @@ def _code_of(row: BenchEntry) -> tuple[object, int]:
 
 
 class Review:
-    """`rows` are those open to review, by id. A release that ran on the slice orders the queue.
+    """The review of one slice. Every method acts on what is on disk when it is called.
 
-    The slice is read at first use. Every method then acts on what is on disk at that moment.
-
-    `repos` are your clones by OWNER/NAME, beside the release's and those that an import has named.
-    `columns` is our name for each of the slice's columns, beside those that the release names.
+    `release` is one that ran on the slice, and its answers order the queue. `repos` are your clones
+    by OWNER/NAME, and `columns` is our name for each of the slice's columns. Both add to what the
+    release file names.
     """
 
     _follows_renames = True
@@ -109,10 +108,10 @@ class Review:
     def _now(self) -> State:
         return self._disk.now(self._read)
 
-    def _apart(self) -> Self:
-        """A copy for a widget, whose requests the kernel may answer beside a running cell."""
+    def _copy(self) -> Self:
+        """A copy for a widget, whose requests the kernel may answer while a cell is running."""
         (other := copy.copy(self))._open()
-        other._key = self._key and self._key._apart()
+        other._key = self._key and self._key._copy()
         return other
 
     @property
@@ -122,11 +121,12 @@ class Review:
 
     @property
     def rows(self) -> dict[str, BenchEntry]:
+        """The rows that are open to review, by id."""
         return self._now().rows
 
     @property
     def _log(self) -> list[Entry]:
-        """With no log at all, the slice is not read."""
+        """The entries about this slice. If there is no log at all, the slice is not read."""
         if not (disk := self._disk).state:
             disk.logs.refresh()
         return self._now().log if disk.state or disk.logs.entries() else []
@@ -146,7 +146,7 @@ class Review:
                 self._key._follow_finding(reviewer, state.entries[each.row])
 
     def _follow_finding(self, reviewer: Reviewer, said: Sequence[Entry]) -> None:
-        """Give a known flaw the place of an unmatched finding, or take it back."""
+        """Give a known flaw the location of an unmatched finding, or take it back."""
         for flaw, parts, settles, id in known_flaws.changes(state := self._now(), said):
             entry = self._decision(reviewer, state, flaw, False, settles, **parts)
             self._save(reviewer, state, [entry.model_copy(update={"id": id or entry.id})])
@@ -177,7 +177,7 @@ class Review:
             decision["places"] = decision.get("places") or listed_places(row)
         if decision.get("places") is not None:
             if not state.stored.lists_flaws:
-                raise ValueError("only a flaw of an audit has places to change")
+                raise ValueError("only a flaw of an audit has locations to change")
             decision |= self._code.checked_places(row, decision["places"])
         # Deciding shows the label, so only a first decision can be blind.
         is_open = settles or state.stored.lists_flaws or state.has_decided(reviewer.name, name)
@@ -210,7 +210,7 @@ class Review:
         """Save a decision. It is on disk when this returns.
 
         `places` replace those of an audit's flaw, and are each written as path:first-last.
-        `same_as` is the id of a known flaw, to which an unmatched finding's place is added.
+        `same_as` is the id of a known flaw, to which an unmatched finding's location is added.
         With `adjudicates` it overrules the decisions that this review had read before the call.
         """
         known = {each.id for each in self._disk.logs.entries()} if adjudicates else set()

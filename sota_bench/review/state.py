@@ -32,7 +32,7 @@ class Stored:
 
     @cached_property
     def digest(self) -> str:
-        """Of the rows that no review made. It tells a slice without code from its namesakes."""
+        """A digest of the original rows, to tell apart slices that have one name and no code."""
         own = (row for row in self.rows if row.verified_state != REVIEWED)
         return digest(sorted((r.finding_id, r.ground_truth, r.file, r.repo) for r in own))[:16]
 
@@ -42,7 +42,7 @@ class Stored:
         return self._contents[name]
 
     def content_as_shown(self, name: str, shown: str) -> str:
-        """The content that a decision on the row `shown` must have to hold for its heir `name`.
+        """The content that a decision on the row `shown` needs to count for its correction `name`.
 
         A review's own correction, such as an added place, does not outdate a decision.
         """
@@ -70,7 +70,10 @@ class Stored:
 
 
 class State:
-    """`entries` are by the id that their row has now. `outdated` ones are about another content."""
+    """A slice with its decisions, by the id that each row has now.
+
+    The decisions in `outdated` were made before their row was edited, and do not count.
+    """
 
     def __init__(self, stored: Stored, log: Sequence[Entry]) -> None:
         self.stored, self.rows = stored, dict(stored.live)
@@ -132,7 +135,7 @@ class State:
         return next((each for each in said if each.adds and each.reviewer == reviewer), None)
 
     def has_decided(self, reviewer: str, name: str) -> bool:
-        """At any time, and so has been shown its label."""
+        """Whether the reviewer ever decided the row, and so has seen its label."""
         said = (*self.entries.get(name, []), *self.outdated.get(name, []))
         return any(each.reviewer == reviewer for each in said)
 

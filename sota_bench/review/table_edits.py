@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sota_bench.core.cells import cell_of, column_name
-from sota_bench.formats.tables import as_text_in_csv, is_parquet, is_workbook
+from sota_bench.formats.tables import CODE_GUARD, as_text_in_csv, is_parquet, is_workbook
 from sota_bench.storage.files import write_atomically
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
@@ -76,10 +76,9 @@ def _delimited(text: str, edits: Edits) -> str:
         raw = raw + [""] * (len(columns) - len(raw))
         for name, value in values.items():
             at, cell = columns.index(name), _text(value)
-            # A tab keeps a spreadsheet from running the cell, and is dropped when it is read back.
-            # Code is read back with its spaces, so it has to stay as it is.
-            if name != edits.code and as_text_in_csv(cell) != cell:
-                cell = f"\t{cell}"
+            # Either mark keeps a spreadsheet from running the cell, and is dropped on reading.
+            if as_text_in_csv(cell) != cell or cell.startswith(CODE_GUARD):
+                cell = (CODE_GUARD if name == edits.code else "\t") + cell
             is_quoted = raw[at].endswith('"') or re.search(f'["\r\n{delimiter}]|^[ \t]', cell)
             raw[at] = '"' + cell.replace('"', '""') + '"' if is_quoted else cell
         return delimiter.join(raw)

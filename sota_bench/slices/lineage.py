@@ -8,7 +8,12 @@ from sota_bench.core.rows import BenchEntry
 
 #: The `verified_state` of a row that a review made.
 REVIEWED = "reviewed"
-_input = attrgetter("repo", "commit_sha", "file", "line", "source", "source_digest")
+_tree = attrgetter("repo", "commit_sha", "source", "source_digest")
+
+
+def _input(row: BenchEntry) -> object:
+    """An audit shows the whole tree, so a review may move a flaw to another file or line."""
+    return _tree(row) if row.task == "audit" else (_tree(row), row.file, row.line)
 
 
 def latest_ids(dataset: Sequence[BenchEntry]) -> dict[str, str]:

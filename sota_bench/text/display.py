@@ -11,6 +11,7 @@ from sota_bench.core.task import METRICS
 from sota_bench.text.titles import (
     CONFIDENCE_TITLES,
     METRIC_TOOLTIPS,
+    THESE,
     column_title,
     is_share,
     metric_title,
@@ -84,7 +85,7 @@ def format_cells(frame: pd.DataFrame, plain: NumberFormat | None = None) -> pd.D
         plain: Replaces the default formats of numbers that are neither shares nor p-values.
     """
     if "scope" in frame and {*frame["scope"]} <= {"general", "these"}:
-        narrow = frame["scope"].replace("these", "these repositories")
+        narrow = frame["scope"].replace("these", f"only {THESE}")
         frame = frame.assign(scope=narrow if "these" in {*frame["scope"]} else None)
     frame = frame.replace("", None).dropna(axis="columns", how="all").rename(columns=str)
     known, has_interval = _metrics_by_name(), "low" in frame and "high" in frame

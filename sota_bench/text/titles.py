@@ -2,6 +2,8 @@
 
 from sota_bench.core.task import METRICS
 
+#: What follows a verdict or an interval whose scope is "these". Groups need not be repositories.
+THESE = "on this data"
 #: The metrics of confidences that have an interval.
 CONFIDENCE_TITLES = {
     "pr_auc": "PR-AUC",
@@ -31,20 +33,20 @@ METRIC_TOOLTIPS = {
     "severity_coverage": "Found flaws to which it gives a severity",
 }
 _COLUMNS = {
-    "naive": ("Naive", "The system to beat: one plain call to the same model"),
+    "naive": ("Naive", "The system to beat, usually one plain call to the same model"),
     "with_method": ("With the method", "The method's own score"),
-    "delta": ("Gain", "Method minus naive on the same rows, in percentage points"),
+    "delta": ("Gain", "The method's score minus naive's, in percentage points"),
     "moved": ("Moved by", "The change of the gain, in percentage points"),
     "interval": ("95% interval", "It treats the rows of one app or repository as related"),
-    "verdict": ("Verdict", "UNDERPOWERED means that these groups, rows and runs cannot tell"),
-    "scope": ("Scope", "General with six groups or more; otherwise of these repositories alone"),
+    "verdict": ("Verdict", "UNDERPOWERED means that there is too little evidence to tell"),
+    "scope": ("Scope", "With fewer than six groups, a result holds only for this data"),
     "beats_chance": ("Beats chance", "Whether the method beats the best score that takes no skill"),
     "p_value": ("p", "Before the correction for multiple tests"),
     "holm_p": ("Corrected p", "After Holm's correction. The primary result needs none"),
     "corrected_p": ("Corrected p", "After the correction for multiple tests"),
     "unanswered": ("Unanswered", "Rows without a usable answer, which count as wrong"),
-    "whose": ("Responsible", "The system's failure stands. Ours or the provider's is asked again"),
-    "unmatched": ("Unmatched", "Findings within the cap that lie on no known flaw"),
+    "whose": ("Responsible", "The system's own failure counts. Any other is tried again"),
+    "unmatched": ("Unmatched", "Findings within the limit that match no known flaw"),
     "vd_s": ("VD-S", "The share of flaws missed while at most 0.5% of secure rows are flagged"),
     "roc_auc": ("ROC-AUC", "How often a flaw gets a higher confidence than a secure row"),
     "median": ("Median run", ""),
@@ -59,7 +61,7 @@ _COLUMNS = {
     "findings_per_flaw": ("Findings per real flaw", "How many findings to read for each real flaw"),
     "not_counted": (
         "Not counted",
-        "Its other findings: past the cap, of another class, or repeats",
+        "Its other findings: past the limit, of another class, or repeats",
     ),
     "answered_only": ("On answered rows", "The gain on the rows that both systems answered"),
     "basis": ("Basis", "Results with one basis have the same rows and the same scorer"),
@@ -80,7 +82,7 @@ def metric_title(name: str) -> str:
 
 
 def is_share(metric: str) -> bool:
-    """Whether it is told in percent, and its changes in points. So is a difference of shares."""
+    """Whether the metric is shown in percent, and its changes in percentage points."""
     return METRICS[metric].span <= 2
 
 

@@ -57,7 +57,7 @@ def scoped(title: str, frame: pd.DataFrame) -> str | list[str]:
     scopes = set(frame.get("scope", ()))
     if "these" not in scopes:
         return title
-    return [title, "On these repositories alone" + " where marked †" * ("general" in scopes)]
+    return [title, "Holds only for this data" + " where marked †" * ("general" in scopes)]
 
 
 def marked(labels: "pd.Series[str]", frame: pd.DataFrame) -> "pd.Series[str]":

@@ -28,7 +28,7 @@ def test_five_groups_are_planned_by_their_pairs():
     assert (found.scope, found.groups_needed, found.n_groups) == ("these", None, 5)
     enough, short = (power(twins(found.units_needed - n, groups=5)) for n in (0, 1))
     assert short.power < 0.8 <= enough.power
-    assert f"{found.units_needed} pairs in these repositories" in str(found)
+    assert f"{found.units_needed} pairs from the same groups" in str(found)
 
 
 def test_a_method_that_never_loses_still_has_to_win_ten_pairs():
@@ -64,7 +64,7 @@ def test_repeats_help_only_as_far_as_runs_differ():
     fixed = power(rows, *([each[0]] * 3 for each in runs))
     assert (fixed.repeats_needed, fixed.repeats_would_do) == (None, False)
     once = power(rows, *(each[0] for each in runs))
-    assert once.repeats_would_do is None and "takes a pilot with 2 runs" in str(once)
+    assert once.repeats_would_do is None and "give a pilot with 2 runs" in str(once)
 
 
 @pytest.mark.slow

@@ -70,7 +70,7 @@ def test_mcnemar_on_the_first_run(release, metric, method_only, naive_only, p):
 
 def test_the_report_tells_the_win_the_loss_and_the_draw(release):
     assert headline(release).startswith("verification-agent is better than no-justification")
-    assert "It scores less on recall: no detectable difference, -7.0" in headline(release)
+    assert "may be worse on recall, with a difference of -7.0" in headline(release)
     assert [line.split()[0] for line in other_losses(release) if "worse on Recall" in line] == [
         "extensive-justification",
         "limited-justification",

@@ -91,8 +91,8 @@ def test_ten_of_33_against_none_is_better_on_that_repository(cli):
     assert (result["verdict"], result["scope"], board["scope"]) == ("better", "these", "these")
     assert [each["rank_interval"] for each in board["systems"]] == [[1, 1], [2, 2]]
     said = cli("compare", *files, "--figure", "delta.svg").out
-    assert said.startswith("b is better than a on these repositories") and "as it stands" in said
-    assert "(on these repositories)" in Path("delta.svg").read_text()
+    assert said.startswith("b is better than a on these repositories") and "only once" in said
+    assert "(on this data)" in Path("delta.svg").read_text()
     assert NARROW_SCOPE in cli("leaderboard", *files).out
     assert NARROW_SCOPE in cli("score", "shop.jsonl", "b.jsonl").out
 
@@ -111,10 +111,21 @@ def test_a_general_comparison_has_no_metric_of_a_narrower_scope():
     assert result.verdict == "UNDERPOWERED" and "needs 6 groups" in words(result)
 
 
+def test_groups_that_are_not_repositories_are_not_called_so():
+    rows = twins(40, groups=3)
+    said = words(sb.compare(rows, always(rows, "vuln"), right_on(rows, range(30))))
+    assert said.startswith("method is better than naive on this data.")
+    few = words(sb.compare(rows[:8], always(rows[:8], "vuln"), right_on(rows[:8], range(4))))
+    assert "differ on 4 pairs" in few and "fixes" not in few
+
+
 def test_the_flaws_of_one_fix_count_once():
     assert compared(flaws(fix=lambda n: max(n, 9)), [0], [10]).verdict == "no detectable difference"
     few = compared(flaws(fix=lambda n: n % 5), [0], [33])
-    assert few.verdict == "UNDERPOWERED" and "6 separate fixes" in words(few)
+    assert (
+        few.verdict == "UNDERPOWERED"
+        and "needs 6 fixes or more, and these flaws come from 5" in words(few)
+    )
 
 
 def test_fixes_that_share_a_commit_are_one():
@@ -142,9 +153,9 @@ def test_a_system_that_may_vary_is_run_five_times_and_says_so_first():
     [pin], found = release.pins.values(), summary(release)
     assert (found["verdict"], found["scope"], facts(pin)["scope"]) == ("better", "these", "these")
     assert found["headline"].startswith("ten is better than none on these repositories (shop)")
-    assert "these repositories" in html_table(frames.history(release))
+    assert "only on this data" in html_table(frames.history(release))
     for chart in (charts.deltas(frames.deltas(release)), charts.history(frames.history(release))):
-        assert "n these repositories" in chart.to_json()
+        assert "only for this data" in chart.to_json()
 
 
 def test_one_run_of_such_a_system_gives_no_verdict_and_still_opens():
@@ -173,7 +184,7 @@ def test_a_scanner_is_run_once():
 def test_power_advises_on_flaws_and_repeats():
     once, often = power(flaws()), power(flaws(), repeats=5)
     assert (once.groups_needed, once.repeats_with_units, once.replies_vary) == (None, 1, False)
-    assert f"{once.units_needed} flaws in these repositories." in str(once)
+    assert f"{once.units_needed} flaws from the same groups." in str(once)
     assert often.repeats_with_units > 5 and often.detectable_delta > once.detectable_delta
     assert power(flaws(often.units_needed), repeats=often.repeats_with_units).power >= 0.8
     assert power(flaws(), repeats=2).detectable_delta is None
@@ -189,8 +200,14 @@ def test_intervals_on_few_repositories_hold(world):
     assert figures["False verdicts"] <= 0.06 < figures["False verdicts, runs ignored"]
 
 
+def test_a_run_that_can_fail_on_all_trees_at_once_wins_no_more_often():
+    held_out = runpy.run_path(str(ROOT / "benchmarks" / "scope_held_out.py"))
+    figures = held_out["simulate"]([40] * 5, held_out["KINDS"]["1 run in 3 fails, 3 runs"], 100)
+    assert figures["Coverage"] >= 0.93 and figures["False verdicts"] <= 0.06
+
+
 def test_no_worse_and_cheaper_is_seldom_false():
-    figures = BENCHMARK["simulate_margin"]("5", BENCHMARK["pairings"](5)["Steady models"], 100)
+    figures = BENCHMARK["simulate_margin"]("12", BENCHMARK["pairings"](5)["Steady models"], 100)
     assert max(figures["False “no worse”"], figures["False “cheaper”"]) <= 0.04
     assert figures["Power"] > 0.3
 
@@ -211,10 +228,9 @@ def test_a_cheaper_method_within_the_margin_is_said_so_everywhere():
     [pin], found = release.pins.values(), summary(release)
     assert (found["verdict"], found["no_worse_and_cheaper"]) == ("UNDERPOWERED", True)
     assert found["headline"].startswith(
-        "method is no worse than naive on mine, within the registered margin of 10.0 points, and "
-        "cheaper."
+        "method is no worse than naive on mine, within a set margin, and is cheaper."
     )
-    assert "by the release file's `costs`: 2 against 8" in found["headline"]
+    assert "costs 2 against 8, by the release file's `costs`" in found["headline"]
     assert facts(pin)["no_worse_and_cheaper"] and facts(pin)["non_inferiority"]["margin"] == 0.1
     assert summary(pin_release(with_margin()))["pins"] == found["pins"]
     json.dumps(found, allow_nan=False)
@@ -224,7 +240,7 @@ def test_a_cheaper_method_within_the_margin_is_said_so_everywhere():
     ("given", "why"),
     [
         ({"margin": 0.03}, "allows a greater loss"),
-        ({"margin": 0.5, "right": (range(100), range(70))}, "it is worse"),
+        ({"margin": 0.5, "right": (range(100), range(70))}, "that it is worse"),
         ({"right": ((), ())}, "does not beat chance"),
         ({"costs": None}, "is not known"),
         ({"costs": (2, 8)}, "not clearly lower"),

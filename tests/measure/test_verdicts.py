@@ -28,19 +28,19 @@ def test_a_coin_toss_that_wins_is_said_not_to_beat_chance():
     result = sb.compare(rows, always(rows, "vuln"), tossed(rows, 1))
     assert (result.verdict, result.beats_chance) == ("better", False)
     assert words(result).startswith("method is better than naive, but does not beat chance.")
-    assert "Chance gives 25.0% (coin-toss)." in words(result)
-    assert "does not beat chance (25.0%)" in lead_sentence(result, "naive", "method", "")
+    assert "Chance alone (coin-toss) scores 25.0%, and method is not clearly" in words(result)
+    assert "(coin-toss) scores 25.0%" in lead_sentence(result, "naive", "method", "")
     assert json.loads(json.dumps(result.to_dict()))["chance"]["blind"]["value"] == 0.25
     mirrored = sb.compare(rows, tossed(rows, 1), always(rows, "vuln"))
     assert "worse than naive, but naive does not beat chance" in words(mirrored)
 
 
 @pytest.mark.parametrize(("right", "is_short"), [(110, True), (170, False)])
-def test_a_winner_is_held_against_matching_twins(right, is_short):
+def test_a_winner_is_compared_with_matching_twins(right, is_short):
     rows = twins(200)
     result = sb.compare(rows, always(rows, "vuln"), right_on(rows, range(right)))
-    assert result.beats_chance and "can get 50.0% by matching them" in words(result)
-    assert ("which method does not beat" in words(result)) == is_short
+    assert result.beats_chance and "can score 50.0% just by matching them" in words(result)
+    assert ("method is not clearly better than that" in words(result)) == is_short
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_a_gain_that_is_larger_than_the_runs_differ_stands():
     rows = twins(400, groups=20)
     naive, method = ([right_on(rows, range(n + k)) for k in (0, 20, 40)] for n in (20, 340))
     result = sb.compare(rows, naive, method)
-    assert result.verdict == "better" and "Whole runs differ" in words(result)
+    assert result.verdict == "better" and "Differences between runs" in words(result)
 
 
 def test_the_noise_of_single_answers_is_seldom_taken_for_runs_that_differ():
@@ -133,4 +133,4 @@ def test_a_slice_of_one_label_is_decided_by_its_rate(rows, metric, unmeasured):
     assert (result.primary_metric, result.verdict, result.beats_chance) == (metric, "better", True)
     assert result.significance["n_scored"] == 60
     assert result.significance["mcnemar_p"] == pytest.approx(2 / 2**30)
-    assert "is perfect, with no skill" in words(result)
+    assert "gets a perfect score" in words(result)

@@ -33,7 +33,7 @@ def matching_release(module):
 def test_a_function_with_a_memory_is_held_against_matching_twins(cli):
     matching_release("whole")
     found = cli("release", "release.toml", "--no-report", "--json").value
-    assert "A system that sees both twins can get 50.0% by matching them" in found["headline"]
+    assert "can score 50.0% just by matching them" in found["headline"]
 
 
 def test_halves_keep_twins_apart_and_make_one_run(cli):

@@ -125,12 +125,14 @@ def test_a_record_that_gave_no_row_stays_in_the_copy():
     assert Path("t.reviewed.csv").read_text().splitlines() == expected
 
 
-def test_an_added_row_that_starts_like_a_formula_comes_back_as_it_was():
+@pytest.mark.parametrize("code", ["@route('/')\ndef show(): ...\n", "\t@Override", "\u2060=1"])
+def test_an_added_row_that_starts_like_a_formula_comes_back_as_it_was(code):
     Path("t.csv").write_text("id,label,code\na,vuln,eval(x)\n")
-    code, check = "@route('/')\ndef show(): ...\n", "=1+1"
+    check = "=1+1"
     review = Review("t.csv")
     review.add(ADA, "secure", file="@a.py", line=1, source={"@a.py": code}, fp_killer=check)
     review.apply()
     added = read_slice("t.reviewed.csv")[1]
     assert (added.source, added.fp_killer) == ({"@a.py": code}, check)
-    assert f'"\t{check}"' in Path("t.reviewed.csv").read_text()
+    cells = pd.read_csv("t.reviewed.csv").iloc[1]
+    assert (cells["code"], cells["fp_killer"]) == (f"\u2060{code}", f"\t{check}")

@@ -90,6 +90,27 @@ def test_a_release_grades_the_stored_answers_on_the_new_places_with_no_call(cli)
     assert all(review._now().own("ada", name) for name in review.rows)
 
 
+@pytest.mark.parametrize(
+    ("chosen", "lines"),
+    [
+        ([CART, ORDER], (1, 3)),
+        ([CART], (11, 13)),
+        ([CART, "views.py:2-3"], (2, 3)),
+        ([INVOICE], (6, 8)),
+    ],
+    ids=["kept", "removed", "trimmed", "where another flaw is"],
+)
+def test_a_rows_own_lines_follow_its_locations(chosen, lines):
+    (review := confirmed()).apply()
+    recalls()
+    review.decide(ADA, ONE, "vuln", places=chosen)
+    [moved] = review.apply()
+    assert (moved.line, moved.end_line) == lines
+    assert review._now().own("ada", moved.finding_id).decision.places == chosen
+    assert (review.pending(), review._notices(), validate("mine").problems) == ([], [], [])
+    assert recalls(call=False)[0] == 0.5 and Path("calls.txt").read_text() == "xx"
+
+
 def test_a_confirmed_draft_keeps_its_id_in_sight():
     first = (review := confirmed()).apply()[0].finding_id
     review.decide(ADA, first, "vuln", places=[CART])
@@ -130,7 +151,7 @@ def test_a_wrong_place_saves_nothing(decision, cell, message):
 
 
 def test_only_a_flaw_of_an_audit_has_places_and_it_keeps_one():
-    with pytest.raises(ValueError, match="at least one place"):
+    with pytest.raises(ValueError, match="at least one location"):
         Review("mine").decide(ADA, ONE, "vuln", places=[])
     with pytest.raises(ValueError, match="only a flaw of an audit"):
         Review(write_jsonl(Path("b.jsonl"), sourced(1))).decide(ADA, "v0", "vuln", places=[CART])

@@ -97,7 +97,7 @@ def test_floors_stand_beside_a_result_wherever_the_source_is_at_hand(cli, tmp_pa
     def has_floors(*flags):
         text = cli(*arguments, *flags).out
         found = any(name in text for name in FLOORS)
-        assert found != ("floors are missing" in text)
+        assert found != ("not compared with chance" in text)
         return found
 
     assert not has_floors()

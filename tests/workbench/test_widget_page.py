@@ -268,7 +268,7 @@ def test_the_open_summary_follows_another_reviewer(widget, review):
     assert "ada" in widget.text(".summary") and "kappa" not in widget.text(".summary")
     review.decide(Reviewer("bo"), review.queue()[0], "secure")
     widget.wait()
-    assert all(each in widget.text(".summary") for each in ("ada, bo", "Rows to adjudicate: 1"))
+    assert all(each in widget.text(".summary") for each in ("ada, bo", "Disputed rows: 1"))
 
 
 def test_an_added_row_is_checked_and_can_be_removed(widget, review):
@@ -546,7 +546,7 @@ def test_a_settlement_names_only_those_it_overrules_and_outlasts_a_note(open_wid
     widget.press("p")
     widget.fill(".decision [name=reason]", "I see why.")
     widget.press("Control+Enter")
-    assert "The settlement stands" in widget.text(".status") and review.disputed() == []
+    assert "The settlement still holds" in widget.text(".status") and review.disputed() == []
     widget.press("Escape", "v")
     assert review.disputed() == [first]
 
@@ -567,7 +567,7 @@ def audit(tmp_path):
 def test_places_are_added_trimmed_and_removed_by_key(open_widget, audit):
     widget = open_widget(audit)
     widget.press("-")
-    assert "needs a place" in widget.text(".tip")
+    assert "needs a location" in widget.text(".tip")
     widget.press("Shift+ArrowDown", "ArrowDown", "Shift+ArrowDown", "=", ":")
     widget.type("rout")
     widget.press("Enter", "Shift+ArrowDown", "Shift+ArrowDown", "+")
@@ -635,7 +635,7 @@ def test_the_findings_follow_the_drafts_and_one_key_adds_a_place(open_widget, au
     assert "has not been asked" in widget.text(".status")
     cli("run", "release.toml")
     widget.press(">", "1")
-    assert widget.text(".status") == "Saved row 1: Vulnerable, as a place of CVE-2099-1001."
+    assert widget.text(".status") == "Saved row 1: Vulnerable, as a location of CVE-2099-1001."
     assert "vendor" not in widget.text()
     assert audit.pending()[0].places == ["views.py:1-3", "views.py:11-13"]
     widget.press("u")

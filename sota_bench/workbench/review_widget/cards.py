@@ -17,7 +17,7 @@ from sota_bench.storage.registry import EMBEDDED
 from sota_bench.text.plurals import counted
 
 
-def _told(answer: Prediction | None) -> str:
+def _answer_text(answer: Prediction | None) -> str:
     if answer is None:
         return "no answer"
     details = [answer.predicted_cvss_score or answer.predicted_cvss_band]
@@ -31,9 +31,9 @@ def opinion(entry: Entry) -> dict[str, Any]:
     said = entry.decision.model_dump() if entry.decision else {}
     parts = [*(said["cwe"] or []), *(said["owasp"] or []), said["vector"]]
     if said["same_as"]:
-        parts.append(f"as a place of {said['same_as']}")
+        parts.append(f"as a location of {said['same_as']}")
     elif said["places"]:
-        parts.append(counted(len(said["places"]), "place"))
+        parts.append(counted(len(said["places"]), "location"))
     how = ", ".join([entry.by, *["blind"] * entry.blind, *["settled it"] * bool(entry.settles)])
     return {
         "id": entry.id,
@@ -57,7 +57,7 @@ def known_flaw(first_id: str, flaw: BenchEntry) -> dict[str, Any]:
     return {"id": first_id, "summary": flaw.fp_killer, "places": listed_places(flaw)}
 
 
-class Keys:
+class Evidence:
     """All that would tell a row's label, indexed once so that each row is quick to show."""
 
     def __init__(self, review: Review) -> None:
@@ -77,7 +77,10 @@ class Keys:
     def _answers(self, names: list[str]) -> Iterator[list[str]]:
         for system, answered in self._systems.items():
             lines = answered.table[answered.table["finding_id"].isin(names)]
-            yield [system, "; ".join(map(_told, predictions_in(lines))) or _told(None)]
+            yield [
+                system,
+                "; ".join(map(_answer_text, predictions_in(lines))) or _answer_text(None),
+            ]
 
     def of(self, row: BenchEntry) -> dict[str, Any]:
         names = [row.finding_id, *self._earlier[row.finding_id]]

@@ -67,7 +67,7 @@ def form_of(said: Decision | None) -> dict[str, str]:
 
 
 def rating(label: str | None, present: str | None, **typed: str) -> dict[str, Any]:
-    """The score of the typed vector, or else of the row's `present` one, and all that is amiss."""
+    """The score of the typed vector or else the `present` one, with errors and warnings."""
     problems, vector = {}, typed["vector"].strip() or present
     try:
         parts_of(label or "vuln", **typed)

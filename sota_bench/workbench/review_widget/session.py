@@ -40,7 +40,10 @@ class Session:
         if state is not self._state or len(state.log) != self._size:
             if state.stored is not self._state.stored or not self.version:
                 rows = state.stored.live.values()
-                self._keys, self._mask = cards.Keys(self.review), Mask(rows if self.blind else ())
+                self._evidence, self._mask = (
+                    cards.Evidence(self.review),
+                    Mask(rows if self.blind else ()),
+                )
                 self.choices = {
                     k: sorted({getattr(r, k) or "" for r in rows} - {""}) for k in FIELDS
                 }
@@ -76,7 +79,7 @@ class Session:
         )
 
     def _places(self, row: BenchEntry) -> list[str]:
-        """Those that the reviewer starts from. Only an audit's rows have places to change."""
+        """The locations that the reviewer starts from. Only an audit's can be changed."""
         is_audit = self._state.stored.lists_flaws
         return self._state.places(self.reviewer.name, row.finding_id) if is_audit else []
 
@@ -199,7 +202,7 @@ class Session:
             self._seen.add(row)
         known = known_flaws(self.review._key._now(), row) if self.review._key else {}
         return {
-            "key": self._keys.of(row),
+            "key": self._evidence.of(row),
             "known_flaws": [cards.known_flaw(*each) for each in known.items()],
             "fix": fix_of(row, twin, self.review._code),
             "has_tree": len(self.review._code.files(row)) > 1,
@@ -233,7 +236,7 @@ class Session:
         tabs = list(listing.tabs)
         remedy = "If a column holds it, open the review with --column NAME=code."
         if row.commit_sha:
-            remedy = f"Read it at the place above, or name a clone with --repo {row.repo}=PATH."
+            remedy = f"Read it at the location above, or name a clone with --repo {row.repo}=PATH."
         card |= {
             "row": self._token(row),
             "id": self._id(row),

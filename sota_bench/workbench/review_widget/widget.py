@@ -24,7 +24,7 @@ _SCRIPTS = (
     *("bar", "views", "window", "widget"),
 )
 _SUMMARY = {
-    "The delta before and after review": reviews.effect,
+    "The gain before and after review": reviews.effect,
     "Progress": reviews.progress,
     "Agreement": reviews.agreement,
 }
@@ -41,9 +41,9 @@ def _summary(review: Review) -> str:
     frames = {title: frame([review]) for title, frame in _SUMMARY.items() if frame is not hidden}
     plan = review._plan()
     lines = [
-        f"Corrections to apply: {len(plan.rows)}. Rows to adjudicate: {len(review.disputed())}.",
+        f"Corrections to apply: {len(plan.rows)}. Disputed rows: {len(review.disputed())}.",
         # Their ids would tell a blind reviewer too much.
-        *[f"Held back: {len(plan.held)}. --apply --dry-run says why."] * bool(plan.held),
+        *[f"Held back: {len(plan.held)}. To see why, use --apply --dry-run."] * bool(plan.held),
     ]
     return "".join(f"<p>{escape(line)}</p>" for line in lines) + "".join(
         f"<h4>{title}</h4>" + ("<p>Nothing yet.</p>" if frame.empty else html_table(frame))
@@ -69,7 +69,7 @@ class ReviewWidget(anywidget.AnyWidget):
         findings_from: StrPath | None = None,
     ) -> None:
         super().__init__()
-        self._opening = review._apart(), reviewer, blind
+        self._opening = review._copy(), reviewer, blind
         self._findings_from = findings_from
         #: Each tab of the browser has its own place in the queue.
         self._sessions: dict[str, Session] = {}

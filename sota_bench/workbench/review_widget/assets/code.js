@@ -22,9 +22,9 @@ class CodeView {
     this.edits = el(
       ".edits",
       {},
-      control("add-place", "Add as a place", "+"),
+      control("add-place", "Add as a location", "+"),
       control("trim-place", "Trim to these lines", "="),
-      control("remove-place", "Remove the place", "-"),
+      control("remove-place", "Remove the location", "-"),
     );
     this.fileBar = el(".tools", {}, this.file, this.edits);
     const panes = el(".panes", {}, this.pane, this.fix);

@@ -13,12 +13,12 @@ const tableOf = (rows) =>
   );
 
 function presentLabel({ key, label, is_sample }) {
-  if (is_sample) return el("p.present", {}, "A finding. Vulnerable says that it is a new flaw.");
+  if (is_sample) return el("p.present", {}, "This finding matches no known flaw. Choose Vulnerable if it is a new one.");
   if (key.draft)
     return el(
       "p.present",
       {},
-      "A draft. Vulnerable confirms the flaw; any other label rejects it.",
+      "This is a draft. Vulnerable confirms the flaw, and any other label rejects it.",
     );
   const differs = label && label !== key.label;
   const words = `Present label: ${labelTitle(key.label)}.${differs ? " You differ: say why in the note." : ""}`;
@@ -33,7 +33,7 @@ function knownFlaws({ known_flaws, same_as }) {
     const told = el("small", { title: places.join("\n") }, summary || places.join("; "));
     return el("li", {}, el("b", {}, id), button, told);
   };
-  const title = el("h4", {}, "Or add this place to a known flaw");
+  const title = el("h4", {}, "Or add this location to a known flaw");
   return known_flaws.length && el(".places", {}, title, el("ul", {}, known_flaws.map(flaw)));
 }
 

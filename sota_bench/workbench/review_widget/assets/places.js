@@ -12,7 +12,7 @@ function parsePlace(text) {
 class Places {
   constructor(widget) {
     this.widget = widget;
-    this.node = el(".places", { role: "group", "aria-label": "Places" });
+    this.node = el(".places", { role: "group", "aria-label": "Locations" });
   }
 
   get texts() {
@@ -46,7 +46,7 @@ class Places {
     const old = removed.map(placeText);
     const texts = this.texts.flatMap((each) => (old.includes(each) ? added.map(placeText) : each));
     const kept = [...new Set([...texts, ...added.map(placeText)])];
-    if (!kept.length) return this.widget.bar.hint("A flaw needs a place. Add another one first.");
+    if (!kept.length) return this.widget.bar.hint("A flaw needs a location. Add another one first.");
     this.edit("places", kept.join("; "), `${words} ${(added[0] ? added : removed).map(placeText)}.`);
   }
 
@@ -63,7 +63,7 @@ class Places {
   trim() {
     const { place } = this.widget.code.selection;
     const parts = place ? this.all.filter((each) => overlap(each, place)) : [];
-    if (!parts.length) return this.widget.bar.hint("First select the lines of a place to keep.");
+    if (!parts.length) return this.widget.bar.hint("First select the lines of a location to keep.");
     this.replace(parts, [place], "Trimmed to");
   }
 
@@ -73,7 +73,7 @@ class Places {
     const isChosen = (each) =>
       selection.place ? overlap(each, selection.place) : placeText(each) === part?.tab;
     const parts = this.all.filter(isChosen);
-    if (!parts.length) return this.widget.bar.hint("First select a line of the place to remove.");
+    if (!parts.length) return this.widget.bar.hint("First select a line of the location to remove.");
     this.replace(parts, [], "Removed");
   }
 
@@ -111,7 +111,7 @@ class Places {
     const hadFocus = this.node.contains(document.activeElement);
     fill(
       this.node,
-      card.is_audit && [el("h4", {}, "Places"), el("ul", {}, this.texts.map(place))],
+      card.is_audit && [el("h4", {}, "Locations"), el("ul", {}, this.texts.map(place))],
       open.length && [el("h4", {}, "Suggestions, which count only once accepted"), el("ul", {}, open)],
     );
     if (hadFocus) this.widget.focus();

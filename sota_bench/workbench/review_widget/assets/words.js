@@ -17,7 +17,7 @@ function receiptText(receipt, card) {
   const now = card.label ? `Your label is ${labelTitle(card.label)}.` : "You have not decided it.";
   const did = {
     saved: `Saved ${row}: ${what}.`,
-    noted: `Saved your note on ${row}. The settlement stands, unless you press your label again.`,
+    noted: `Saved your note on ${row}. The settlement still holds, unless you press your label again.`,
     kept: `Nothing new to save on ${row}: ${what}.`,
     settled: `Settled ${row} as ${what}, in place of what ${receipt.over?.join(" and ")} said.`,
     undone: `Undone on ${row}: ${what}. ${now}`,
