@@ -68,14 +68,7 @@ class Leaderboard(Tabular):
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, as JSON values."""
-        return {
-            "metric": self.metric,
-            "scope": self.scope,
-            "lower_is_better": self.lower_is_better,
-            "systems": list(map(asdict, self.systems)),
-            "pairs": [pair._asdict() for pair in self.pairs],
-            "floors": self.floors,
-        }
+        return asdict(self) | {"pairs": [pair._asdict() for pair in self.pairs]}
 
     def _records(self) -> list[dict[str, Any]]:
         return [

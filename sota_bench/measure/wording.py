@@ -18,7 +18,8 @@ from sota_bench.text.titles import THESE, is_share, metric_title
 _OPENINGS = {
     "better": "{method} is better than {naive}{where}",
     "worse": "{method} is worse than {naive}{where}",
-    "no detectable difference": "No detectable difference between {method} and {naive}{where}",
+    "no detectable difference": "There is no detectable difference between {method} and {naive}"
+    "{where}",
     "UNDERPOWERED": "UNDERPOWERED: too little evidence to tell whether {method} or {naive} is "
     "better{where}",
 }
@@ -90,7 +91,7 @@ def shortfall(estimate: Estimate) -> str:
         "clusters": f"A verdict needs {MIN_GROUPS} {clusters} or more, and these "
         f"{estimate.unit}s come from {estimate.n_clusters}.",
         "repeats": f"A verdict needs {MIN_RUNS} runs or more, since the answers of a model or an "
-        f"agent vary from run to run. Set `repeats` to {DEFAULT_RUNS}.",
+        f"agent vary from run to run. Give it {DEFAULT_RUNS} runs.",
         "dominance": f"The largest {clusters} dominate, so the {estimate.n_clusters:,} {clusters} "
         f"tell only as much as {estimate.effective_groups or 0:.1f} of equal size. Add rows of "
         f"other {clusters}.",
@@ -112,11 +113,13 @@ def _opening(comparison: Comparison, naive: str, method: str, where: str) -> str
     if comparison.scope == "these":
         scope = "on these repositories" if _groups_are_repositories(comparison) else THESE
         where = f" {scope}" + (where and f" ({where.removeprefix(' on ')})")
-    if comparison.no_worse_and_cheaper and comparison.verdict != "better":
-        return f"{method} is no worse than {naive}{where}, within a set margin, and is cheaper."
+    test = comparison.non_inferiority
+    if test and comparison.no_worse_and_cheaper and comparison.verdict != "better":
+        margin = f"the registered margin of {size_in_words(comparison.primary_metric, test.margin)}"
+        return f"{method} is no worse than {naive}{where}, within {margin}, and cheaper."
     if (estimate := comparison.primary) and estimate.is_negligible:
         most = size_in_words(estimate.metric, max(-estimate.low, estimate.high, 0.001))
-        return f"No difference larger than {most} between {method} and {naive}{where}."
+        return f"There is no difference larger than {most} between {method} and {naive}{where}."
     opening = _OPENINGS[comparison.verdict].format(naive=naive, method=method, where=where)
     if comparison.beats_chance is False:
         winner = "" if comparison.verdict == "better" else f"{naive} "
@@ -166,7 +169,7 @@ def margin_sentences(comparison: Comparison, method: str) -> Iterator[str]:
         yield f"{_MARGIN_SHORTFALLS[why]}."
         return
     basis = "by the release file's `costs`" if test.cost_is_stated else "as measured"
-    yield f"The interval rules out that {method} is worse by the registered margin of {margin}."
+    yield f"The interval rules out that {method} is worse by {margin} or more."
     yield f"A run of it costs {test.method_cost:,.4g} against {test.naive_cost:,.4g}, {basis}."
 
 

@@ -66,7 +66,7 @@ class Code:
         folder = self._clones.at_hand(row.repo, commit)
         if not folder:
             return f"No clone has {commit}. Name a full clone with --repo {row.repo}=PATH.\n"
-        form = ("--max-count=1", "--encoding=UTF-8", "--format=%cs%n%n%w(0,4,4)%B")
+        form = ("--max-count=1", "--encoding=UTF-8", "--format=%cs%n%n%w(62,4,4)%B")
         diff = ("diff-tree", "-r", "--no-renames", f"{commit}^", commit)
         try:
             changed = git(folder, *diff, "--name-only", "-z").decode(errors="replace").split("\0")

@@ -228,7 +228,8 @@ def test_a_cheaper_method_within_the_margin_is_said_so_everywhere():
     [pin], found = release.pins.values(), summary(release)
     assert (found["verdict"], found["no_worse_and_cheaper"]) == ("UNDERPOWERED", True)
     assert found["headline"].startswith(
-        "method is no worse than naive on mine, within a set margin, and is cheaper."
+        "method is no worse than naive on mine, within the registered margin of 10.0 points, and "
+        "cheaper."
     )
     assert "costs 2 against 8, by the release file's `costs`" in found["headline"]
     assert facts(pin)["no_worse_and_cheaper"] and facts(pin)["non_inferiority"]["margin"] == 0.1

@@ -116,7 +116,7 @@ def test_the_same_answers_on_many_pairs_bound_the_difference():
     result = sb.compare(rows, right_on(rows, range(900)), right_on(rows, range(900)))
     assert result.verdict == "no detectable difference"
     assert words(result).startswith(
-        "No difference larger than 0.1 points between method and naive."
+        "There is no difference larger than 0.1 points between method and naive."
     )
     few = rows[:60]
     assert sb.compare(few, always(few, "vuln"), always(few, "vuln")).verdict == "UNDERPOWERED"
