@@ -186,7 +186,7 @@ def _chance_sentence(comparison: Comparison, naive: str, method: str) -> Iterato
     if floor := comparison.chance.blind:
         level = level_in_words(comparison.primary_metric, floor.value)
         winner = method if comparison.verdict == "better" else naive
-        short = f", and {winner} is not clearly better" if comparison.beats_chance is False else ""
+        short = f", and {winner} is not clearly above that" * (comparison.beats_chance is False)
         yield f"Chance alone ({floor.name}) scores {level}{short}."
 
 
@@ -196,7 +196,7 @@ def _other_floor_sentences(comparison: Comparison, naive: str, method: str) -> I
         yield f"A system that sees both versions of a pair can score {level} just by matching them."
         is_better = comparison.verdict == "better"
         if comparison.beats_chance and not (floor.method_beats if is_better else floor.naive_beats):
-            yield f"{method if is_better else naive} is not clearly better than that."
+            yield f"{method if is_better else naive} is not clearly above that."
     if perfect := comparison.chance.perfect:
         yield f"On this metric, a rule with no skill ({perfect}) gets a perfect score."
 

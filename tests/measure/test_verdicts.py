@@ -40,7 +40,7 @@ def test_a_winner_is_compared_with_matching_twins(right, is_short):
     rows = twins(200)
     result = sb.compare(rows, always(rows, "vuln"), right_on(rows, range(right)))
     assert result.beats_chance and "can score 50.0% just by matching them" in words(result)
-    assert ("method is not clearly better than that" in words(result)) == is_short
+    assert ("them. method is not clearly above that" in words(result)) == is_short
 
 
 @pytest.mark.parametrize(
