@@ -179,8 +179,8 @@ def simulate_margin(
 
 def main(trials: int = 2000) -> int:
     margin_worlds = {
-        (repositories, 5, name): pairings(5)[name]
-        for repositories in ("1", "2", "5", "12")
+        (repositories, runs, name): pairings(runs)[name]
+        for repositories, runs in (("1", 5), ("2", 5), ("5", 5), ("12", 5), ("5", 10))
         for name in ("Steady models", "Runs and trees vary", "Half are bad")
     }
     missed = False

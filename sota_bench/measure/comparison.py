@@ -320,9 +320,11 @@ def unit_name(metric: Metric, system: Sums) -> str:
     """What a sentence calls the units that the metric counts."""
     if metric.unit != "unit":
         return metric.unit
-    of_one_label = {(("tp", "fn"),): "flaw", (("tn", "fp"),): "secure row"}
-    by_rows = {(1,): "row", (2,): "pair"}.get(tuple(np.unique(system.rows)), "test case")
-    return of_one_label.get(metric.trials, by_rows)
+    if metric.trials == (("tp", "fn"),):
+        return "flaw"
+    if metric.trials == (("tn", "fp"),):
+        return "secure row"
+    return {(1,): "row", (2,): "pair"}.get(tuple(np.unique(system.rows)), "test case")
 
 
 def estimate(name: str, metric: Metric, naive: Sums, method: Sums) -> Estimate | None:

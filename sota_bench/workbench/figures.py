@@ -17,11 +17,10 @@ from matplotlib.text import Text
 from matplotlib.ticker import PercentFormatter
 
 from sota_bench.measure.comparison import Comparison
-from sota_bench.measure.wording import THESE
 from sota_bench.release.lineups import SEPARATOR
 from sota_bench.release.results import Release
 from sota_bench.tasks.repair.task import REPAIR_METRICS
-from sota_bench.text.titles import metric_title
+from sota_bench.text.titles import THESE, metric_title
 from sota_bench.workbench import frames, metrics_by, palette
 
 #: Fills a figure, and says how many inches high it should be.

@@ -77,7 +77,9 @@ def test_secondary_metrics_are_corrected_and_a_loss_is_told():
     assert result.primary.holm_p is None
     assert all(each.holm_p >= each.p_value for each in result.tested[1:])
     assert "method is worse on recall" in verdict_sentences(result, "naive", "method")[-1]
-    assert secondary_sentences(result)[0].startswith("Recall: worse, -50.0 points")
+    assert secondary_sentences(result)[0].startswith(
+        "Recall: worse. The difference is -50.0 points"
+    )
 
 
 def test_the_primary_metric_is_never_a_models_judgment():

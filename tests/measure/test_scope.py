@@ -21,7 +21,7 @@ from sota_bench.release.summary import summary
 from sota_bench.scorer import score_repeats
 from sota_bench.storage.pins import facts
 from sota_bench.text.display import html_table
-from sota_bench.workbench import charts, frames
+from sota_bench.workbench import charts, frames, over_releases
 
 BENCHMARK = runpy.run_path(str(ROOT / "benchmarks" / "scope.py"))
 CODE = "".join(f"def tool_{n}(item):\n    step()\n" for n in range(50))
@@ -154,7 +154,8 @@ def test_a_system_that_may_vary_is_run_five_times_and_says_so_first():
     assert (found["verdict"], found["scope"], facts(pin)["scope"]) == ("better", "these", "these")
     assert found["headline"].startswith("ten is better than none on these repositories (shop)")
     assert "only on this data" in html_table(frames.history(release))
-    for chart in (charts.deltas(frames.deltas(release)), charts.history(frames.history(release))):
+    over_time = over_releases.chart(frames.history(release).assign(against="none"), release)
+    for chart in (charts.deltas(frames.deltas(release)), over_time):
         assert "only for this data" in chart.to_json()
 
 

@@ -579,7 +579,7 @@ def test_places_are_added_trimmed_and_removed_by_key(open_widget, audit):
     assert widget.text(".path") == "api/routes.py" and not audit._log
     widget.press("Escape", "Shift+ArrowDown", "+", "Shift+ArrowUp", "-", "v")
     assert audit.pending()[0].places == ["views.py:2-3", "api/routes.py:1-2", "views.py:11-13"]
-    assert widget.text(".status") == "Saved row 1: Vulnerable, 3 places."
+    assert widget.text(".status") == "Saved row 1: Vulnerable, 3 locations."
     widget.press("u", ":")
     assert "views.py:11-13" in widget.text(".places") and not audit.pending()
     widget.type("logo")
