@@ -82,7 +82,7 @@ def test_a_researcher_gets_the_delta_and_a_figure(steps):
     ours = [{"id": n, "prediction": bool(flag)} for n, flag in right_on_first(27)]
     Path("ours.json").write_text(json.dumps({"model": "m", "predictions": ours}, indent=2))
     compared, released = steps("../paper.md")
-    assert all("90.0% against 10.0%" in text for text in (compared, released))
+    assert all(re.search("90.0% .*, against 10.0%", text) for text in (compared, released))
     assert Path("delta.pdf").read_bytes().startswith(b"%PDF")
 
 
@@ -97,7 +97,10 @@ def test_an_engineer_compares_scanners_and_gates_on_one(cli, steps):
     ]
     save("fixes.csv", [("Fix commit", "CWE"), *fixes])
     _, released, gated = steps("../scanners.md", until="## On a folder of cases")
-    assert "100.0% against 50.0%" in released and "PASS: runs/fixes/bandit/latest" in gated
+    assert (
+        re.search("100.0% .*, against 50.0%", released)
+        and "PASS: runs/fixes/bandit/latest" in gated
+    )
     assert ElementTree.parse("gate.xml").find("testsuite").get("failures") == "0"
     assert cli("gate", "fixes", "runs/fixes/ruff/latest", "--thresholds", "gate.toml").status == 2
 
@@ -148,8 +151,8 @@ def test_a_method_is_followed_over_releases_and_graded_again(steps, model):
     save_fixes("datasets/fixes.csv")
     guide = steps("releases.md")
     next(guide)
-    assert "87.5% against 12.5%" in next(guide)
-    assert "87.5% against 62.5%" in next(guide)
+    assert re.search("87.5% .*, against 12.5%", next(guide))
+    assert re.search("87.5% .*, against 62.5%", next(guide))
     [page] = Path("reports").glob("*-model-2/report.html")
     assert "-50.0 points" in page.read_text("utf-8").replace("\N{MINUS SIGN}", "-")
     next(guide)

@@ -15,7 +15,7 @@ from sota_bench.review.state import Stored
 from sota_bench.review.table_edits import Edits, write_edited
 from sota_bench.slices.columns import SHORT, Columns, records_in
 
-_OF_A_NEW_ROW = ("finding_id", "group", "split", "evidence_date", "fp_killer")
+_OF_A_NEW_ROW = ("finding_id", "file", "line", "group", "split", "evidence_date", "fp_killer")
 #: The vector gives the band, so a table without that column gets none.
 _BAND = "expected_cvss_band"
 

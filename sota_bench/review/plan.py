@@ -11,7 +11,7 @@ from sota_bench.slices.validation import problems_in
 
 _CORRECTED = (
     *("ground_truth", "cwe", "owasp_labels", "expected_cvss_vector", "expected_cvss_band"),
-    *("file", "line", "end_line", "places", "fixed_commit", "fixed_places"),
+    *("places", "fixed_commit", "fixed_places"),
 )
 
 

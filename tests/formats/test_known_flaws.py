@@ -38,7 +38,7 @@ def test_it_is_scored_registered_and_run_in_a_release(cli, pentest):
         """naive = { name = "run", scanner = "echo '{\\"findings\\": []}'" }\n"""
         'methods = [{ name = "file", predictions = "vendor.json" }]'
     )
-    assert "50.0% against 0.0%" in cli("release", "r.toml", "--no-report").out
+    assert "50.0% of 2 flaws, against 0.0%" in cli("release", "r.toml", "--no-report").out
     assert "no fixed_commit" in cli("score", "pentest:paired", "vendor.json").err
 
 

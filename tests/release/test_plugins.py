@@ -44,7 +44,7 @@ def workspace(tmp_path, monkeypatch):
 def test_a_task_and_a_kind_of_system_from_outside_get_a_report(cli):
     done = cli("release", "release.toml", "--json")
     assert done.value["headline"].startswith("two-words is better than one-word on flaws.")
-    assert "CWE named: 100.0% against 50.0%" in Path(done.value["report"]).read_text()
+    assert "two-words scores 100.0% (CWE named)" in Path(done.value["report"]).read_text()
     answers = pd.read_csv(Path(done.value["report"]).with_name("tables") / "answers.csv")
     assert dict(answers.groupby("system")["correct"].mean()) == {"one-word": 0.5, "two-words": 1}
     assert "weakness_task" not in sys.modules

@@ -170,7 +170,7 @@ def test_a_release_pins_and_reports_repairs(prepared, cli, server):
     planned = cli("release", "first.toml", "--dry-run", "--json").value["runs"]
     assert [(run["calls"], run["calls_at_most"]) for run in planned] == [(1, 1), (1, 3)]
     summary = cli("release", "first.toml", "--json").value
-    assert "Fixed: 100.0% against 0.0%" in summary["headline"]
+    assert "fixes 100.0% of" in summary["headline"]
     result = summary["slices"]["vul4py"]
     assert result["left_out"] == {"not prepared, refused or withheld": 1}
     assert [each["fix_rate"] for each in result["floors"].values()] == [1, 0]

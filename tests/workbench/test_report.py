@@ -100,7 +100,7 @@ def test_the_default_release_writes_its_folder_and_finds_the_committed_pins(defa
 def test_the_page_opens_on_one_picture_and_a_bar_leads_to_its_rows(browser, default_report):
     page, trouble = opened(browser, default_report)
     first = page.locator(".chart").first
-    assert "27.8% against 0.0%" in page.inner_text(".lead")
+    assert "27.8% of 54 pairs, against 0.0%" in page.inner_text(".lead")
     assert all(name in first.text_content() for name in ("★ drift_v1", *SLICES))
     assert all(
         word in page.inner_text(".sb-example") for word in ("The question", "Missed", "Found")
@@ -173,7 +173,7 @@ def test_a_reports_notebook_runs_again_where_it_lies(default_report, large_repor
 @pytest.mark.slow
 def test_the_first_notebook_needs_no_release_file():
     names = run_cells(ROOT / "notebooks" / "start_here.ipynb")
-    assert "80.0% against 20.0%" in names["page"].read_text("utf-8")
+    assert "against 20.0% for" in names["page"].read_text("utf-8")
     assert charts.deltas(names["deltas"]).to_dict(validate=True)["datasets"]
 
 
