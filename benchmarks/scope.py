@@ -124,11 +124,10 @@ def judged(study: tuple[Sums, ...]) -> Estimate:
 def planned(pilot: tuple[Sums, ...], delta: float) -> float:
     """The chance of finding `delta`, as `power` gives it from this pilot."""
     naive, method = (each.by_fix for each in pilot)
-    design, trees = power.design_of(naive, RECALL), power.design_of(pilot[0], RECALL)
-    spread = power.spread_of(naive, method, RECALL)
-    assert design and trees and spread
+    design, spread = power.design_of(naive, RECALL), power.spread_of(naive, method, RECALL)
+    assert design and spread
     if method.varies:
-        design = replace(design, repeats=method.runs, varying_trees=trees.effective_groups)
+        design = replace(design, repeats=method.runs, varies=True)
     if spread.correlation is None:
         spread = replace(spread, correlation=ASSUMED_WITHIN_FIXES)
     return power.chance(design, spread, delta, DEFAULT_ALPHA)
@@ -180,8 +179,8 @@ def simulate_margin(
 
 def main(trials: int = 2000) -> int:
     margin_worlds = {
-        (repositories, 5, name): pairings(5)[name]
-        for repositories in ("1", "2", "5", "12")
+        (repositories, runs, name): pairings(runs)[name]
+        for repositories, runs in (("1", 5), ("2", 5), ("5", 5), ("12", 5), ("5", 10))
         for name in ("Steady models", "Runs and trees vary", "Half are bad")
     }
     missed = False

@@ -17,6 +17,7 @@ from sota_bench.release.answers import Answered, answers_frame, floor_frames
 from sota_bench.release.bill import Bill
 from sota_bench.release.lineups import SEPARATOR
 from sota_bench.release.margin import with_margin
+from sota_bench.release.model_use import may_use_a_model
 from sota_bench.release.selection import Selection
 from sota_bench.release.settings import ReleaseFile
 from sota_bench.storage.pins import DeltaResult
@@ -168,6 +169,12 @@ class Release(Tabular):
 
     def __repr__(self) -> str:
         return f"<Release {self.settings.label} on {', '.join(self.slices)}>"
+
+    @cached_property
+    def may_use_a_model(self) -> bool:
+        """If not, as when scanners are compared, nothing is said of plain calls or cutoffs."""
+        selections = (each.selection for each in self.slices.values())
+        return any(may_use_a_model(each, self.settings, self.workspace) for each in selections)
 
     @property
     def is_snapshot(self) -> bool:

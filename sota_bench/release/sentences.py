@@ -206,10 +206,10 @@ def general_caveats(release: Release) -> list[str]:
     systems = {system.name: system for system in release.settings.systems}.values()
     if names := [system.name for system in systems if system.is_rule_based]:
         found.append(f"Rule-based reference detectors, not models: {', '.join(names)}.")
-    if release.settings.fixed_reference:
+    if release.settings.fixed_reference and release.may_use_a_model:
         found.append(
             f"{release.settings.naive.name} is a fixed reference, not a plain call to the same "
-            "model, so the delta tracks the raw score and says nothing of a method."
+            "model, so the gain only tracks the raw score and says nothing of a method."
         )
     for system in systems:
         for other in other_models(system):

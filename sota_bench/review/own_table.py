@@ -78,7 +78,7 @@ def _edits(records: Mapping[int, Any], rows: Slice, columns: Columns, stored: St
 
 
 def write_corrected(table: Path, stored: Stored) -> Path | None:
-    """Beside the table, under a name that is free. `stored` is the slice that continues it."""
+    """Write the copy in the table's folder. `stored` is the slice with the corrections."""
     rows = read_slice(table)
     with open_table(table, ("finding_id", "id"), "label", rows.file.columns) as found:
         records = dict(found.json or zip(found.cells.index, records_in(found.cells), strict=True))

@@ -15,14 +15,6 @@ from sota_bench.text.plurals import counted
 from sota_bench.workbench.decision import FLAWS
 
 
-def has_model(release: Release) -> bool:
-    """Whether the release names a model or calls one. Recorded answers may be a scanner's."""
-    settings = release.settings
-    called = (each for each in settings.systems if not isinstance(each, RecordedSystem))
-    is_named = settings.model or settings.models or settings.model_cutoff
-    return bool(is_named) or any(each.uses_a_model(False) for each in called)
-
-
 def on_verdicts(release: Release) -> Iterator[str]:
     """Why the primary comparison has no verdict, how it fares by a margin, and each other one."""
     name, primary = release.primary
@@ -30,9 +22,7 @@ def on_verdicts(release: Release) -> Iterator[str]:
     comparison = result.comparisons[primary]
     is_open = comparison.verdict == "UNDERPOWERED" and not comparison.no_worse_and_cheaper
     if is_open and comparison.primary:
-        yield (
-            shortfall(comparison.primary).replace("unit", "flaw").replace("groups", "repositories")
-        )
+        yield shortfall(comparison.primary)
     yield from margin_sentences(comparison, primary)
     for method, other in result.comparisons.items():
         if method != primary:
@@ -144,10 +134,10 @@ def on_limits(release: Release, cap: int) -> Iterator[str]:
 
 
 def on_release(release: Release) -> Iterator[str]:
-    """The caveats that open any other report. Those on models are left out where there is none."""
+    """The caveats that open any other report."""
     result = release.slices[release.primary[0]]
-    if has_model(release) and (why := result.selection.contamination):
+    if why := result.selection.contamination:
         yield f"The result is possibly contaminated: {why}."
     for note in (*result.selection.slips, *fairness_notes(result)):
         yield note[0].upper() + note[1:]
-    yield from (n for n in general_caveats(release) if has_model(release) or "plain call" not in n)
+    yield from general_caveats(release)

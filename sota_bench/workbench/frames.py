@@ -242,7 +242,7 @@ def provenance(release: Release) -> Records:
     """The hashes and versions that reproduce the release."""
     settings = release.settings
     found = dict[str, Any]()
-    for label, own in settings.by_label.items():
+    for label, own in settings.by_label.items() if release.may_use_a_model else ():
         whose = f" of {label}" * settings.has_several_models
         found |= {f"model{whose}": own.model, f"training cutoff{whose}": own.model_cutoff}
     for name, result in release.slices.items():

@@ -37,6 +37,8 @@ def caption(lines: pd.DataFrame) -> str:
     text = "The upper chart has the scores, and the lower one each gain with its 95% interval."
     if ((lines["answered_only"].astype(float) - lines["delta"]).abs() > 1e-9).any():
         text += " A diamond is the gain on only the rows that both systems answered."
+    if lines["fixed_reference"].notna().any():
+        text += " The system compared with stays the same, so a gain only tracks the raw score."
     return text
 
 

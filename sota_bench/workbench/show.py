@@ -61,11 +61,12 @@ def show_lead(release: Release) -> None:
     With many systems, their ranking comes first. With earlier releases, the trend follows.
     """
     first, *others = filter(None, overview.opening(release))
+    verdict, stop, detail = first.partition(". ")
     about = filter(None, [release.settings.description])
     _html(
         _failures(release)
         + _paragraphs(about)
-        + _box(release, "lead", escape(first))
+        + _box(release, "lead", f"<strong>{escape(verdict + stop)}</strong>{escape(detail)}")
         + _paragraphs(others)
     )
 

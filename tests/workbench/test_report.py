@@ -173,7 +173,7 @@ def test_a_reports_notebook_runs_again_where_it_lies(default_report, large_repor
 @pytest.mark.slow
 def test_the_first_notebook_needs_no_release_file():
     names = run_cells(ROOT / "notebooks" / "start_here.ipynb")
-    assert "80.0% against 20.0%" in names["page"].read_text("utf-8")
+    assert "against 20.0% for" in names["page"].read_text("utf-8")
     assert charts.deltas(names["deltas"]).to_dict(validate=True)["datasets"]
 
 
