@@ -10,7 +10,6 @@ from sota_bench.measure.wording import lead_sentence, margin_sentences, shortfal
 from sota_bench.release.costs import flaws_found
 from sota_bench.release.results import Release
 from sota_bench.release.sentences import fairness_notes, general_caveats
-from sota_bench.systems.recorded import RecordedSystem
 from sota_bench.text.plurals import counted
 from sota_bench.workbench.decision import FLAWS
 
