@@ -106,7 +106,7 @@ def _statistics(release: Release) -> Iterator[str]:
     tested = [e for result in results for each in result.comparisons.values() for e in each.tested]
     if (secondary := sum(each.holm_p is not None for each in tested)) > 1:
         yield f"The {secondary} other tests shared a Holm correction; intervals are uncorrected."
-    if release.settings.fixed_reference:
+    if release.settings.fixed_reference and release.may_use_a_model:
         yield "The baseline is a fixed reference, not a plain call to the same model."
 
 

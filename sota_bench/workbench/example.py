@@ -117,9 +117,9 @@ def example_html(release: Release) -> str:
     )
     question = " ".join(shown.question(unit[0]).split())
     told = {"The question": question}
-    for each in release.slices[name].selection.systems:
-        if each.name in systems and isinstance(each, PromptSystem):
-            told[f"{each.name} is also told"] = each.text(release.workspace)
+    for system in release.slices[name].selection.systems:
+        if system.name in systems and isinstance(system, PromptSystem):
+            told[f"{system.name} is also told"] = system.text(release.workspace)
     told["What decides it"] = unit[0].fp_killer
     lines = (f"<p><strong>{escape(k)}:</strong> {_brief(v, 600)}</p>" for k, v in told.items() if v)
     body = shown.paths.hidden_in_data(f'{"".join(lines)}<div class="sides">{"".join(sides)}</div>')

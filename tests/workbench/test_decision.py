@@ -26,7 +26,9 @@ def release_with(more="", **systems):
         files = [f"{name}-{repeat}.jsonl" for repeat in range(len(runs))]
         for file, findings in zip(files, runs, strict=True):
             Path(file).write_text(json.dumps({"finding_id": "CVE-2099-1001", "findings": findings}))
-        tables.append(f'{{ name = "{name}", predictions = {json.dumps(files)} }}')
+        tables.append(
+            f'{{ name = "{name}", predictions = {json.dumps(files)}, per_model = false }}'
+        )
     lineup = f"naive = {tables[0]}\nmethods = [{', '.join(tables[1:])}]"
     Path("release.toml").write_text(f'label = "a"\nslices = "mine"\n{more}\n{lineup}')
 
