@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -33,6 +34,7 @@ from sota_bench.workbench.decision import is_own_audit, replaces_summary
 from sota_bench.workbench.layout import Executed, appendix_of
 
 _LABELING = EMBEDDED / "notebooks" / "05_labeling.ipynb"
+_LEADERBOARD = EMBEDDED / "notebooks" / "09_leaderboard.ipynb"
 _SUMMARY = EMBEDDED / "notebooks" / "00_summary.ipynb"
 _DECISION = "08_repositories.ipynb"
 #: The notebooks that run only for some tasks. All others run for every task.
@@ -55,6 +57,21 @@ _START = (
 )
 
 
+class _Connection(AsyncKernelClient):
+    """It stays open from one notebook to the next, since opening it takes a fifth of a second."""
+
+    _is_open = False
+
+    def start_channels(self, *args: Any, **options: Any) -> None:
+        if not self._is_open:
+            super().start_channels(*args, **options)
+
+    async def wait_for_ready(self, timeout: float | None = None) -> None:  # type: ignore[override]
+        if not self._is_open:
+            await super().wait_for_ready(timeout)
+            self._is_open = True
+
+
 class _Kernel(KernelManager):
     """Our own interpreter, whatever kernel a notebook was saved with or is installed as python3."""
 
@@ -65,15 +82,13 @@ class _Kernel(KernelManager):
         return KernelSpec(argv=[*launch, *options], language="python")
 
     def client(self, **options: Any) -> Any:
-        """The last notebook's connection is closed, which nbclient leaves to a kernel's owner."""
-        self.disconnect()
-        self._client = AsyncKernelClient(parent=self, connection_file=self.connection_file)
-        self._client.load_connection_file()
-        return self._client
+        return self.connection
 
-    def disconnect(self) -> None:
-        if client := vars(self).pop("_client", None):
-            client.stop_channels()
+    @cached_property
+    def connection(self) -> _Connection:
+        connection = _Connection(parent=self, connection_file=self.connection_file)
+        connection.load_connection_file()
+        return connection
 
 
 def _failure(notebook: Path, source: str, name: str, value: str) -> ValueError:
@@ -100,8 +115,6 @@ def _execute(notebook: Path, kernel: _Kernel, parameters: dict[str, Any]) -> Not
         raise _failure(notebook, error.source, error.ename, error.evalue) from None
     except Exception as error:
         raise ValueError(f"{notebook} could not be run: {error}") from None
-    finally:
-        kernel.disconnect()
     # papermill takes sys.exit() for a good end, though the cells after it never ran.
     for cell in executed.cells:
         for output in cell.get("outputs", ()):
@@ -150,6 +163,8 @@ def _slices_for(notebook: Path, release: Release) -> Sequence[str | None]:
         for name in dict.fromkeys([release.primary[0], *release.slices])
         if isinstance(release.slices[name].selection.task, _TASKS_OF.get(notebook.name, object))
     ]
+    if notebook == _LEADERBOARD:  # it has nothing to say of two systems
+        names = [name for name in names if len(release.slices[name].systems) > 2]
     cells = nbformat.read(notebook, as_version=4).cells
     given = (cell.source for cell in cells if "parameters" in cell.metadata.get("tags", ()))
     return names if re.search(r"(?m)^slice_name\b", "\n".join(given)) else [None] * bool(names)
@@ -184,6 +199,7 @@ class Kernels:
             cwd=str(self._workspace), env=os.environ | {MEASURED: str(self.measured)}
         )
         self._stack.callback(kernel.shutdown_kernel, now=True)
+        self._stack.callback(kernel.connection.stop_channels)
         self._stack.callback((in_turn := ThreadPoolExecutor(1)).shutdown, cancel_futures=True)
         return kernel, in_turn
 
