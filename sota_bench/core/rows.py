@@ -259,30 +259,33 @@ def _checked_column(name: str, column: Sequence[Any]) -> Iterable[Any]:
     return map(distinct.__getitem__, column)
 
 
+def _blank_field(name: str) -> Any:
+    if (blank := BLANK_ROW.get(name)) == []:
+        return field(default_factory=lambda: _NO_ITEMS, init=False)
+    return field(default=blank, init=False)
+
+
 @cache
-def _unfrozen(names: tuple[str, ...]) -> type:
-    return make_dataclass("Unfrozen", names, slots=True)
+def _unfrozen(names: tuple[str, ...], given: tuple[str, ...]) -> type:
+    """A class with these fields, which takes only the given ones and leaves the others blank."""
+    blank = [(name, Any, _blank_field(name)) for name in names if name not in given]
+    return make_dataclass("Unfrozen", [*given, *blank], slots=True)
 
 
-def _from_columns(kind: type[_Record], columns: Iterable[Iterable[Any]]) -> list[_Record]:
-    """Build rows or predictions from a column of checked values for each field.
+def _from_columns(kind: type[_Record], columns: Mapping[str, Iterable[Any]]) -> list[_Record]:
+    """Build rows or predictions from a column of checked values for each field that they set.
 
     A frozen dataclass is several times as slow to fill, so each object is frozen once it is filled.
     """
-    records: list[_Record] = list(map(_unfrozen(kind.__slots__), *columns))
+    records: list[_Record] = list(map(_unfrozen(kind.__slots__, tuple(columns)), *columns.values()))
     for record in records:
         record.__class__ = kind
     return records
 
 
-def _entries(columns: Mapping[str, Sequence[Any]], size: int) -> list[BenchEntry]:
-    def column(name: str) -> Iterable[Any]:
-        if name in columns:
-            return _checked_column(name, columns[name])
-        blank = BLANK_ROW.get(name)
-        return repeat(_NO_ITEMS if blank == [] else blank, size)
-
-    return _from_columns(BenchEntry, map(column, FIELD_TYPES))
+def _entries(columns: Mapping[str, Sequence[Any]]) -> list[BenchEntry]:
+    checked = {k: _checked_column(k, columns[k]) for k in FIELD_TYPES if k in columns}
+    return _from_columns(BenchEntry, checked)
 
 
 def entries_from_columns(
@@ -290,11 +293,11 @@ def entries_from_columns(
 ) -> list[BenchEntry]:
     """Check and build the rows on these lines. A field that has no column is left blank."""
     try:
-        return _entries(columns, len(numbers))
+        return _entries(columns)
     except ValueError:
         for at, number in enumerate(numbers):
             with on_line(number):
-                _entries({name: [column[at]] for name, column in columns.items()}, 1)
+                _entries({name: [column[at]] for name, column in columns.items()})
         raise
 
 
@@ -320,7 +323,7 @@ def _whole_entries(rows: Sequence[Any]) -> list[BenchEntry]:
         missing = ", ".join(sorted(REQUIRED_FIELDS - rows[0].keys()))
         raise ValueError(f"missing required field {missing}") from None
     optional = {name: [row.get(name) for row in rows] for name in present - REQUIRED_FIELDS}
-    return _entries({**dict(zip(REQUIRED_FIELDS, values, strict=True)), **optional}, len(rows))
+    return _entries({**dict(zip(REQUIRED_FIELDS, values, strict=True)), **optional})
 
 
 def validate_entry(d: dict[str, Any]) -> BenchEntry:
@@ -350,8 +353,8 @@ def numbered_entries(numbered: Iterable[tuple[int, Any]]) -> list[BenchEntry]:
 
 def with_row_ids(answers: Mapping[str, Prediction]) -> list[Prediction]:
     """Each row's prediction under that row's id. In the mapping, rows may share one object."""
-    others = (map(attrgetter(name), answers.values()) for name in Prediction.__slots__[1:])
-    return _from_columns(Prediction, [answers, *others])
+    columns = {name: map(attrgetter(name), answers.values()) for name in Prediction.__slots__}
+    return _from_columns(Prediction, {**columns, "finding_id": answers})
 
 
 def row_record(entry: BenchEntry, *, extra: bool = True) -> dict[str, Any]:

@@ -41,6 +41,12 @@ def _fixes(rows: Sequence[BenchEntry]) -> list[str | None]:
     return [min(linked[own[0]]) if own else None for own in commits]
 
 
+def _expects_grounds(row: BenchEntry) -> bool:
+    """Whether a right answer also has to name findings, decisions or evidence."""
+    has_others = row.expected_decisions or row.required_evidence
+    return row.expected_findings is not None or bool(has_others)
+
+
 def row_lines(rows: Sequence[BenchEntry]) -> pd.DataFrame:
     """A line for each row, as yet without an answer."""
     ordered, units = by_unit(rows)
@@ -49,6 +55,7 @@ def row_lines(rows: Sequence[BenchEntry]) -> pd.DataFrame:
     return lines.assign(
         group=lines["group"].where(lines["group"] != "", None),
         fix=objects(_fixes(ordered)),
+        expects_grounds=np.fromiter(map(_expects_grounds, ordered), bool),
         unit=units,
         row=objects(ordered),
     )
@@ -75,7 +82,9 @@ def with_events(lines: pd.DataFrame, events: Events) -> pd.DataFrame:
 
     An event that never happened gets no column, and counts as zero.
     """
-    columns = {EVENT_PREFIX + k: each.astype(float) for k, each in events.items() if each.any()}
+    columns = {
+        EVENT_PREFIX + k: each.astype(float, copy=False) for k, each in events.items() if each.any()
+    }
     counted = pd.DataFrame(columns, index=lines.index, copy=False)
     return pd.concat([lines.drop(columns=event_columns(lines)), counted], axis=1)
 

@@ -142,15 +142,6 @@ def _of_findings(said: _Verdicts) -> Iterator[tuple[int, dict[str, Any]]]:
         yield at, events
 
 
-def _expect_grounds(rows: "pd.Series[Any]") -> NDArray[np.bool_]:
-    """For each row, whether it expects grounds."""
-    expected = (
-        row.expected_findings is not None or row.expected_decisions or row.required_evidence
-        for row in rows.tolist()
-    )
-    return objects(expected).to_numpy(bool)
-
-
 def _overlap(kind: str, wanted: Iterable[str], given: Iterable[str] | None) -> dict[str, float]:
     wanted, given = set(wanted), set(given or ())
     return {
@@ -180,9 +171,9 @@ def _grounds_of_line(line: Any) -> dict[str, float]:
     return events | {"grounded": all(holds)}
 
 
-def _of_grounds(said: _Verdicts, has_key: Mask) -> Events:
+def _of_grounds(said: _Verdicts) -> Events:
     """For rows that also expect the findings, decisions or evidence behind the verdict."""
-    if not has_key.any():
+    if not (has_key := said.answers["expects_grounds"].to_numpy()).any():
         return {}
     lines = zip(np.flatnonzero(has_key).tolist(), said.answers[has_key].itertuples(), strict=True)
     events = events_by_line({at: _grounds_of_line(line) for at, line in lines}, len(has_key))
@@ -197,8 +188,7 @@ def verdict_events(answers: pd.DataFrame) -> Events:
         name = answers["finding_id"][is_patch].iloc[0]
         raise ValueError(f"the answer for {name} is a patch's; add :repair to the slice")
     of_findings = events_by_line(dict(_of_findings(said)), len(answers))
-    of_grounds = _of_grounds(said, _expect_grounds(answers["row"]))
-    return _of_rows(said) | _of_pairs(said) | _of_severities(said) | of_findings | of_grounds
+    return _of_rows(said) | _of_pairs(said) | _of_severities(said) | of_findings | _of_grounds(said)
 
 
 def _mean(*ways: Events) -> Events:
@@ -208,7 +198,6 @@ def _mean(*ways: Events) -> Events:
 def guessed(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """By name, the lines of each way of guessing, with the events that it is expected to earn."""
     blank = with_answers(rows, [{}])
-    has_key = _expect_grounds(blank["row"])
     is_second = blank["unit"].duplicated().to_numpy()
     is_first = np.append(is_second[1:], False)[: len(blank)]
 
@@ -219,7 +208,7 @@ def guessed(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
     def earned(answers: pd.DataFrame) -> Events:
         said = _Verdicts(answers)
-        return _of_rows(said) | _of_pairs(said) | _of_grounds(said, has_key)
+        return _of_rows(said) | _of_pairs(said) | _of_grounds(said)
 
     flag_all, flag_none = (labelled(np.full(len(blank), each)) for each in (True, False))
     both, neither = earned(flag_all), earned(flag_none)
