@@ -403,7 +403,7 @@ def test_prompts_never_change():
 
 
 def test_the_manual_lists_the_real_slices_repositories():
-    page = (ROOT / "docs" / "audit.md").read_text()
+    page = (ROOT / "docs" / "advisories.md").read_text()
     listed = re.findall(r"^\| (\S+/\S+) \| \w+ \| (\d+) \|", page, re.MULTILINE)
     assert {k: int(n) for k, n in listed} == Counter(
         r.repo for r in sb.load_slice("authz_history_v1")

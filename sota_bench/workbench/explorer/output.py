@@ -52,7 +52,7 @@ def rows_html(release: Release, slice_name: str | None = None) -> str:
 def show_rows(release: Release, slice_name: str | None = None) -> None:
     """Display a slice's rows, to filter them and to open one with each system's answer.
 
-    docs/rows.md says which rows a large slice shows, and what is left out.
+    docs/report.md says which rows a large slice shows, and what is left out.
 
     Args:
         release: A measured release.
