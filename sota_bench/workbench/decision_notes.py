@@ -68,7 +68,7 @@ def on_noise(release: Release, found: pd.DataFrame, pool: pd.DataFrame) -> Itera
     if reviewed := places["reviewed"].sum():
         by_model = places["by_model"].sum()
         yield (
-            f"The findings outside the known flaws point at {counted(len(places), 'place')}. "
+            f"The findings outside the known flaws point at {counted(len(places), 'location')}. "
             f"A review without the systems' names has decided {reviewed} of them, drawn at random, "
             f"and confirmed {(places['real'] == 1).sum()} as flaws."
             + f" A model gave {by_model} of these labels."
@@ -82,7 +82,7 @@ def on_noise(release: Release, found: pd.DataFrame, pool: pd.DataFrame) -> Itera
     name, is_finished = release.primary[0], reviewed and places["reviewed"].all()
     if pool["in_key"].any() and not places["reviewed"].all():
         yield (
-            "Some findings turned out to be known flaws seen from another place. Those that nobody "
+            "Some findings turned out to be known flaws seen from another location. Those that nobody "
             "has reviewed may hold more of these, which would raise a system's recall."
         )
     can_review = not (is_finished or release.slices[name].selection.everything.is_derived)
@@ -114,6 +114,9 @@ def on_limits(release: Release, cap: int) -> Iterator[str]:
         f"It rests on {counted(len(flaws), 'known flaw')} in {where}. It says nothing of {other}, "
         "of other classes of flaw, or of a tool's other settings."
     )
+    if left_out := result.selection.left_out:
+        counts = "; ".join(f"{count} {why}" for why, count in left_out.items())
+        yield f"These rows are left out: {counts}."
     yield (
         "Known flaws are those that somebody noticed. A tool that helped to find them, or has "
         "learnt from their fixes, looks better here than it is. One that already stops flaws "
@@ -124,7 +127,7 @@ def on_limits(release: Release, cap: int) -> Iterator[str]:
         "later ones, and their precision is not known."
     )
     yield (
-        "A finding counts if it has the place and the class of a flaw. Nobody checked whether its "
+        "A finding counts if it has the location and the class of a flaw. Nobody checked whether its "
         "explanation is right, or would have led to a fix."
     )
     if unclassed := sum(not (row.cwe or flaw_class(row.vertical).roots) for row in flaws):

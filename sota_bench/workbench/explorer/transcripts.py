@@ -51,7 +51,7 @@ def _session(file: Path) -> str:
                 # Half an event is no JSON, so the cuts are at the ends of lines.
                 parts = [start.rsplit(b"\n", 1)[0], "[…]".encode(), end.split(b"\n", 1)[-1]]
     except OSError:
-        return "Its transcript is no longer beside the journal."
+        return "Its transcript is no longer in the folder of the journal."
     lines = b"\n".join(parts).decode(errors="replace").split("\n")
     return shortened("\n".join(filter(None, map(_readable, lines))), _LONGEST_SESSION)
 
