@@ -82,8 +82,8 @@ def on_noise(release: Release, found: pd.DataFrame, pool: pd.DataFrame) -> Itera
     name, is_finished = release.primary[0], reviewed and places["reviewed"].all()
     if pool["in_key"].any() and not places["reviewed"].all():
         yield (
-            "Some findings turned out to be known flaws seen from another location. Those that nobody "
-            "has reviewed may hold more of these, which would raise a system's recall."
+            "Some findings turned out to be known flaws seen from another location. Those that "
+            "nobody has reviewed may hold more of these, which would raise a system's recall."
         )
     can_review = not (is_finished or release.slices[name].selection.everything.is_derived)
     if can_review and (found["low"] < found["high"]).any():
@@ -127,8 +127,8 @@ def on_limits(release: Release, cap: int) -> Iterator[str]:
         "later ones, and their precision is not known."
     )
     yield (
-        "A finding counts if it has the location and the class of a flaw. Nobody checked whether its "
-        "explanation is right, or would have led to a fix."
+        "A finding counts if it has the location and the class of a flaw. Nobody checked whether "
+        "its explanation is right, or would have led to a fix."
     )
     if unclassed := sum(not (row.cwe or flaw_class(row.vertical).roots) for row in flaws):
         yield f"No class is known for {unclassed} of the flaws, so any finding there counts."

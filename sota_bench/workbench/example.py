@@ -1,12 +1,13 @@
 """One flaw beside its fix, with the question and each system's answer, for a report's opening."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from html import escape
 from pathlib import Path
 from textwrap import dedent
 from typing import NamedTuple
 
+from sota_bench.core.capabilities import ListsFlaws
 from sota_bench.core.rows import BenchEntry
 from sota_bench.release.results import Release
 from sota_bench.source.places import Place, places_of
@@ -38,28 +39,39 @@ def _alone(flaw: Place, excerpt: Excerpt) -> _Passage:
     return _Passage(flaw.path, [(line, flaw.first <= n <= flaw.last) for n, line in near])
 
 
-def _hunk(path: str, before: Excerpt, after: Excerpt, near: int) -> list[_Passage]:
-    """Both sides of the change that is nearest to a line, or nothing if the file is the same."""
+def _hunks(path: str, before: Excerpt, after: Excerpt) -> Iterator[tuple[Place, list[_Passage]]]:
+    """Each change of a file: where it lies in the flawed version, and its two sides."""
     old, new = split_lines(before.text), split_lines(after.text)
-    hunks = SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT)
-    hunk = min(hunks, key=lambda each: abs(before.first_line + each[0][2] - near), default=[])
-    sides = (
-        [(line, kind != "equal") for kind, start, end, _, _ in hunk for line in old[start:end]],
-        [(line, kind != "equal") for kind, _, _, start, end in hunk for line in new[start:end]],
-    )
-    return [_Passage(path, lines) for lines in sides] if hunk else []
+    for hunk in SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT):
+        sides = (
+            [(line, kind != "equal") for kind, start, end, _, _ in hunk for line in old[start:end]],
+            [(line, kind != "equal") for kind, _, _, start, end in hunk for line in new[start:end]],
+        )
+        changed = [before.first_line + at for op in hunk if op[0] != "equal" for at in op[1:3]]
+        yield Place(path, changed[0], changed[-1]), [_Passage(path, lines) for lines in sides]
 
 
-def _passages(rows: Sequence[BenchEntry], trees: list[dict[str, Excerpt]]) -> list[_Passage]:
-    """One for each row, or none if there is no code to show."""
-    flaws = {place.path: place for place in reversed(places_of(rows[0]))}
-    for path, excerpt in trees[0].items():
-        flaw = flaws.get(path, Place(path, 1, 0))
-        if len(rows) == 1:
-            return [_alone(flaw, excerpt)]
-        if found := _hunk(path, excerpt, trees[1].get(path, Excerpt("")), flaw.first):
-            return found
-    return []
+def _passages(
+    rows: Sequence[BenchEntry], trees: list[dict[str, Excerpt]], has_other_flaws: bool
+) -> list[_Passage]:
+    """One for each row, or none if there is no code to show.
+
+    Twins are shown at a change within the flaw's locations. Failing that, any change will do,
+    unless it could be the fix of another flaw.
+    """
+    flaw = [place for place in places_of(rows[0]) if place.path in trees[0]]
+    if len(rows) == 1:
+        return [_alone(place, trees[0][place.path]) for place in flaw[:1]]
+    hunks = [
+        hunk
+        for path, excerpt in trees[0].items()
+        if excerpt.has_changes
+        for hunk in _hunks(path, excerpt, trees[1].get(path, Excerpt("")))
+    ]
+    for at, sides in hunks:
+        if any(p.path == at.path and p.first <= at.last and at.first <= p.last for p in flaw):
+            return sides
+    return hunks[0][1] if hunks and not has_other_flaws else []
 
 
 def _candidates(release: Release) -> list[list[BenchEntry]]:
@@ -105,7 +117,8 @@ def example_html(release: Release) -> str:
     """The shortest such example, from the first run. It is empty if the page may show no code."""
     name, method = release.primary
     shown = Rows(release, name, units := list(map(tuple, _candidates(release))))
-    found = [(each, unit) for unit in units if (each := _passages(unit, shown.code(unit)))]
+    is_audit = isinstance(release.slices[name].selection.task, ListsFlaws)
+    found = [(x, unit) for unit in units if (x := _passages(unit, shown.code(unit), is_audit))]
     if not found:
         return ""
     passages, unit = min(found, key=lambda each: sum(side.size for side in each[0]))

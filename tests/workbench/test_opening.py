@@ -1,6 +1,7 @@
 """The opening of a report: its example, its ranking, and its marks for chance."""
 
 import csv
+import html
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ from made import always, release_file, right_on, sourced, twins, write_jsonl
 
 from sota_bench.release import open_release
 from sota_bench.release.summary import summary
+from sota_bench.source.places import places_of
 from sota_bench.workbench import charts, exports, overview
 from sota_bench.workbench.example import example_html
 
@@ -101,3 +103,17 @@ def test_the_example_shows_what_a_prompt_adds_and_the_words_of_a_models_findings
     assert "Is there a security flaw" in shown
     assert "careful is also told:</strong> Trace &lt;the caller&gt;." in shown
     assert "“No check.”" in shown and "cvss_vector" not in shown
+
+
+@pytest.mark.slow
+def test_in_a_tree_of_several_flaws_the_example_shows_the_fix_of_its_own():
+    release = open_release().only("authz_audit_v1")
+    shown = html.unescape(example_html(release))
+    rows = release.slices["authz_audit_v1"].selection.rows
+    [flaw] = (row for row in rows if row.ground_truth == "vuln" and row.fp_killer in shown)
+    own = "".join(
+        "".join(flaw.source[path].split("\n")[first - 1 : last])
+        for path, first, last in places_of(flaw)
+    )
+    flawed_lines = re.findall(r"<(?:mark|span)>(.*?)</", shown.split("With the fix")[0])
+    assert flawed_lines[len(flawed_lines) // 2].strip() in own
