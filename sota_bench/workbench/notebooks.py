@@ -66,7 +66,7 @@ class _Connection(AsyncKernelClient):
         if not self._is_open:
             super().start_channels(*args, **options)
 
-    async def wait_for_ready(self, timeout: float | None = None) -> None:  # type: ignore[override]
+    async def wait_for_ready(self, timeout: float | None = None) -> None:
         if not self._is_open:
             await super().wait_for_ready(timeout)
             self._is_open = True
