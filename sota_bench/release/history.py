@@ -1,6 +1,5 @@
 """Making and storing a release's pins, and the graded answers that are kept with them."""
 
-import datetime
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -65,7 +64,7 @@ def _graded_copies(answered: Answered) -> dict[str, str]:
     return _COPIES[answered]
 
 
-def _pin(result: SliceResult, settings: ReleaseFile, is_primary: bool) -> DeltaResult:
+def _pin(result: SliceResult, settings: ReleaseFile, is_primary: bool, now: str) -> DeltaResult:
     [(method, comparison)], selection = result.comparisons.items(), result.selection
     registration, kinds = selection.slice.registration, {s.name: s.kind for s in selection.systems}
     names = dict(zip(ROLES, (result.naive, method), strict=True))
@@ -73,7 +72,7 @@ def _pin(result: SliceResult, settings: ReleaseFile, is_primary: bool) -> DeltaR
     details |= {
         "date": "" if settings.sequence else settings.date.isoformat(),
         **settings.model_dump(include=set(_ONLY_IF_SET), exclude_defaults=True),
-        "pinned_at": datetime.datetime.now(datetime.UTC).isoformat(),
+        "pinned_at": now,
         "model": settings.model,
         "model_cutoff": settings.model_cutoff and settings.model_cutoff.isoformat(),
         "is_primary": is_primary,
@@ -134,10 +133,10 @@ def _essentials(pin: DeltaResult, with_date: bool) -> list[Any]:
 
 
 def pin_for(
-    result: SliceResult, settings: ReleaseFile, stored: Pins, *, is_primary: bool
+    result: SliceResult, settings: ReleaseFile, stored: Pins, now: str, *, is_primary: bool
 ) -> tuple[str, DeltaResult]:
     """The path and pin of a result with one method: a stored pin that equals it, or a revision."""
-    pin = _pin(result, settings, is_primary)
+    pin = _pin(result, settings, is_primary, now)
     own = {
         name: each
         for name, each in last_revisions(stored).items()

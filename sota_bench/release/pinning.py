@@ -1,5 +1,6 @@
 """Each model's own pins and movements, as a release file for that model alone would give them."""
 
+import datetime
 import math
 from dataclasses import replace
 from pathlib import Path
@@ -114,10 +115,11 @@ def pins_and_movements(
 ) -> tuple[Pins, list[Movement]]:
     """`stored` are all earlier pins, and `shown` those from which a movement is taken."""
     pins, parts = Pins(), dict[tuple[str, str], tuple[str, SliceResult]]()
+    now = datetime.datetime.now(datetime.UTC).isoformat()  # which tells the pins of one release
     for name, result in results.items():
         for method in result.comparisons:
             own, alone = settings.of_system(method), _alone(result, method, settings)
-            path, pin = pin_for(alone, own, stored, is_primary=(name, method) == primary)
+            path, pin = pin_for(alone, own, stored, now, is_primary=(name, method) == primary)
             pins[path], parts[name, method] = pin, (path, alone)
     of_release = {(pins[k].model_label, *series(pins[k])): alone for k, alone in parts.values()}
     others = {k: p for k, p in shown.items() if (p.model_label, *series(p)) not in of_release}

@@ -176,11 +176,6 @@ class Release(Tabular):
         selections = (each.selection for each in self.slices.values())
         return any(may_use_a_model(each, self.settings, self.workspace) for each in selections)
 
-    @property
-    def is_snapshot(self) -> bool:
-        """Whether it holds several models that have no order in time, and so form no series."""
-        return self.settings.has_several_models and not self.movements
-
     def only(self, slice_name: str | None = None, systems: Collection[str] = ()) -> "Release":
         """This release as if it had one slice, by default the primary one. No verdict changes.
 

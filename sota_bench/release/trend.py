@@ -6,6 +6,7 @@ from sota_bench.storage.pins import (
     DeltaResult,
     basis,
     facts,
+    follow_in_time,
     is_rule_based,
     last_revisions,
     order,
@@ -46,7 +47,7 @@ def trend(release: Release) -> str | None:
     known, pins = facts(own), last_revisions(release.history).values()
     metric = known["primary_metric"]
     alike = (pin for pin in pins if _kind(pin) == _kind(own) and metric in facts(pin)["interval"])
-    if len(found := sorted(alike, key=order)) < 2 or release.is_snapshot:
+    if not follow_in_time(found := sorted(alike, key=order)):
         return None
     first, last = found[0], found[-1]
     old, new = first.naive_metrics[metric], last.naive_metrics[metric]

@@ -3,7 +3,7 @@
 import json
 import math
 import operator
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -167,6 +167,13 @@ def order(pin: DeltaResult) -> tuple[str, int, str]:
 
 def series(pin: DeltaResult) -> tuple[str, str]:
     return pin.dataset_fingerprint, facts(pin)["method"]
+
+
+def follow_in_time(pins: Iterable[DeltaResult]) -> bool:
+    """False for a single pin, and for the models of one release that have no order."""
+    known = list(map(facts, pins))
+    keys = ("pinned_at", "date", "sequence")
+    return any(len({each[key] for each in known if each.get(key)}) > 1 for key in keys)
 
 
 def basis(pin: DeltaResult) -> str:

@@ -4,6 +4,7 @@ import altair as alt
 import pandas as pd
 
 from sota_bench.release.results import Release
+from sota_bench.storage.pins import follow_in_time
 from sota_bench.workbench import charts, palette
 from sota_bench.workbench.charts import Chart
 
@@ -24,8 +25,13 @@ def series(history: pd.DataFrame, release: Release) -> pd.DataFrame:
     The new column `against` names the system that a method is compared with.
     """
     lines = history[~history["marks"].str.contains("revised since")].dropna(subset="delta")
-    if release.is_snapshot:
-        lines = lines[~lines["slice"].isin(release.slices)]
+    all_pins = release.history.values()
+    timeless = [
+        name
+        for name in lines["slice"].unique()
+        if not follow_in_time(pin for pin in all_pins if pin.dataset_fingerprint == name)
+    ]
+    lines = lines[~lines["slice"].isin(timeless)]
     is_rules = lines["marks"].str.contains("reference detectors")
     usual = is_rules.map({True: "rule-based baseline", False: _PLAIN_CALL})
     lines = lines.assign(against=lines["fixed_reference"].astype(object).fillna(usual))

@@ -42,12 +42,12 @@ def test_the_committed_pins_are_these_results(releases):
 
 def test_the_history_keeps_fixed_references_apart_and_shows_a_sign_that_flips(releases):
     pins = {name: pin for each in releases.values() for name, pin in each.pins.items()}
-    history = frames.history(replace(releases["realvuln-glm-5"], history=pins))
+    history = frames.history(release := replace(releases["realvuln-glm-5"], history=pins))
     assert history["date"].isna().all()
     assert all("RealVuln" in credit for credit in history["credit"])
     [flipped] = history[history["marks"].str.contains("sign depends")].itertuples()
     assert flipped.answered_only < -0.07 < 0 < flipped.delta
-    assert set(over_releases.series(history, releases["realvuln-glm-5"])["against"]) == {"semgrep"}
+    assert set(over_releases.series(history, release)["against"]) == {"semgrep"}
 
 
 @pytest.mark.slow

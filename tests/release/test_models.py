@@ -14,7 +14,7 @@ from sota_bench.release.summary import summary
 from sota_bench.release.trend import trend
 from sota_bench.review import Review, Reviewer, open_reviews
 from sota_bench.storage.pins import facts
-from sota_bench.workbench import frames, rankings
+from sota_bench.workbench import frames, over_releases, rankings
 
 #: How many of 40 pairs each gets right.
 RIGHT = {"old/naive": 4, "old/agent": 24, "new/naive": 20, "new/agent": 22, "tool": 10}
@@ -103,7 +103,8 @@ def test_a_models_pin_is_that_of_a_file_for_it_alone(recorded):
 def test_a_delta_moves_from_an_earlier_model_and_not_from_one_listed_earlier(recorded):
     for unordered in (BOTH, 'models = ["old", { name = "new", sequence = 2 }]'):
         assert open_release(recorded(unordered)).movements == []
-        assert trend(open_release(recorded(unordered))) is None
+        assert trend(release := open_release(recorded(unordered))) is None
+        assert over_releases.series(frames.history(release), release).empty
     file = recorded('models = [{ name = "new", sequence = 2 }, { name = "old", sequence = 1 }]')
     assert trend(open_release(file)).startswith("Over 2 releases, from old to new, the plain call")
     history.store(release := open_release(file))
