@@ -41,9 +41,16 @@ def _change(before: str, after: str, rose: bool) -> str:
     return f"{'rose' if rose else 'fell'} from {before} to {after}"
 
 
+def _primary_pin(release: Release) -> DeltaResult:
+    """A pin's own `is_primary` cannot tell, since a stored pin is reused as it was written."""
+    (name, method), settings = release.primary, release.settings
+    wanted = settings.of_system(method).label, name, settings.own_name(method)
+    return next(pin for pin in release.pins.values() if (pin.model_label, *series(pin)) == wanted)
+
+
 def trend(release: Release) -> str | None:
     """The primary method's first and last result, or None unless it has two."""
-    [own, *_] = (pin for pin in release.pins.values() if facts(pin).get("is_primary"))
+    own = _primary_pin(release)
     known, pins = facts(own), last_revisions(release.history).values()
     metric = known["primary_metric"]
     alike = (pin for pin in pins if _kind(pin) == _kind(own) and metric in facts(pin)["interval"])

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from made import release_file, right_on, twins
+from made import release_file, right_on, twins, write_jsonl
 
 from sota_bench.release import history, open_release
 from sota_bench.release.summary import summary
@@ -83,6 +83,27 @@ def test_the_opening_and_the_index_say_what_became_of_the_gain():
     )
     assert overview.opening(last)[-1] == summary(last)["trend"] == sentence
     assert sentence in Path("reports/index.html").read_text()
+
+
+@pytest.mark.parametrize("listed_later", [("b", "a"), ("b",)])
+def test_the_trend_follows_the_primary_method_when_stored_pins_are_reused(listed_later):
+    def opened(label, date, methods):
+        lines = [f'label = "{label}"', f"date = {date}", 'slices = ["mine.jsonl"]']
+        lines += ["[naive]", 'name = "naive"', 'predictions = "naive.jsonl"']
+        for name in methods:
+            lines += ["[[methods]]", f'name = "{name}"', f'predictions = "{name}.jsonl"']
+        Path("release.toml").write_text("\n".join(lines))
+        return open_release("release.toml")
+
+    write_jsonl(Path("mine.jsonl"), ROWS)
+    for name, right in (("naive", 0), ("a", 18), ("b", 20)):
+        write_jsonl(Path(f"{name}.jsonl"), right_on(ROWS, range(right)))
+    history.store(opened("one", "2026-01-05", ("a", "b")))
+    history.store(stored := opened("two", "2026-05-05", ("a", "b")))
+    later = opened("two", "2026-05-05", listed_later)
+    assert later.pins.keys() <= stored.pins.keys()
+    assert "the gain of b stayed at +100.0 points" in summary(later)["trend"]
+    assert "the gain of b stayed at" in summary(stored.only(systems=["b"]))["trend"]
 
 
 def test_the_chart_has_both_scores_and_marks_where_the_rows_changed():
