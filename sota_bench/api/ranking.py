@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from sota_bench.api.measuring import Predictions, Rows, Study, is_table
-from sota_bench.formats.predictions import Repos, short_names
+from sota_bench.formats.predictions import Repos
+from sota_bench.formats.run_folder import short_names
 from sota_bench.measure.ranking import Leaderboard, check_rankable, rank
 from sota_bench.slices.columns import Columns
 from sota_bench.storage.files import StrPath

@@ -60,7 +60,7 @@ def compare(
 def _comparison_lines(
     found: "Comparison", rows: "Slice", files: list[str], why: list[str]
 ) -> list[str]:
-    from sota_bench.formats.predictions import short_names
+    from sota_bench.formats.run_folder import short_names
     from sota_bench.measure import wording
     from sota_bench.measure.comparison import Chance
     from sota_bench.text.display import cell_text

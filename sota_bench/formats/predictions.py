@@ -29,7 +29,7 @@ from sota_bench.formats.code_columns import SIDES
 from sota_bench.formats.exchange_key import KEY_FILE, KEYED_ID, stored_key
 from sota_bench.formats.inspect_log import MANIFESTS, is_inspect_log, read_logs
 from sota_bench.formats.positions import matched
-from sota_bench.formats.run_folder import SUFFIXES, in_order, repeats_in, run_files
+from sota_bench.formats.run_folder import in_order, repeats_in, run_files
 from sota_bench.formats.scanner_files import scanner_runs
 from sota_bench.formats.scanner_output import is_sarif, is_scanner_json
 from sota_bench.formats.slices import Slice
@@ -310,20 +310,6 @@ def _listed(source: Table, dataset: Sequence[BenchEntry], workspace: Path) -> li
         if isinstance(task_for(dataset), Classifies) and not layout.has("score"):
             _warn_of_confidence(layout)
         return [_run(each, dataset, workspace) for each in _repeats(layout)]
-
-
-def short_names(paths: Sequence[StrPath]) -> list[str]:
-    """A name for the system of each file or folder: the shortest unique part of its path."""
-    whole = [Path(os.path.abspath(path)) for path in paths]
-    bare = [path.with_suffix("") if path.suffix.lower() in SUFFIXES else path for path in whole]
-    depths = range(1, max((len(path.parts) for path in whole), default=0))
-    choices = chain(
-        (["".join(path.parts[-at : -at + 1 or None]) for path in bare] for at in depths),
-        [[path.name for path in whole]],
-        (["/".join(path.parts[-at:]) for path in each] for each in (bare, whole) for at in depths),
-    )
-    numbered = [f"{path.name} ({number})" for number, path in enumerate(bare, 1)]
-    return next((names for names in choices if len(set(names) - {"", "/"}) == len(paths)), numbered)
 
 
 def _is_table_file(path: Path) -> bool:

@@ -1,8 +1,12 @@
-"""Which files of a folder are repeats of one system. Each that is not is named in a warning."""
+"""How files stand for a system: its name, and which files of its folder are repeats.
 
+A file that is no repeat is named in a warning.
+"""
+
+import os
 import re
 import warnings
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
@@ -11,6 +15,7 @@ from sota_bench.formats.tables import is_parquet
 from sota_bench.replies.predictions import RecordedRun
 from sota_bench.runs.failures import cause_of
 from sota_bench.runs.journal import Entry
+from sota_bench.storage.files import StrPath
 
 SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".xlsx", ".parquet", ".pq", ".eval", ".sarif")
 #: A run is a repeat above the first share of the fullest run's rows, and gets a warning below
@@ -31,6 +36,20 @@ def skip(what: Path | str, why: str) -> None:
 def in_order(name: str) -> str:
     """A key for sorting, by which run 2 comes before run 10."""
     return re.sub(r"\d+", lambda number: number[0].zfill(9), name)
+
+
+def short_names(paths: Sequence[StrPath]) -> list[str]:
+    """A name for the system of each file or folder: the shortest unique part of its path."""
+    whole = [Path(os.path.abspath(path)) for path in paths]
+    bare = [path.with_suffix("") if path.suffix.lower() in SUFFIXES else path for path in whole]
+    depths = range(1, max((len(path.parts) for path in whole), default=0))
+    choices = chain(
+        (["".join(path.parts[-at : -at + 1 or None]) for path in bare] for at in depths),
+        [[path.name for path in whole]],
+        (["/".join(path.parts[-at:]) for path in each] for each in (bare, whole) for at in depths),
+    )
+    numbered = [f"{path.name} ({number})" for number, path in enumerate(bare, 1)]
+    return next((names for names in choices if len(set(names) - {"", "/"}) == len(paths)), numbered)
 
 
 def run_files(path: Path) -> list[Path]:

@@ -19,7 +19,7 @@ from sota_bench.corpus.protocol import validate
 from sota_bench.exchange import emit
 from sota_bench.findings import Finding
 from sota_bench.formats import read_predictions
-from sota_bench.formats.predictions import short_names
+from sota_bench.formats.run_folder import short_names
 from sota_bench.gate import gate
 from sota_bench.loop import fingerprint_dataset
 from sota_bench.review import Review, Reviewer, export_sheet
