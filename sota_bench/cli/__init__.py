@@ -98,9 +98,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Imports, rows and syntax trees leave little garbage, and looking for it takes a third longer.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    if isinstance(
-        sys.stdout, io.TextIOWrapper
-    ):  # a file's name may not fit the terminal's encoding
+    # A file's name may not fit the terminal's encoding.
+    if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     arguments = list(sys.argv[1:] if argv is None else argv)
     # Calling `app` would exit with 2 on a usage error, and 2 is kept for a violated gate.

@@ -113,9 +113,13 @@ def pins_and_movements(
     shown: Pins,
     workspace: Path,
 ) -> tuple[Pins, list[Movement]]:
-    """`stored` are all earlier pins, and `shown` those from which a movement is taken."""
+    """The release's pins, and how far each gain has moved since the result before it.
+
+    `stored` are all earlier pins. A movement is measured only from those in `shown`.
+    """
     pins, parts = Pins(), dict[tuple[str, str], tuple[str, SliceResult]]()
-    now = datetime.datetime.now(datetime.UTC).isoformat()  # which tells the pins of one release
+    # The new pins share one time, which is how `follow_in_time` knows that they are one release.
+    now = datetime.datetime.now(datetime.UTC).isoformat()
     for name, result in results.items():
         for method in result.comparisons:
             own, alone = settings.of_system(method), _alone(result, method, settings)

@@ -170,7 +170,10 @@ def series(pin: DeltaResult) -> tuple[str, str]:
 
 
 def follow_in_time(pins: Iterable[DeltaResult]) -> bool:
-    """False for a single pin, and for the models of one release that have no order."""
+    """Whether the pins form a series over time.
+
+    One pin does not. Nor do the models of one release, unless they have dates or sequence numbers.
+    """
     known = list(map(facts, pins))
     keys = ("pinned_at", "date", "sequence")
     return any(len({each[key] for each in known if each.get(key)}) > 1 for key in keys)
