@@ -110,6 +110,11 @@ class SliceResult:
         return self.ranked_by(self.primary_metric)
 
     @property
+    def is_ranked(self) -> bool:
+        """Whether the slice gets a leaderboard. For two systems, their comparison says it all."""
+        return len(self.systems) > 2
+
+    @property
     def has_many_systems(self) -> bool:
         """Whether the ranking says more than the primary comparison does."""
         return len(self.systems) >= _MANY_SYSTEMS

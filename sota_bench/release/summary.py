@@ -47,7 +47,7 @@ def _slice_summary(result: SliceResult) -> dict[str, Any]:
             | {"blocked_connections": sum(each.origin.blocked.values())}
             for name, each in result.systems.items()
         },
-        "leaderboard": result.leaderboard.to_dict() if len(result.systems) > 2 else None,
+        "leaderboard": result.leaderboard.to_dict() if result.is_ranked else None,
         "floors": {name: scores.mean for name, scores in result.floors.items()},
         "comparisons": {name: each.to_dict() for name, each in result.comparisons.items()},
     }

@@ -1,4 +1,7 @@
-"""All systems' findings outside an audit's key, as one row to review for each place."""
+"""The findings that match no known flaw of an audit, pooled over all systems for review.
+
+Findings in the same function or block become one row. The "key" is the audit's list of known flaws.
+"""
 
 import re
 import warnings
@@ -40,8 +43,7 @@ def _answers(system: BaseSystem, selection: Selection, work: Work) -> list[dict[
     with importing_from(work.workspace), warnings.catch_warnings(action="ignore"):
         if isinstance(system, RecordedSystem):
             return system.recorded(selection.everything, work.setup(selection, system))
-        runs = (run for run in work.runs(selection) if run.system.name == work.run_as(system))
-        return [run.answers(run.job.read()) for run in runs]
+        return [run.answers(run.job.read()) for run in work.repeats(system, selection)]
 
 
 def _before_review(rows: Sequence[BenchEntry]) -> list[BenchEntry]:
@@ -103,7 +105,7 @@ def _without_names(text: str, systems: Sequence[BaseSystem]) -> str:
 def _row(
     tree: BenchEntry, place: Place, found: Sequence[Finding], systems: Sequence[BaseSystem]
 ) -> BenchEntry:
-    """Nothing in it says which system found it: no name, no rule's id, and no order."""
+    """The row that a reviewer sees. It does not reveal which system reported the findings."""
     said = sorted({(each.line, _without_names(each.message, systems)) for each in found})
     return sparse_row(
         **{name: getattr(tree, name) for name in ("task", "vertical", "repo", "commit_sha")},

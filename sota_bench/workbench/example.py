@@ -69,7 +69,7 @@ def _passages(
         for hunk in _hunks(path, excerpt, trees[1].get(path, Excerpt("")))
     ]
     for at, sides in hunks:
-        if any(p.path == at.path and p.first <= at.last and at.first <= p.last for p in flaw):
+        if any(map(at.overlaps, flaw)):
             return sides
     return hunks[0][1] if hunks and not has_other_flaws else []
 

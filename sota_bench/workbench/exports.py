@@ -84,7 +84,7 @@ def _rankings(release: Release) -> pd.DataFrame:
     return pd.DataFrame(
         {"slice": name, "metric": metric_title(result.primary_metric), **standing}
         for name, result in release.slices.items()
-        if len(result.systems) > 2
+        if result.is_ranked
         for standing in result.leaderboard._records()
     )
 

@@ -164,7 +164,7 @@ def _slices_for(notebook: Path, release: Release) -> Sequence[str | None]:
         if isinstance(release.slices[name].selection.task, _TASKS_OF.get(notebook.name, object))
     ]
     if notebook == _LEADERBOARD:  # it has nothing to say of two systems
-        names = [name for name in names if len(release.slices[name].systems) > 2]
+        names = [name for name in names if release.slices[name].is_ranked]
     cells = nbformat.read(notebook, as_version=4).cells
     given = (cell.source for cell in cells if "parameters" in cell.metadata.get("tags", ()))
     return names if re.search(r"(?m)^slice_name\b", "\n".join(given)) else [None] * bool(names)
