@@ -107,10 +107,14 @@ def slice_at(dataset: StrPath, workspace: Path = Path()) -> Path | None:
     return find_slice(dataset, workspace).path if is_slice else None
 
 
+def is_shipped(path: Path) -> bool:
+    """Whether a slice's file comes with the package."""
+    return path.resolve().parent == EMBEDDED.resolve() / "datasets"
+
+
 def is_installed(path: Path, workspace: Path) -> bool:
     """Whether a slice's file is ours, and not this workspace's to change."""
-    ours = EMBEDDED.resolve()
-    return path.resolve().parent == ours / "datasets" and workspace.resolve() != ours
+    return is_shipped(path) and workspace.resolve() != EMBEDDED.resolve()
 
 
 def app_folder(name: str, beside: Path) -> Path:

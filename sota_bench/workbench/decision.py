@@ -12,7 +12,7 @@ from sota_bench.measure import noise
 from sota_bench.release.costs import cost_per_flaw
 from sota_bench.release.results import Release
 from sota_bench.review.unmatched import UnmatchedReview, decisions_folder
-from sota_bench.storage.registry import is_installed
+from sota_bench.storage.registry import is_shipped
 from sota_bench.tasks.audit.task import AuditTask
 
 #: Chooses the lines of the table of answers that are about a flaw that counts.
@@ -22,8 +22,7 @@ FLAWS = "headline and ground_truth == 'vuln'"
 def is_own_audit(release: Release) -> bool:
     """Whether the slice is an audit that the user has made. The page then opens the report."""
     selection = release.slices[release.primary[0]].selection
-    is_ours = is_installed(selection.slice.path, release.workspace)
-    return isinstance(selection.task, AuditTask) and not is_ours
+    return isinstance(selection.task, AuditTask) and not is_shipped(selection.slice.path)
 
 
 def replaces_summary(release: Release) -> bool:

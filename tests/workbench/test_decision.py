@@ -1,6 +1,7 @@
 """The page for choosing a system, from a release's runs and their review."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from sota_bench.formats.history import import_history
 from sota_bench.release import open_release, run_systems
 from sota_bench.release.sentences import headline
 from sota_bench.review import Review, Reviewer, open_reviews
+from sota_bench.storage.layout import EMBEDDED
 from sota_bench.workbench import decision, decision_notes, repositories
 
 ADA, NAMES = Reviewer("ada"), [f"thing{number}" for number in range(40)]
@@ -60,6 +62,16 @@ def measured():
     release = open_release("release.toml")
     found = decision.precision(release, pool := decision.pool(release))
     return found, " ".join(decision_notes.on_noise(release, found, pool))
+
+
+def test_a_shipped_audit_is_not_the_users_own_even_in_a_clone():
+    release_with(tool=[at(0)], quiet=[[]])
+    confirm()
+    assert decision.is_own_audit(open_release("release.toml"))
+    sample_release = open_release(EMBEDDED / "release.toml", workspace=Path())
+    for workspace in (Path(), EMBEDDED):
+        release = replace(sample_release, workspace=workspace)
+        assert release.primary[0] == "authz_audit_v1" and not decision.is_own_audit(release)
 
 
 def test_findings_past_the_cap_are_neither_drawn_nor_counted():
