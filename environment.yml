@@ -19,7 +19,6 @@ dependencies:
   - jupyter_client>=8.6
   - jupyterlab>=4.2
   - libcst>=1.4
-  - matplotlib-base>=3.9
   - nbconvert-core>=7.16.5
   - nbformat>=5.10
   - numpy>=1.26

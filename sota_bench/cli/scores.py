@@ -50,7 +50,7 @@ def compare(
             f"The registered metric is {rows.primary_metric}, so this one is chosen after the fact."
         )
     if figure:
-        from sota_bench.workbench.figures import write_forest  # Matplotlib takes a second
+        from sota_bench.workbench.figures import write_forest  # Altair takes a second
 
         write_forest(found, Path(figure))
         lines.append(f"Wrote {figure}.")

@@ -17,7 +17,7 @@ SUMMARY_VERSION = 1
 
 
 def versions() -> dict[str, str]:
-    packages = ("altair", "cvss", "matplotlib", "pandas", "papermill", "scikit-learn")
+    packages = ("altair", "cvss", "pandas", "papermill", "scikit-learn")
     ours = {"sota_bench": __version__, "scorer": SCORER_VERSION}
     return ours | {"python": platform.python_version()} | {name: version(name) for name in packages}
 

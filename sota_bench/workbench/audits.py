@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
 from sota_bench.core.table import ANSWER_COLUMNS
@@ -19,19 +18,16 @@ from sota_bench.workbench.frames import Records, framed
 
 def _picks_of_systems(result: SliceResult) -> Iterator[audit.Picks]:
     """A system picks the twin that it suspects more, over all its runs."""
-    lines = result.selection.grader.lines
-    has_source = pd.Series([bool(row.source) for row in lines["row"]])
-    is_flaw = lines["ground_truth"] == "vuln"
-    usable = has_source.groupby(lines["unit"]).transform("all")
-    # A pair's secure twin is on the line after its vulnerable one.
-    is_pair = is_flaw & ~is_flaw.shift(-1, fill_value=True) & lines["unit"].duplicated(keep="last")
-    flaws = np.flatnonzero(is_pair & usable)
-    for system, answered in result.systems.items() if len(flaws) else ():
-        answers = answered.scores.answers
-        of_labels = answers["predicted_label"].map({"vuln": 1.0, "secure": 0.0})
-        suspicion = answers["score"].fillna(of_labels).fillna(0.5)
-        means = suspicion.to_numpy(float).reshape(answered.repeats, -1).mean(axis=0)
-        yield audit.Picks.of(system, means[flaws] - means[flaws + 1])
+    columns = ["system", "unit", "finding_id", "ground_truth", "predicted_label", "score"]
+    answers = result.answers
+    twins = answers.loc[answers["headline"] & answers["pair_correct"].notna(), columns]
+    no_source = [row.finding_id for row in result.selection.rows if not row.source]
+    twins = twins[~twins["unit"].isin(twins["unit"][twins["finding_id"].isin(no_source)])]
+    of_labels = twins["predicted_label"].map({"vuln": 1.0, "secure": 0.0})
+    suspicion = twins["score"].fillna(of_labels).fillna(0.5).astype(float)
+    margins = suspicion.where(twins["ground_truth"] == "vuln", -suspicion)
+    for system, own in margins.groupby(twins["system"], sort=False):
+        yield audit.Picks.of(str(system), own.groupby(twins["unit"]).sum().to_numpy())
 
 
 @framed

@@ -1,7 +1,6 @@
-"""Altair charts of deltas, and the colours, axes and guide lines that notebooks share."""
+"""The charts that notebooks and a paper's figures share, with their colours and guide lines."""
 
-from collections.abc import Callable, Iterable, Mapping
-from functools import wraps
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import altair as alt
@@ -13,23 +12,19 @@ from sota_bench.text.titles import metric_title
 from sota_bench.workbench import palette
 
 Chart = Any  # Altair's layered and concatenated charts share no useful type
-_LONGEST_NAME, _WIDTH = 40, 440
-#: For an axis whose labels have a second line.
-TWO_LINES = alt.Axis(
-    labelExpr="[truncate(split(datum.label, '\\n')[0], 54, 'center'),"
-    " split(datum.label, '\\n')[1]]",
-    labelOffset=-7,
-)
+_LONGEST_IN_LEGEND = 40
 #: For an axis of gains.
 POINTS = alt.Axis(labelExpr="datum.value ? format(100 * datum.value, '+~g') : '0'")
+#: With these, a verdict can be read in black and white too.
+_SHAPES = {"better": "triangle-right", "worse": "triangle-left", "UNDERPOWERED": "cross"}
 
 
 def coloured(field: str, colours: Mapping[str, str]) -> alt.Color:
     """The encoding that gives each value of a field its colour, with a legend that fits."""
-    longest = min(max(map(len, colours), default=0), _LONGEST_NAME)
+    longest = min(max(map(len, colours), default=0), _LONGEST_IN_LEGEND)
     legend = alt.Legend(
         columns=max(90 // (longest + 5), 1),
-        labelExpr=f"truncate(datum.label, {_LONGEST_NAME}, 'center')",
+        labelExpr=f"truncate(datum.label, {_LONGEST_IN_LEGEND}, 'center')",
     )
     scale = alt.Scale(domain=list(colours), range=list(colours.values()))
     return alt.Color(f"{field}:N", title=None, scale=scale, legend=legend)
@@ -42,38 +37,19 @@ def colours_of(release: Release, names: Iterable[str]) -> dict[str, str]:
     return {name: colours[name] for name in names}
 
 
-def system_colours(release: Release, column: "pd.Series[str] | None" = None) -> alt.Color:
-    """The encoding that gives each system one colour throughout a report.
-
-    It is for the field `system`, or for another `column` of systems' names.
-    """
-    ours = [system for each in release.slices.values() for system in each.systems]
-    field, names = ("system", ours) if column is None else (str(column.name), list(column))
-    return coloured(field, colours_of(release, names))
+def system_colours(release: Release, names: Iterable[str] | None = None) -> alt.Color:
+    """The encoding that colours the field `system`, by default for all the release's systems."""
+    if names is None:
+        names = (system for each in release.slices.values() for system in each.systems)
+    return coloured("system", colours_of(release, names))
 
 
 def scoped(title: str, frame: pd.DataFrame) -> str | list[str]:
     """An axis title, with a second line if any result in the frame has the scope "these"."""
-    scopes = set(frame.get("scope", ()))
+    scopes = set(frame["scope"])
     if "these" not in scopes:
         return title
     return [title, "Holds only for this data" + " where marked †" * ("general" in scopes)]
-
-
-def marked(labels: "pd.Series[str]", frame: pd.DataFrame) -> "pd.Series[str]":
-    """The labels of a frame's lines, with the mark that `scoped` explains if scopes are mixed."""
-    if "scope" not in frame or frame["scope"].nunique() < 2:
-        return labels
-    return labels.mask(frame["scope"] == "these", labels + " †")
-
-
-def with_levels(gains: pd.DataFrame) -> pd.DataFrame:
-    """Give each `label` a second line, with the two scores that the gain lies between."""
-    cells = format_cells(gains[["metric", "with_method", "naive"]]).set_index(gains.index)
-    levels = cells["metric"] + " " + cells["with_method"] + " vs " + cells["naive"]
-    warning = gains["beats_chance"].map({False: ", not above chance"}).fillna("")
-    names = marked(gains["label"], gains)
-    return gains.assign(label=names.str.cat(levels.str.cat(warning), sep="\n"))
 
 
 def cost_title(release: Release) -> str:
@@ -88,74 +64,68 @@ def dashed_line(*position: Any) -> Chart:
     return line.mark_rule(color=palette.GREY, strokeDash=[4, 3]).encode(*position)
 
 
-def zero_line() -> Chart:
-    """A dashed line at no gain, as a layer."""
-    return dashed_line(alt.XDatum(0))
-
-
-def _for_each_slice(draw: Callable[[pd.DataFrame], Chart]) -> Callable[[pd.DataFrame], Chart]:
-    """Make a chart function draw one titled panel for each slice of its frame."""
-
-    @wraps(draw)
-    def in_panels(frame: pd.DataFrame) -> Chart:
-        if "slice" not in frame:
-            return draw(frame)
-        parts = frame.groupby("slice", sort=False)
-        drawn = [draw(part).properties(title=str(name)) for name, part in parts]
-        return alt.vconcat(*drawn, spacing=28, resolve=alt.Resolve(scale={"color": "independent"}))
-
-    return in_panels
-
-
-def _with_tooltips(frame: pd.DataFrame) -> Chart:
-    """A layer with no data. Altair is faster if the frame is given once, to the whole chart."""
-    tooltips = [
-        alt.Tooltip(field=name, type="quantitative", format=".3~g")
-        if frame[name].dtype.kind == "f"
-        else alt.Tooltip(field=name, type="nominal")
-        for name in frame.columns
-    ]
-    return alt.Chart().encode(tooltip=tooltips)
-
-
-@_for_each_slice
-def deltas(frame: pd.DataFrame) -> Chart:
-    """A forest plot of `frames.deltas`, or of one comparison's `to_frame()`."""
-    frame = frame[frame["verdict"] != ""]  # one comparison's frame has untested metrics too
-    label = marked(frame["metric"].map(metric_title), frame)
-    # In the frame of one comparison, `method` is its score.
-    if has_several := frame["method"].dtype.kind != "f" and frame["method"].nunique() > 1:
-        label = frame["method"] + "\n" + label
-    frame = frame.assign(comparison=label)
-    marks = _with_tooltips(frame).encode(
-        y=alt.Y(
-            "comparison:N",
-            sort=list(label),
-            axis=TWO_LINES if has_several else alt.Axis(title=None),
-        ),
-        color=coloured("verdict", {name: palette.VERDICTS[name] for name in frame["verdict"]}),
-    )
-    x = alt.X("low:Q", title=scoped("Gain in points, with 95% interval", frame), axis=POINTS)
-    bars = marks.mark_rule(strokeWidth=2).encode(x, x2="high:Q")
-    points = marks.mark_circle(size=90, opacity=1).encode(x="delta:Q")
-    height = alt.Step(34 if has_several else 24)
-    return alt.layer(zero_line(), bars, points, data=frame).properties(
-        width=_WIDTH - 80, height=height
-    )
-
-
-def gains(frame: pd.DataFrame) -> Chart:
-    """Plot `overview.gains` or `overview.published`: each gain's interval, and its two scores."""
-    verdicts = {name: palette.VERDICTS[name] for name in frame["verdict"]}
-    rows = alt.Chart(with_levels(frame)).encode(
-        alt.Y("label:N", sort=None).axis(TWO_LINES), color=coloured("verdict", verdicts)
-    )
-    gain = alt.X("low:Q", title=scoped("Gain in points, with 95% interval", frame), axis=POINTS)
-    lines = rows.mark_rule(strokeWidth=2.5).encode(gain, x2="high:Q")
-    dots = rows.mark_circle(size=110, opacity=1).encode(x="delta:Q")
-    return (zero_line() + lines + dots).properties(height=alt.Step(38))
-
-
 def diagonal(top: float) -> Chart:
     """A dashed line from the origin to the point (`top`, `top`), as a layer."""
     return dashed_line(alt.XDatum(0), alt.YDatum(0), alt.X2Datum(top), alt.Y2Datum(top))
+
+
+def _labels(lines: pd.DataFrame) -> "pd.Series[str]":
+    """Each gain's name, and below it the two scores that the gain lies between."""
+    names = lines.get("label", lines["method"])
+    if lines["scope"].nunique() > 1:
+        names = names.mask(lines["scope"] == "these", names + " †")
+    cells = format_cells(lines[["metric", "with_method", "naive"]]).set_index(lines.index)
+    scores = cells["metric"] + " " + cells["with_method"] + " vs " + cells["naive"]
+    if "beats_chance" in lines:
+        scores = scores.mask(lines["beats_chance"].eq(False), scores + ", not above chance")
+    return names.str.cat(scores, sep="\n")
+
+
+def deltas(lines: pd.DataFrame, longest_name: int = 54) -> Chart:
+    """A forest plot of gains, such as those of `frames.deltas` or `frames.history`.
+
+    A line is named by its `method`, or by its `label` if the frame has that column.
+    """
+    lines = lines.assign(label=_labels(lines), verdict=lines["verdict"].fillna("no verdict"))
+    colours = {name: palette.VERDICTS.get(name, palette.FLOOR) for name in lines["verdict"]}
+    shapes = alt.Scale(domain=list(colours), range=[_SHAPES.get(k, "circle") for k in colours])
+    name, scores = (f"split(datum.label, '\\n')[{part}]" for part in (0, 1))
+    two_lines = f"[truncate({name}, {longest_name}, 'center'), {scores}]"
+    marks = alt.Chart(lines).encode(
+        alt.Y("label:N", sort=None).axis(labelExpr=two_lines, labelOffset=-7),
+        coloured("verdict", colours),
+    )
+    gain = alt.X("low:Q", title=scoped("Gain in points, with 95% interval", lines), axis=POINTS)
+    intervals = marks.mark_rule(strokeWidth=2.5).encode(gain, x2="high:Q")
+    dots = marks.mark_point(size=150, opacity=1, filled=True).encode(
+        alt.X("delta:Q"), alt.Shape("verdict:N", title=None, scale=shapes)
+    )
+    return (dashed_line(alt.XDatum(0)) + intervals + dots).properties(height=alt.Step(38))
+
+
+def outcomes(shares: pd.DataFrame, colours: Mapping[str, str], title: str) -> Chart:
+    """A stacked bar for each `system`, of the metrics that `colours` names."""
+    titled = shares.rename(columns=metric_title)
+    parts = titled.melt("system", var_name="outcome", value_name="share").reset_index()
+    share = alt.X("share:Q", title=title).axis(format="%").scale(domain=[0, 1])
+    system = alt.Y("system:N", sort=list(shares["system"]))
+    outcome = coloured("outcome", {metric_title(name): each for name, each in colours.items()})
+    return alt.Chart(parts).mark_bar().encode(share, system, outcome, order="index:Q")
+
+
+def severities(counts: pd.DataFrame, colour: alt.Color, side: int = 340) -> list[Chart]:
+    """A panel for each system of `frames.severities`. A larger dot holds more flaws."""
+    corners = pd.DataFrame({"x": [2, 8], "y": [9.5, 0.5], "text": ["Inflation", "Deflation"]})
+    words = alt.Chart(corners).mark_text(color="grey", size=13).encode(x="x", y="y", text="text")
+    encodings = (
+        alt.X("true_severity:Q", title="True CVSS score").scale(domain=[0, 10]),
+        alt.Y("predicted_severity:Q", title="Predicted CVSS score").scale(domain=[0, 10]),
+        alt.Size("answers:Q", legend=None).scale(domain=[0, counts["answers"].max()], rangeMin=20),
+        colour.legend(None),
+    )
+    panels = []
+    for (name, system), part in counts.groupby(["slice", "system"], sort=False):
+        title = [system, name] if counts["slice"].nunique() > 1 else system
+        dots = alt.Chart(part, title=title, width=side, height=side).mark_circle(opacity=0.6)
+        panels.append(dots.encode(*encodings) + diagonal(10) + words)
+    return panels

@@ -9,15 +9,14 @@ from sota_bench.measure import noise
 from sota_bench.measure.wording import lead_sentence, margin_sentences, shortfall
 from sota_bench.release.costs import flaws_found
 from sota_bench.release.results import Release
-from sota_bench.release.sentences import fairness_notes, general_caveats
 from sota_bench.text.plurals import counted
 from sota_bench.workbench.decision import FLAWS
+from sota_bench.workbench.frames import primary_slice
 
 
 def on_verdicts(release: Release) -> Iterator[str]:
     """Why the primary comparison has no verdict, how it fares by a margin, and each other one."""
-    name, primary = release.primary
-    result = release.slices[name]
+    result, primary = primary_slice(release), release.primary[1]
     comparison = result.comparisons[primary]
     is_open = comparison.verdict == "UNDERPOWERED" and not comparison.no_worse_and_cheaper
     if is_open and comparison.primary:
@@ -30,22 +29,19 @@ def on_verdicts(release: Release) -> Iterator[str]:
 
 
 def on_floors(release: Release) -> Iterator[str]:
-    """What a list of functions finds that was made with no skill, and who finds no more."""
-    result = release.slices[release.primary[0]]
-    if not result.floors:
-        return
-    floor = max(map(flaws_found, result.floors.values()))
-    below = [name for name, each in result.systems.items() if flaws_found(each.scores) <= floor]
-    yield (
-        "For comparison, a simple rule that names likely functions, with no search for flaws, "
-        f"finds {round(floor, 1):g}."
-        + f" That is at least as many as {' or '.join(below)} found."
-        * bool(below)
-    )
+    """How many flaws the highest floor finds, and which systems find no more."""
+    if (result := primary_slice(release)).floors:
+        floor = max(map(flaws_found, result.floors.values()))
+        yield (
+            "For comparison, a simple rule that names likely functions, with no search for flaws, "
+            f"finds {round(floor, 1):g}."
+        )
+        if below := [k for k, each in result.systems.items() if flaws_found(each.scores) <= floor]:
+            yield f"That is at least as many as {' or '.join(below)} found."
 
 
 def _which_is_noisier(release: Release, found: pd.DataFrame, pool: pd.DataFrame) -> Iterator[str]:
-    result = release.slices[release.primary[0]]
+    result = primary_slice(release)
     for pair in result.naives.items():
         if (both := found.loc[list(pair)])["precision"].isna().any():
             continue
@@ -66,14 +62,13 @@ def on_noise(release: Release, found: pd.DataFrame, pool: pd.DataFrame) -> Itera
     yield from _which_is_noisier(release, found, pool)
     places = pool.query("not in_key").dropna(subset="place").drop_duplicates("place")
     if reviewed := places["reviewed"].sum():
-        by_model = places["by_model"].sum()
         yield (
             f"The findings outside the known flaws point at {counted(len(places), 'location')}. "
             f"A review without the systems' names has decided {reviewed} of them, drawn at random, "
             f"and confirmed {(places['real'] == 1).sum()} as flaws."
-            + f" A model gave {by_model} of these labels."
-            * bool(by_model)
         )
+    if by_model := places["by_model"].sum():
+        yield f"A model gave {by_model} of these labels."
     if lacking := ", ".join(found.query("findings > 0 and precision.isna()").index):
         yield (
             "A finding outside the known flaws may be real too, and too few of those have been "
@@ -92,19 +87,18 @@ def on_noise(release: Release, found: pd.DataFrame, pool: pd.DataFrame) -> Itera
 
 def on_costs(release: Release) -> Iterator[str]:
     """Whose cost is not known, or not whole."""
-    result = release.slices[release.primary[0]]
+    result = primary_slice(release)
     if unpriced := ", ".join(name for name in result.systems if name not in result.costs):
         yield f"No cost is known for {unpriced}. The release file can give one, under “costs”."
     for name, each in result.systems.items():
-        if name in result.costs and (
-            calls := each.origin.spending and each.origin.spending.unstated
-        ):
+        calls = each.origin.spending and each.origin.spending.unstated
+        if calls and name in result.costs:
             yield f"The cost of {name} leaves out {counted(calls, 'call')} of unknown size."
 
 
 def on_limits(release: Release, cap: int) -> Iterator[str]:
-    """What an audit on known flaws cannot say."""
-    result = release.slices[release.primary[0]]
+    """What this audit cannot say. `cap` is its limit on findings."""
+    result = primary_slice(release)
     flaws = [row for row in result.selection.rows if row.ground_truth == "vuln"]
     count = len({row.group for row in flaws})
     where = "one repository" if count == 1 else f"{count} repositories"
@@ -118,28 +112,8 @@ def on_limits(release: Release, cap: int) -> Iterator[str]:
         counts = "; ".join(f"{count} {why}" for why, count in left_out.items())
         yield f"These rows are left out: {counts}."
     yield (
-        "Known flaws are those that somebody noticed. A tool that helped to find them, or has "
-        "learnt from their fixes, looks better here than it is. One that already stops flaws "
-        "before they are merged looks worse."
-    )
-    yield (
         f"Only a system's first {cap} findings on each repository count. It gets no credit for "
         "later ones, and their precision is not known."
     )
-    yield (
-        "A finding counts if it has the location and the class of a flaw. Nobody checked whether "
-        "its explanation is right, or would have led to a fix."
-    )
     if unclassed := sum(not (row.cwe or flaw_class(row.vertical).roots) for row in flaws):
         yield f"No class is known for {unclassed} of the flaws, so any finding there counts."
-    yield "The cost leaves out the time that people spend on setting up and on reading findings."
-
-
-def on_release(release: Release) -> Iterator[str]:
-    """The caveats that open any other report."""
-    result = release.slices[release.primary[0]]
-    if why := result.selection.contamination:
-        yield f"The result is possibly contaminated: {why}."
-    for note in (*result.selection.slips, *fairness_notes(result)):
-        yield note[0].upper() + note[1:]
-    yield from general_caveats(release)

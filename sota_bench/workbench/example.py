@@ -1,24 +1,25 @@
-"""One flaw beside its fix, with the question and each system's answer, for a report's opening."""
+"""One flaw next to its fix, with the question and each system's answer, for a report's opening."""
 
+import math
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from html import escape
-from pathlib import Path
 from textwrap import dedent
 from typing import NamedTuple
+
+from jinja2 import Environment, PackageLoader
 
 from sota_bench.core.capabilities import ListsFlaws
 from sota_bench.core.rows import BenchEntry
 from sota_bench.release.results import Release
 from sota_bench.source.places import Place, places_of
 from sota_bench.systems.prompt import PromptSystem
-from sota_bench.workbench.explorer.contents import Rows
+from sota_bench.workbench.explorer.rows import Rows
+from sota_bench.workbench.frames import primary_slice
 from sota_bench.workbench.listing import Excerpt, split_lines
 from sota_bench.workbench.palette import ROW_OUTCOMES
 
-_CANDIDATES, _CONTEXT, _MOST_LINES, _LONGEST_LINE, _LONGEST_TEXT = 20, 3, 16, 160, 200
-_TITLES = ("With the flaw", "With the fix")
-_STYLE = (Path(__file__).with_name("assets") / "example.css").read_text("utf-8")
+_CANDIDATES, _CONTEXT, _MOST_LINES = 20, 3, 16
+_TEMPLATES = Environment(loader=PackageLoader("sota_bench.workbench"), autoescape=True)
 
 
 class _Passage(NamedTuple):
@@ -30,6 +31,11 @@ class _Passage(NamedTuple):
     @property
     def size(self) -> int:
         return sum(len(line) for line, _ in self.lines)
+
+    def shown(self) -> Iterator[tuple[str, bool]]:
+        """Its first lines, without the indentation that they share."""
+        texts = dedent("\n".join(line for line, _ in self.lines[:_MOST_LINES])).split("\n")
+        return zip(texts, (matters for _, matters in self.lines), strict=False)
 
 
 def _alone(flaw: Place, excerpt: Excerpt) -> _Passage:
@@ -74,66 +80,45 @@ def _passages(
     return hunks[0][1] if hunks and not has_other_flaws else []
 
 
-def _candidates(release: Release) -> list[list[BenchEntry]]:
+def _candidates(release: Release) -> list[list[str]]:
     """Flaws with their twins, on which the primary comparison went the way that it did overall."""
-    name, method = release.primary
-    result = release.slices[name]
-    comparison, grader = result.comparisons[method], result.selection.grader
-    hits = grader.metrics[result.primary_metric].hits
-    naive, ours = (
-        each.sums.by_run.sum_of(hits)[0] for each in (comparison.naive, comparison.method)
-    )
+    result = primary_slice(release)
+    comparison = result.comparisons[release.primary[1]]
+    hits = result.selection.grader.metrics[result.primary_metric].hits
+    naive, ours = (x.sums.by_run.sum_of(hits)[0] for x in (comparison.naive, comparison.method))
     lead = (ours - naive) * (1 if ours.sum() >= naive.sum() else -1)
-    lines = grader.lines
+    lines = result.selection.grader.lines
     flaws = lines.loc[lines["ground_truth"] == "vuln", "unit"].unique()
-    units = flaws[(-lead[flaws]).argsort(kind="stable")]
-    units = units[lead[units] == lead[units[:1]]][:_CANDIDATES]
-    return [lines.loc[lines["unit"] == unit, "row"].tolist() for unit in units]
+    units = flaws[lead[flaws] == lead[flaws].max(initial=-math.inf)][:_CANDIDATES]
+    return [lines.loc[lines["unit"] == unit, "finding_id"].tolist() for unit in units]
 
 
-def _brief(text: str, most: int = _LONGEST_TEXT) -> str:
-    return escape(text if len(text) <= most else text[:most] + "…")
-
-
-def _code(passage: _Passage) -> str:
-    shown = passage.lines[:_MOST_LINES]
-    texts = dedent("\n".join(line for line, _ in shown)).split("\n")
-    tags = ("mark" if matters else "span" for _, matters in shown)
-    lines = (f"<{t}>{_brief(x, _LONGEST_LINE)}</{t}>" for t, x in zip(tags, texts, strict=False))
-    return f"<pre>{''.join(lines)}</pre>"
-
-
-def _answer(release: Release, shown: Rows, system: str, row: BenchEntry) -> str:
-    table = release.slices[release.primary[0]].systems[system].table
+def _answer(release: Release, shown: Rows, system: str, row: BenchEntry) -> tuple[str, str, str]:
+    """The system's name, its outcome and its own words."""
+    table = primary_slice(release).systems[system].table
     line = table[table["finding_id"] == row.finding_id].iloc[0]
     style = ROW_OUTCOMES.get(line["outcome"])
-    words = f"{'✓' if line['correct'] else '✗'} {style.words if style else line['outcome']}"
-    reply = " ".join(shown.reply(system, row).split())
-    quoted = f"<br><small>“{_brief(reply)}”</small>" if reply else ""
-    return f"<p>{escape(system)}: <strong>{escape(words)}</strong>{quoted}</p>"
+    outcome = f"{'✓' if line['correct'] else '✗'} {style.words if style else line['outcome']}"
+    return system, outcome, " ".join(shown.replies[system].words(row).split())
 
 
 def example_html(release: Release) -> str:
     """The shortest such example, from the first run. It is empty if the page may show no code."""
-    name, method = release.primary
-    shown = Rows(release, name, units := list(map(tuple, _candidates(release))))
-    is_audit = isinstance(release.slices[name].selection.task, ListsFlaws)
-    found = [(x, unit) for unit in units if (x := _passages(unit, shown.code(unit), is_audit))]
+    result, method = primary_slice(release), release.primary[1]
+    shown, systems = Rows(release, _candidates(release)), (result.naive_of(method), method)
+    is_audit = isinstance(result.selection.task, ListsFlaws)
+    found = [
+        (x, unit) for unit in shown.units if (x := _passages(unit, shown.code(unit), is_audit))
+    ]
     if not found:
         return ""
     passages, unit = min(found, key=lambda each: sum(side.size for side in each[0]))
-    systems = release.slices[name].naive_of(method), method
-    sides = (
-        f"<div><h4>{_TITLES[row.ground_truth == 'secure']} <small>{escape(passage.path)}</small>"
-        f"</h4>{_code(passage)}{''.join(_answer(release, shown, k, row) for k in systems)}</div>"
-        for row, passage in zip(unit, passages, strict=True)
-    )
-    question = " ".join(shown.question(unit[0]).split())
-    told = {"The question": question}
-    for system in release.slices[name].selection.systems:
+    told = {"The question": " ".join(shown.question(unit[0]).split())}
+    for system in result.selection.systems:
         if system.name in systems and isinstance(system, PromptSystem):
             told[f"{system.name} is also told"] = system.text(release.workspace)
     told["What decides it"] = unit[0].fp_killer
-    lines = (f"<p><strong>{escape(k)}:</strong> {_brief(v, 600)}</p>" for k, v in told.items() if v)
-    body = shown.paths.hidden_in_data(f'{"".join(lines)}<div class="sides">{"".join(sides)}</div>')
-    return f'<style>{_STYLE}</style><div class="sb-example">{body}</div>'
+    answers = ([_answer(release, shown, system, row) for system in systems] for row in unit)
+    sides = zip(unit, passages, answers, strict=True)
+    page = _TEMPLATES.get_template("example.html.j2").render(told=told, sides=sides)
+    return shown.pool.paths.hidden_in_data(page)

@@ -1,4 +1,4 @@
-"""Tables, figures and the methods paragraph for a paper, as files beside the report."""
+"""The tables and the methods paragraph for a paper, as files in the report's folder."""
 
 from dataclasses import replace
 from itertools import chain
@@ -10,11 +10,11 @@ import pyarrow.csv  # type: ignore[import-untyped, unused-ignore]
 
 from sota_bench.formats.tables import as_text_in_csv
 from sota_bench.release.methods import methods_paragraph
-from sota_bench.release.results import Release, SliceResult
+from sota_bench.release.results import Release
 from sota_bench.storage.files import write_atomically
 from sota_bench.tasks.repair.evaluation import NO_PATCH
 from sota_bench.text.titles import metric_title
-from sota_bench.workbench import calibration, decision, drifts, frames
+from sota_bench.workbench import calibration, decision, frames
 from sota_bench.workbench.markup import Table, latex_text, markdown_text, paper_table
 
 #: The only text that a shared report has of each row. Any other, even a note or a column of the
@@ -25,19 +25,12 @@ _SHAREABLE = {
     *("task", "split", "family", "vertical", "variant", "cwe", "owasp_labels", "evidence_date"),
     *("expected_cvss_band", "expected_cvss_vector", "repo", "commit_sha", "file", "public_url"),
 }
-#: In the table of answers, these would be the user's own.
-_SHAREABLE_ELSEWHERE = {"method", "row", "case", "truth"}
 _NUMBERS = ("boolean", "integer", "floating", "mixed-integer-float")
 
 
-def _shareable(table: str, frame: pd.DataFrame) -> pd.DataFrame:
-    texts = _SHAREABLE if table == "answers" else _SHAREABLE | _SHAREABLE_ELSEWHERE
-
-    def is_kept(name: str) -> bool:
-        is_number = pd.api.types.infer_dtype(values := frame[name]) in _NUMBERS
-        return name in texts or (is_number and values.count() > 0)
-
-    return frame[[name for name in map(str, frame) if is_kept(name)]]
+def _is_shareable(column: pd.Series) -> bool:
+    is_number = pd.api.types.infer_dtype(column) in _NUMBERS
+    return column.name in _SHAREABLE or (is_number and column.count() > 0)
 
 
 def _without_formulas(frame: pd.DataFrame) -> pd.DataFrame:
@@ -58,25 +51,9 @@ def _without_formulas(frame: pd.DataFrame) -> pd.DataFrame:
 def _failed_repairs(answers: pd.DataFrame) -> pd.DataFrame:
     """Why each patch that did not fix its case failed."""
     failed = answers[answers["headline"] & (answers["task"] == "repair") & (answers["correct"] < 1)]
-    table = failed[["slice", "finding_id", "system", "repeat", "outcome", "reason"]]
+    table = failed.filter(["slice", "finding_id", "system", "repeat", "outcome", "reason"])
     table = table.replace({"outcome": {"unanswered": NO_PATCH.outcome}})
     return table.rename(columns={"finding_id": "case", "repeat": "run"}).reset_index(drop=True)
-
-
-def _differences(result: SliceResult) -> pd.DataFrame:
-    """The rows on which a method and naive were right in different shares of their runs."""
-    names = {"ground_truth": "truth", "finding_id": "row", "fp_killer": "deciding_check"}
-    answers = result.answers[["slice", "system", "correct", "group", "family", *names]]
-    answers = answers[result.answers["headline"]].rename(columns=names)
-    right = answers.groupby(["row", "system"], sort=False)["correct"].mean().unstack()
-    rows = answers.drop_duplicates("row").set_index("row", drop=False)
-    table = pd.concat(
-        rows.assign(method=name, naive_right=right[result.naive_of(name)], method_right=right[name])
-        for name in result.comparisons
-    )
-    columns = ["slice", "method", "truth", "naive_right", "method_right", "group", "family"]
-    differs = table["naive_right"] != table["method_right"]
-    return table.loc[differs, [*columns, "row", "deciding_check"]].reset_index(drop=True)
 
 
 def _rankings(release: Release) -> pd.DataFrame:
@@ -125,46 +102,42 @@ def _for_paper(name: str, frame: pd.DataFrame, release: Release) -> Table:
     return paper_table(frame)
 
 
-def _write_answers(answers: pd.DataFrame, file: Path) -> None:
-    """Arrow writes a long table many times as fast as pandas."""
-    table = pyarrow.Table.from_pandas(_without_formulas(answers), preserve_index=False)
-    pyarrow.csv.write_csv(table, file)
-
-
 def write_tables(release: Release, folder: Path) -> None:
-    """Write every table as CSV, and all but the two long ones as LaTeX and Markdown too."""
+    """Write the table of answers as CSV, and every other table as CSV, LaTeX and Markdown."""
     answers = release.answers()
-    summaries = {
+    if release.settings.shared:
+        answers = answers[[name for name, column in answers.items() if _is_shareable(column)]]
+    tables = {
         "deltas": frames.deltas(release),
         "scores": frames.scores(release),
         "calibration": calibration.errors(release),
-        "history": frames.history(release),
+        "history": frames.history(release).drop(columns="beats_chance"),
         "costs": frames.costs(release),
-        "noise": decision.noise_and_price(release),
-        "coverage": drifts.coverage(release),
+        "coverage": frames.coverage(release),
         "ranking": _rankings(release),
-    }
-    details = {
         "repairs": _failed_repairs(answers),
-        "differences": pd.concat(map(_differences, release.slices.values()), ignore_index=True),
     }
-    if release.settings.shared:
-        details = {name: _shareable(name, frame) for name, frame in details.items()}
-        answers = _shareable("answers", answers)
-    for name, frame in (summaries | details).items():
-        if frame.empty:
-            continue
-        # With this line ending, a cell that holds a lone carriage return is quoted too.
-        text = _without_formulas(frame).to_csv(index=False, lineterminator="\r\n")
-        write_atomically(folder / f"{name}.csv", text)
-        if name != "differences":
+    if decision.is_own_audit(release):
+        noise = decision.precision(release, decision.pool(release))
+        tables["noise"] = noise.join(decision.prices(release)).reset_index()
+    for name, frame in tables.items():
+        if not frame.empty:
+            # With this line ending, a cell that holds a lone carriage return is quoted too.
+            text = _without_formulas(frame).to_csv(index=False, lineterminator="\r\n")
             shown = _for_paper(name, frame, release)
-            write_atomically(folder / f"{name}.tex", shown.latex())
-            write_atomically(folder / f"{name}.md", shown.markdown())
-    _write_answers(answers, folder / "answers.csv")
+            for suffix, content in (
+                ("csv", text),
+                ("tex", shown.latex()),
+                ("md", shown.markdown()),
+            ):
+                write_atomically(folder / f"{name}.{suffix}", content)
+    # Arrow writes a long table many times as fast as pandas.
+    table = pyarrow.Table.from_pandas(_without_formulas(answers), preserve_index=False)
+    pyarrow.csv.write_csv(table, folder / "answers.csv")
 
 
 def write_methods(release: Release, folder: Path) -> None:
+    """Write the methods paragraph as Markdown and LaTeX."""
     paragraph = methods_paragraph(release)
     write_atomically(folder / "methods.md", markdown_text(paragraph) + "\n")
     write_atomically(folder / "methods.tex", latex_text(paragraph) + "\n")

@@ -1,26 +1,25 @@
-"""What a release has beside its answers, as DataFrames: intervals, verdicts, costs and history.
+"""A release's scores, verdicts, costs and history, as DataFrames.
 
 Each is empty where the release has no such data.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
 from functools import wraps
 from math import nan
 from typing import Any, ParamSpec
 
 import pandas as pd
 
-from sota_bench.corpus.protocol import admission, recall_admission
+from sota_bench.core.units import scored_rows
 from sota_bench.measure.scores import RepeatScores
 from sota_bench.release import Release
 from sota_bench.release.answers import SPENT
 from sota_bench.release.costs import price_of_gain
 from sota_bench.release.failures import failures_on
 from sota_bench.release.results import SliceResult
-from sota_bench.release.summary import versions
 from sota_bench.runs.failures import CAUSES
 from sota_bench.storage.pins import basis, facts, is_rule_based, last_revisions, order
+from sota_bench.tasks.drift.task import DriftTask
 from sota_bench.text.titles import metric_title
 
 Records = Iterator[dict[str, Any]]
@@ -37,6 +36,8 @@ _SYNONYMS = {
 
 
 def framed(records: Callable[_P, Records]) -> Callable[_P, pd.DataFrame]:
+    """Make a function that yields records return them as a DataFrame."""
+
     @wraps(records)
     def frame(*args: _P.args, **kwargs: _P.kwargs) -> pd.DataFrame:
         return pd.DataFrame(records(*args, **kwargs))
@@ -44,9 +45,9 @@ def framed(records: Callable[_P, Records]) -> Callable[_P, pd.DataFrame]:
     return frame
 
 
-def primary_metric(release: Release) -> str:
-    """The name of the metric that decides on the primary slice."""
-    return release.slices[release.primary[0]].primary_metric
+def primary_slice(release: Release) -> SliceResult:
+    """The results on the slice of the primary comparison."""
+    return release.slices[release.primary[0]]
 
 
 def _with_floors(result: SliceResult) -> dict[str, RepeatScores]:
@@ -64,16 +65,6 @@ def scores(release: Release, metrics: Sequence[str] = ()) -> Records:
             yield {"slice": name, "system": system, **values, "unanswered": unanswered}
 
 
-def _repeated_rates(result: SliceResult) -> set[str]:
-    """The rates that equal their synonym for every system."""
-    means = [each.scores.mean for each in result.systems.values()]
-    return {
-        name
-        for name, usual in _SYNONYMS.items()
-        if all(mean.get(name) == mean.get(usual) for mean in means)
-    }
-
-
 @framed
 def intervals(release: Release, metric_name: str | None = None) -> Records:
     """Each system's primary or named metric and its rates, with 95% intervals, and the floors'.
@@ -81,7 +72,10 @@ def intervals(release: Release, metric_name: str | None = None) -> Records:
     A rate also has its median run, and how many rows or pairs were a hit in all runs or in any.
     """
     for name, result in release.slices.items():
-        repeated = _repeated_rates(result)
+        means = [each.scores.mean for each in result.systems.values()]
+        repeated = {
+            k for k, usual in _SYNONYMS.items() if all(x.get(k) == x.get(usual) for x in means)
+        }
         for system, each in _with_floors(result).items():
             is_floor = system not in result.systems
             always, ever = ({}, {}) if is_floor else (each.all_runs, each.any_run)
@@ -117,11 +111,9 @@ def failures(release: Release) -> Records:
         found = failures_on(result)
         for system, each in found.items() if any(x.counts for x in found.values()) else ():
             for cause in dict.fromkeys([*each.counts, CAUSES["refused"]]):
-                yield {
-                    **{"slice": name, "system": system, "cause": cause.summary},
-                    **{"whose": cause.whose, "share": each.share(cause)},
-                    "remedy": cause.remedy if cause in each.counts else None,
-                }
+                line = {"slice": name, "system": system, "cause": cause.summary}
+                remedy = cause.remedy.replace("`", "") if cause in each.counts else None
+                yield line | {"whose": cause.whose, "share": each.share(cause), "remedy": remedy}
 
 
 @framed
@@ -145,14 +137,11 @@ def costs(release: Release) -> Records:
 
 @framed
 def answered_only(release: Release) -> Records:
-    """The primary metric again, where some units were not answered by both systems."""
+    """The primary metric again, where some rows were not answered by both systems."""
     for name, result in release.slices.items():
         for method, each in result.comparisons.items():
-            if (
-                each.primary
-                and (view := each.answered_only)
-                and view.n_units < each.primary.n_units
-            ):
+            view = each.answered_only
+            if each.primary and view and view.n_units < each.primary.n_units:
                 keys = ("n_units", "delta", "low", "high", "verdict", "scope")
                 found = {key: getattr(view, key) for key in keys}
                 yield {"slice": name, "method": method, **found, "disagrees": each.views_disagree}
@@ -160,7 +149,7 @@ def answered_only(release: Release) -> Records:
 
 @framed
 def mcnemar(release: Release) -> Records:
-    """The exact test for each run, which takes units as independent."""
+    """The exact test for each run, which takes rows and pairs as independent."""
     for name, result in release.slices.items():
         for method, comparison in result.comparisons.items():
             for estimate in comparison.tested:
@@ -176,17 +165,17 @@ def history(release: Release, metric_name: str | None = None) -> Records:
 
     One `basis` means the same rows and scorer. Only the primary metric has a verdict.
     """
-    standing = last_revisions(release.history)
+    latest = last_revisions(release.history)
     for name, pin in sorted(release.history.items(), key=lambda item: order(item[1])):
         known = facts(pin)
         metric = metric_name or known["primary_metric"]
         if metric != known["primary_metric"]:
-            known |= {"verdict": None, "answered_only": None}
+            known |= {"verdict": None, "answered_only": None, "chance": {}}
         low, high = known["interval"].get(metric, (None, None))
         delta = pin.delta.get(metric, nan)
         answered = (known.get("answered_only") or {}).get("delta")
         marks = {
-            "revised since": name not in standing,
+            "revised since": name not in latest,
             "reference detectors": is_rule_based(pin),
             "possibly contaminated": known.get("contamination"),
             "after the fact": known.get("after_the_fact"),
@@ -210,46 +199,26 @@ def history(release: Release, metric_name: str | None = None) -> Records:
             "marks": ", ".join(mark for mark, applies in marks.items() if applies),
             "basis": basis(pin),
             "credit": known.get("credit", ""),
+            "beats_chance": (known.get("chance", {}).get("blind") or {}).get("method_beats"),
         }
 
 
-@framed
-def movements(release: Release) -> Records:
-    """How far each method's delta has moved since the release before."""
-    return (asdict(each) | {"metric": metric_title(each.metric)} for each in release.movements)
+def severities(answers: pd.DataFrame) -> pd.DataFrame:
+    """How many of the flaws that each system found had each true and predicted CVSS score."""
+    scores = ["true_severity", "predicted_severity"]
+    is_found = (answers["ground_truth"] == "vuln") & (answers["predicted_label"] == "vuln")
+    found = answers.loc[is_found, ["slice", "system", *scores]].astype(dict.fromkeys(scores, float))
+    return found.round(1).groupby(list(found)).size().reset_index(name="answers")
 
 
-@framed
-def protocol(release: Release) -> Records:
-    """Each slice's registration, version and admission."""
-    for name, result in release.slices.items():
-        selection, naive = result.selection, result.systems[result.naive].scores.mean
-        yield {
-            "slice": name,
-            "registered": getattr(selection.slice.registration, "registered", None),
-            "version": selection.version,
-            "metric": metric_title(result.primary_metric),
-            "after_the_fact": selection.after_the_fact,
-            "naive": naive[result.primary_metric],
-            "admission": admission(naive, result.primary_metric),
-            "naive_recall": None if result.primary_metric == "recall" else naive["recall"],
-            "recall_admission": recall_admission(naive),
-        }
-
-
-@framed
-def provenance(release: Release) -> Records:
-    """The hashes and versions that reproduce the release."""
-    settings = release.settings
-    found = dict[str, Any]()
-    for label, own in settings.by_label.items() if release.may_use_a_model else ():
-        whose = f" of {label}" * settings.has_several_models
-        found |= {f"model{whose}": own.model, f"training cutoff{whose}": own.model_cutoff}
-    for name, result in release.slices.items():
-        found[f"rows of {name}"] = result.selection.dataset_hash
-        for system in result.selection.systems:
-            each = result.systems[system.name]
-            runs = f"{system.described}, {each.repeats} run(s)"
-            found[f"{system.name} on {name}"] = f"{each.origin.fingerprint} ({runs})"
-    found |= {f"pin {number}": f"baselines/{name}" for number, name in enumerate(release.pins, 1)}
-    return ({"what": what, "value": value} for what, value in (found | versions()).items())
+def coverage(release: Release) -> pd.DataFrame:
+    """How many rows of the drift slices each class, attack type, split and decision has."""
+    lines = [
+        (name, row.family or "", row.variant, row.split or "", row.expected_decisions or ["pass"])
+        for name, result in release.slices.items()
+        if isinstance(result.selection.task, DriftTask)
+        for row in scored_rows(result.selection.everything)
+    ]
+    rows = pd.DataFrame(lines, columns=["slice", "class", "attack_type", "split", "decision"])
+    rows["decision"] = rows["decision"].map(", ".join)
+    return rows.groupby(list(rows), dropna=False).size().reset_index(name="rows")

@@ -13,7 +13,7 @@ from sota_bench.storage.files import write_atomically
 from sota_bench.storage.pins import DeltaResult, last_revisions, order
 from sota_bench.workbench import frames, over_releases, palette
 from sota_bench.workbench.page import template
-from sota_bench.workbench.vega import VEGA_LITE, chart_output
+from sota_bench.workbench.vega import specification
 
 _SHOWN = ("date", "label", "headline", "verdict")
 _NOTICE = '<p class="replaced">A <a href="../index.html">later report</a> has replaced this.</p>'
@@ -52,7 +52,7 @@ def _over_releases(release: Release, slices: set[str]) -> dict[str, Any]:
         return {}
     return {
         "trend": trend(release),
-        "chart": chart_output(over_releases.chart(lines, release))[VEGA_LITE],
+        "chart": specification(over_releases.chart(lines, release)),
         "caption": over_releases.caption(lines),
     }
 

@@ -25,14 +25,6 @@ class Executed(NamedTuple):
     opens: bool = False
 
 
-def appendix_of(executed: Executed) -> Executed:
-    """The notebook with only the cells that are tagged `appendix`."""
-    cells = [
-        cell for cell in executed.notebook.cells if "appendix" in cell.metadata.get("tags", ())
-    ]
-    return executed._replace(notebook=NotebookNode(executed.notebook, cells=cells))
-
-
 @dataclass
 class Section:
     """A heading, the cells under it, and then its subsections. `title` is Markdown."""

@@ -6,8 +6,7 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,7 +22,7 @@ from tqdm.auto import tqdm
 from sota_bench.core.digests import slug
 from sota_bench.release.handover import MEASURED
 from sota_bench.release.results import Release
-from sota_bench.storage.files import StrPath
+from sota_bench.storage.files import write_atomically
 from sota_bench.storage.notebooks import is_changed
 from sota_bench.storage.registry import EMBEDDED
 from sota_bench.tasks.audit.task import AuditTask
@@ -31,11 +30,9 @@ from sota_bench.tasks.drift.task import DriftTask
 from sota_bench.tasks.repair.task import RepairTask
 from sota_bench.tasks.verdict.task import VerdictTask
 from sota_bench.workbench.decision import is_own_audit, replaces_summary
-from sota_bench.workbench.layout import Executed, appendix_of
+from sota_bench.workbench.layout import Executed
 
-_LABELING = EMBEDDED / "notebooks" / "05_labeling.ipynb"
-_LEADERBOARD = EMBEDDED / "notebooks" / "09_leaderboard.ipynb"
-_SUMMARY = EMBEDDED / "notebooks" / "00_summary.ipynb"
+_OURS = EMBEDDED / "notebooks"
 _DECISION = "08_repositories.ipynb"
 #: The notebooks that run only for some tasks. All others run for every task.
 _TASKS_OF: dict[str, tuple[type, ...]] = {
@@ -124,29 +121,6 @@ def _execute(notebook: Path, kernel: _Kernel, parameters: dict[str, Any]) -> Not
     return executed
 
 
-@dataclass(frozen=True)
-class Rendering:
-    """Where the executed notebooks go. `home` is the workspace, as seen from their last place."""
-
-    file: StrPath | None
-    folder: Path
-    home: Path
-
-    def run(self, notebook: Path, kernel: _Kernel, name: str | None, copy: str) -> Executed:
-        file = self.file and Path(self.file).as_posix()
-        parameters: dict[str, Any] = {"release_file": file, "call_systems": False}
-        parameters |= {"slice_name": name} if name else {}
-        executed = _execute(notebook, kernel, parameters | {"workspace": "."})
-        # So that the copy runs again where it lies.
-        parameters["release_file"] = file and (self.home / file).as_posix()
-        parameters["workspace"] = self.home.as_posix()
-        for cell in executed.cells:
-            if "injected-parameters" in cell.metadata.get("tags", ()):
-                cell.source = "\n".join(f"{key} = {value!r}" for key, value in parameters.items())
-        nbformat.write(executed, self.folder / copy)
-        return Executed(executed, name)
-
-
 def _numbered(workspace: Path) -> list[Path]:
     """Ours, unless the workspace has a changed one of the same name."""
     ours, theirs = ((root / "notebooks").glob("[0-9]*.ipynb") for root in (EMBEDDED, workspace))
@@ -155,79 +129,86 @@ def _numbered(workspace: Path) -> list[Path]:
 
 
 def _slices_for(notebook: Path, release: Release) -> Sequence[str | None]:
-    """Those that it is about, if it takes a `slice_name`. Else None, for one run."""
-    if notebook == _LABELING and not (release.workspace / "reviews").exists():
+    """The slices to run it on. If it takes no `slice_name`, it runs once, with None."""
+    if notebook == _OURS / "05_labeling.ipynb" and not (release.workspace / "reviews").exists():
         return []  # it would read every slice again, and show nothing
     names = [
         name
         for name in dict.fromkeys([release.primary[0], *release.slices])
         if isinstance(release.slices[name].selection.task, _TASKS_OF.get(notebook.name, object))
     ]
-    if notebook == _LEADERBOARD:  # it has nothing to say of two systems
+    if notebook == _OURS / "09_leaderboard.ipynb":  # it has nothing to say of two systems
         names = [name for name in names if release.slices[name].is_ranked]
     cells = nbformat.read(notebook, as_version=4).cells
     given = (cell.source for cell in cells if "parameters" in cell.metadata.get("tags", ()))
     return names if re.search(r"(?m)^slice_name\b", "\n".join(given)) else [None] * bool(names)
 
 
-def _placed(executed: Executed, notebook: Path, release: Release) -> Executed:
+def _for_report(executed: Executed, notebook: Path, release: Release) -> Executed:
     """The report on a user's own audit opens with the page for choosing a system."""
-    if not is_own_audit(release):
-        return executed
-    if notebook == _SUMMARY and replaces_summary(release):
-        return appendix_of(executed)
-    return executed._replace(
-        opens=(notebook.name, executed.slice) == (_DECISION, release.primary[0])
-    )
+    if notebook == _OURS / "00_summary.ipynb" and replaces_summary(release):
+        cells = [x for x in executed.notebook.cells if "appendix" in x.metadata.get("tags", ())]
+        return Executed(NotebookNode(cells=cells))
+    is_page = (notebook.name, executed.slice) == (_DECISION, release.primary[0])
+    return executed._replace(opens=is_page and is_own_audit(release))
 
 
-class Kernels:
-    """Our notebooks share a kernel, which starts at once. Each of the user's gets its own."""
+def _parameters(file: str | None, workspace: Path, name: str | None) -> dict[str, Any]:
+    """A notebook's parameters. `file` is the release file's path within the workspace."""
+    file = file and (workspace / file).as_posix()
+    given = {"release_file": file, "call_systems": False, "workspace": workspace.as_posix()}
+    return given | {"slice_name": name} if name else given
 
-    def __init__(self, workspace: Path, folder: Path, stack: ExitStack) -> None:
-        self._workspace, self._folder, self._stack = workspace, folder, stack
+
+class Runner:
+    """Runs a report's notebooks in kernels, which `stack` shuts down.
+
+    Our notebooks share a kernel, which starts at once. Each of the user's gets its own.
+    """
+
+    def __init__(self, workspace: Path, stack: ExitStack) -> None:
+        self._workspace, self._stack = workspace, stack
+        self._folder = Path(stack.enter_context(TemporaryDirectory()))
         #: Where the kernels find the release, so that it is graded only once.
-        self.measured = folder / "answers.parquet"
-        self._shared = self._started("shared")
+        self.measured = self._folder / "answers.parquet"
+        self._shared = self._kernel("shared")
+        self._running: list[tuple[Path, str | None, str, Future[NotebookNode]]] = []
 
-    def _started(self, name: str) -> tuple[_Kernel, Executor]:
-        """A kernel, and the queue of its notebooks."""
+    def _kernel(self, name: str) -> tuple[_Kernel, Executor]:
+        """A new kernel, and the queue of its notebooks."""
         # Sockets in a folder of our own cannot be taken by another kernel, as ports can.
         sockets = {"transport": "ipc", "ip": str(self._folder / name)} if os.name == "posix" else {}
         kernel = _Kernel(connection_file=str(self._folder / f"{name}.json"), **sockets)
-        kernel.start_kernel(
-            cwd=str(self._workspace), env=os.environ | {MEASURED: str(self.measured)}
-        )
+        environment = os.environ | {MEASURED: str(self.measured)}
+        kernel.start_kernel(cwd=str(self._workspace), env=environment)
         self._stack.callback(kernel.shutdown_kernel, now=True)
         self._stack.callback(kernel.connection.stop_channels)
-        self._stack.callback((in_turn := ThreadPoolExecutor(1)).shutdown, cancel_futures=True)
-        return kernel, in_turn
+        self._stack.callback((queue := ThreadPoolExecutor(1)).shutdown, cancel_futures=True)
+        return kernel, queue
 
-    def start_all(self, release: Release, rendering: Rendering) -> list[Future[Executed]]:
-        rendering.folder.mkdir(parents=True)
-        running = []
-
-        def run(notebook: Path, kernel: _Kernel, name: str | None, copy: str) -> Executed:
-            return _placed(rendering.run(notebook, kernel, name, copy), notebook, release)
-
+    def start(self, release: Release, file: str | None) -> None:
+        """Start all notebooks in the background."""
         for number, notebook in enumerate(_numbered(release.workspace)):
             if not (names := _slices_for(notebook, release)):
                 continue
-            is_ours = notebook.parent == EMBEDDED / "notebooks"
-            kernel, in_turn = self._shared if is_ours else self._started(str(number))
+            kernel, queue = self._shared if notebook.parent == _OURS else self._kernel(str(number))
             for name in names:
                 suffix = f"--{slug(name)}" if name and name != names[0] else ""
-                copy = f"{notebook.stem}{suffix}.ipynb"
-                running.append(in_turn.submit(run, notebook, kernel, name, copy))
-        return running
+                future = queue.submit(_execute, notebook, kernel, _parameters(file, Path(), name))
+                self._running.append((notebook, name, f"{notebook.stem}{suffix}.ipynb", future))
 
+    def finish(
+        self, release: Release, file: str | None, folder: Path, home: Path
+    ) -> Iterator[Executed]:
+        """Wait for each notebook, and save a copy in `folder`.
 
-@contextmanager
-def kernels_for(workspace: Path) -> Iterator[Kernels]:
-    with TemporaryDirectory() as folder, ExitStack() as stack:
-        yield Kernels(workspace, Path(folder), stack)
-
-
-def finished(running: list[Future[Executed]]) -> list[Executed]:
-    shown = tqdm(running, desc="Rendering", unit="notebook", disable=None, leave=False)
-    return [future.result() for future in shown]
+        `home` is the path from a copy's final folder to the workspace, so that it runs again there.
+        """
+        progress = tqdm(self._running, desc="Rendering", unit="notebook", disable=None, leave=False)
+        for notebook, name, copy, future in progress:
+            lines = [f"{key} = {value!r}" for key, value in _parameters(file, home, name).items()]
+            for cell in (executed := future.result()).cells:
+                if "injected-parameters" in cell.metadata.get("tags", ()):
+                    cell.source = "\n".join(lines)
+            write_atomically(folder / copy, nbformat.writes(executed) + "\n")
+            yield _for_report(Executed(executed, name), notebook, release)

@@ -1,33 +1,17 @@
-"""What opens a report: the primary gains, published ones, and notes on them."""
+"""What opens and ends a report: the primary gains, notes on them, and how to reproduce them."""
 
+from collections.abc import Iterator
+from typing import Any
+
+from sota_bench.corpus.protocol import admission, recall_admission
 from sota_bench.measure.wording import NARROW_SCOPE, shortfall
 from sota_bench.release import Release
 from sota_bench.release.methods import methods_paragraph as methods_paragraph
-from sota_bench.release.sentences import fairness_notes, lead, ranking
+from sota_bench.release.sentences import fairness_notes
 from sota_bench.release.sentences import general_caveats as general_caveats
-from sota_bench.release.trend import trend
-from sota_bench.storage.pins import facts, is_rule_based, last_revisions
+from sota_bench.release.summary import versions
 from sota_bench.text.titles import METRIC_TOOLTIPS, metric_title
-from sota_bench.workbench.frames import Records, framed
-
-
-def opening(release: Release) -> list[str | None]:
-    """The sentences that open the report, with None for each that does not apply."""
-    has_many = release.slices[release.primary[0]].has_many_systems
-    return [ranking(release) if has_many else None, lead(release), trend(release)]
-
-
-def explanation(release: Release) -> list[str]:
-    """How to read the opening's chart of gains."""
-    metrics = dict.fromkeys(each.primary_metric for each in release.slices.values())
-    meanings = ((metric_title(k), METRIC_TOOLTIPS[k]) for k in metrics if k in METRIC_TOOLTIPS)
-    found = [f"{title}: {text[0].lower()}{text[1:]}." for title, text in meanings]
-    lines = gains(release)
-    if len(lines) > 1 and not release.slices[release.primary[0]].has_many_systems:
-        found.append("★ is the primary result. The others are corrected for multiple tests.")
-        if len(lines.query("verdict == 'no detectable difference' and low * high > 0")):
-            found[-1] += " That is why a grey line can miss zero."
-    return found
+from sota_bench.workbench.frames import Records, framed, primary_slice
 
 
 @framed
@@ -38,6 +22,7 @@ def gains(release: Release) -> Records:
         found = {method: each.primary for method, each in comparisons.items() if each.primary}
         for method in sorted(found, key=lambda k: ((name, k) != release.primary, -found[k].delta)):
             each, floor = found[method], comparisons[method].chance.blind
+            label = f"{name} · {method}" if len(release.slices) > 1 else method
             yield {
                 "slice": name,
                 "method": method,
@@ -46,48 +31,70 @@ def gains(release: Release) -> Records:
                 **{key: getattr(each, key) for key in ("naive", "delta", "low", "high", "verdict")},
                 "scope": each.scope,
                 "beats_chance": floor.method_beats if floor else None,
-                "label": "★ " * ((name, method) == release.primary)
-                + f"{name} · " * (len(release.slices) > 1)
-                + method,
+                "label": f"★ {label}" if (name, method) == release.primary else label,
             }
+
+
+def explanation(release: Release) -> Iterator[str]:
+    """How to read the chart of `gains`."""
+    for metric in dict.fromkeys(each.primary_metric for each in release.slices.values()):
+        if meaning := METRIC_TOOLTIPS.get(metric):
+            yield f"{metric_title(metric)}: {meaning[0].lower()}{meaning[1:]}."
+    if len(lines := gains(release)) > 1 and not primary_slice(release).has_many_systems:
+        note = "★ is the primary result. The others are corrected for multiple tests."
+        misses_zero = len(lines.query("verdict == 'no detectable difference' and low * high > 0"))
+        yield f"{note} That is why a grey line can miss zero." if misses_zero else note
+
+
+def limits(release: Release) -> Iterator[str]:
+    """Why the primary comparison has no verdict, or only a narrow one."""
+    comparison = primary_slice(release).comparisons[release.primary[1]]
+    if comparison.primary and comparison.verdict == "UNDERPOWERED":
+        yield shortfall(comparison.primary)
+    if comparison.scope == "these":
+        yield NARROW_SCOPE
+
+
+def warnings(release: Release) -> Iterator[str]:
+    """What may have made the primary comparison unfair."""
+    result = primary_slice(release)
+    for note in (*result.selection.slips, *fairness_notes(result)):
+        yield f"{release.primary[0]}: {note}"
+    if why := result.selection.contamination:
+        yield f"The primary result is possibly contaminated: {why}."
 
 
 @framed
-def published(release: Release) -> Records:
-    """For a release of reference detectors alone: the pinned gains of models over a plain call."""
-    pins = last_revisions(release.history) if all(map(is_rule_based, release.pins.values())) else {}
-    for pin in sorted(
-        pins.values(), key=lambda pin: (pin.model_label, not facts(pin).get("is_primary"))
-    ):
-        known = facts(pin)
-        if known.get("credit") and not (is_rule_based(pin) or known.get("fixed_reference")):
-            metric, method = known["primary_metric"], known["method"]
-            model = known["model"] or pin.model_label
-            levels = pin.method_metrics[metric], pin.naive_metrics[metric]
-            yield {
-                **{"slice": pin.dataset_fingerprint, "method": method},
-                **{"metric": metric_title(metric), "with_method": levels[0], "naive": levels[1]},
-                "delta": pin.delta[metric],
-                **dict(zip(("low", "high"), known["interval"][metric], strict=True)),
-                "verdict": known["verdict"],
-                "scope": known["scope"],
-                "beats_chance": (known.get("chance", {}).get("blind") or {}).get("method_beats"),
-                "label": f"{model} · {method}",
-                "credit": f"{model}: {known['credit']}",
-            }
+def protocol(release: Release) -> Records:
+    """Each slice's registration, version and headroom check."""
+    for name, result in release.slices.items():
+        selection, naive = result.selection, result.systems[result.naive].scores.mean
+        yield {
+            "slice": name,
+            "registered": getattr(selection.slice.registration, "registered", None),
+            "version": selection.version,
+            "metric": metric_title(result.primary_metric),
+            "after_the_fact": selection.after_the_fact,
+            "naive": naive[result.primary_metric],
+            "admission": admission(naive, result.primary_metric),
+            "naive_recall": None if result.primary_metric == "recall" else naive["recall"],
+            "recall_admission": recall_admission(naive),
+        }
 
 
-def warnings(release: Release) -> list[str]:
-    """What a reader should know before believing the primary result."""
-    result = release.slices[release.primary[0]]
-    selection = result.selection
-    leading = [*selection.slips, *fairness_notes(result)]
-    found = [f"{selection.slice.name}: {note}" for note in leading]
-    comparison = result.comparisons[release.primary[1]]
-    if comparison.primary and comparison.verdict == "UNDERPOWERED":
-        found.append(shortfall(comparison.primary))
-    if comparison.scope == "these":
-        found.append(NARROW_SCOPE)
-    if why := selection.contamination:
-        found.append(f"The primary result is possibly contaminated: {why}.")
-    return found
+@framed
+def provenance(release: Release) -> Records:
+    """The hashes and versions that reproduce the release."""
+    settings = release.settings
+    found = dict[str, Any]()
+    for label, own in settings.by_label.items() if release.may_use_a_model else ():
+        whose = f" of {label}" * settings.has_several_models
+        found |= {f"model{whose}": own.model, f"training cutoff{whose}": own.model_cutoff}
+    for name, result in release.slices.items():
+        found[f"rows of {name}"] = result.selection.dataset_hash
+        for system in result.selection.systems:
+            each = result.systems[system.name]
+            runs = f"{system.described}, {each.repeats} run(s)"
+            found[f"{system.name} on {name}"] = f"{each.origin.fingerprint} ({runs})"
+    found |= {f"pin {number}": f"baselines/{name}" for number, name in enumerate(release.pins, 1)}
+    return ({"what": what, "value": value} for what, value in (found | versions()).items())

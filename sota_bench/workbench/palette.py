@@ -22,13 +22,6 @@ VERDICTS = {
     "no detectable difference": GREY,
     "UNDERPOWERED": _ORANGE,
 }
-#: Who found a flaw, as seen from one system.
-FINDERS = {
-    "Found by it alone": _PINE,
-    "Found by others too": _GREEN,
-    "Found only by others": _ORANGE,
-    "Missed by all": FLOOR,
-}
 
 
 class OutcomeStyle(NamedTuple):
@@ -64,30 +57,26 @@ ROW_OUTCOMES = {
         "Unanswered", _SILVER, "No answer could be read. It counts as wrong."
     ),
 }
-#: The outcomes of a twin pair. The row explorer refers to them by their index.
-TWIN_OUTCOMES = [
-    OutcomeStyle(
+#: The outcomes of a twin pair. The row explorer relies on their order.
+TWIN_OUTCOMES = {
+    "correct": OutcomeStyle(
         "Both twins right", _GREEN, "The vulnerable twin was flagged and the secure one was not."
     ),
-    OutcomeStyle("Both twins flagged", _ORANGE, "The secure twin was flagged too."),
-    OutcomeStyle("Both twins cleared", _SKY, "The vulnerable twin was missed."),
-    OutcomeStyle("Twins reversed", _RED, "Only the secure twin was flagged."),
-    OutcomeStyle(
+    "both_flagged": OutcomeStyle("Both twins flagged", _ORANGE, "The secure twin was flagged too."),
+    "both_cleared": OutcomeStyle("Both twins cleared", _SKY, "The vulnerable twin was missed."),
+    "reversed": OutcomeStyle("Twins reversed", _RED, "Only the secure twin was flagged."),
+    "unanswered": OutcomeStyle(
         "A twin unanswered", _SILVER, "No answer could be read for a twin. It counts as wrong."
     ),
-]
+}
 #: For the outcomes of a plugin's task: first for wrong answers, then for right ones.
 SPARE_COLOURS = ([_RED, _ORANGE, _PINK, _SKY], [_GREEN, _PINE])
 
-#: For charts: the colour of each outcome of a twin pair, by its words.
-OUTCOMES = {each.words: each.colour for each in TWIN_OUTCOMES}
-_PATCHES = ("fixed", "still_vulnerable", "broke_baseline", "tampered", "did_not_apply", "timed_out")
-#: For charts: the colour of each outcome of a repair, by its words.
-REPAIRS = {
-    **{ROW_OUTCOMES[name].words: ROW_OUTCOMES[name].colour for name in _PATCHES},
-    "No patch": ROW_OUTCOMES["unanswered"].colour,
-    ROW_OUTCOMES["harness_error"].words: ROW_OUTCOMES["harness_error"].colour,
-}
+#: For charts: by metric, the colours of a twin pair's outcomes, and of a patch's.
+TWINS = {f"pair_{name}": style.colour for name, style in TWIN_OUTCOMES.items()}
+_FAILURES = ("still_vulnerable", "broke_baseline", "tampered", "did_not_apply", "timed_out")
+REPAIRS = {"fix_rate": _GREEN} | {f"patch_{name}": ROW_OUTCOMES[name].colour for name in _FAILURES}
+REPAIRS |= {"patch_missing": _SILVER, "patch_harness_error": _SLATE}
 
 
 def of_systems(names: Iterable[str]) -> dict[str, str]:

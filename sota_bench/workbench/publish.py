@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 from collections.abc import Iterator, Mapping
-from concurrent.futures import wait
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,7 +19,7 @@ from sota_bench.release.results import Release
 from sota_bench.release.summary import summary
 from sota_bench.runs.modules import importing_from
 from sota_bench.storage.files import StrPath, json_text, write_atomically
-from sota_bench.workbench.notebooks import Kernels, Rendering, finished, kernels_for
+from sota_bench.workbench.notebooks import Runner
 
 #: Files that a release may have written last time, and has no data for now.
 _MADE_BY_US = re.compile(
@@ -56,20 +55,6 @@ def _draft_in(reports: Path) -> Iterator[Path]:
         yield Path(scratch, "report")
 
 
-def _render(release: Release, kernels: Kernels, rendering: Rendering, folder: Path) -> None:
-    running = kernels.start_all(release, rendering)
-    try:
-        # These take seconds to import, which the notebooks need not wait for.
-        from sota_bench.workbench import exports, figures, page
-
-        figures.write_figures(release, folder / "figures")
-        exports.write_tables(release, folder / "tables")
-        exports.write_methods(release, folder)
-        page.write_report(release, finished(running), folder / "report.html")
-    finally:  # no notebook may write into a draft that is being removed
-        wait([each for each in running if not each.cancel()])
-
-
 def run_release(
     file: Given = None,
     out: StrPath | None = None,
@@ -86,20 +71,26 @@ def run_release(
     with ExitStack() as stack:
         with importing_from(workspace):
             settings = read_release(path, budget=budget, repos=repos)
-            kernels = stack.enter_context(kernels_for(workspace))
+            runner = Runner(workspace, stack)
             release = measure(settings, workspace, call=True)
-            hand_over(release, path := as_file(path, settings.label), kernels.measured)
+            hand_over(release, path := as_file(path, settings.label), runner.measured)
         reports = Path(out) if out else workspace / "reports"
         folder = reports / f"{settings.date}-{slug(settings.label)}"
         draft = stack.enter_context(_draft_in(reports))
-        home = Path(os.path.relpath(workspace.resolve(), (folder / "notebooks").resolve()))
-        write_atomically(draft / "summary.json", json_text(summary(release)))
         named = os.path.relpath(path, workspace) if file else None
-        _render(release, kernels, Rendering(named, draft / "notebooks", home), draft)
+        runner.start(release, named)
+        # These take seconds to import, which the notebooks need not wait for.
+        from sota_bench.workbench import exports, figures, index, page
+
+        write_atomically(draft / "summary.json", json_text(summary(release)))
+        figures.write_figures(release, draft / "figures")
+        exports.write_tables(release, draft / "tables")
+        exports.write_methods(release, draft)
+        home = Path(os.path.relpath(workspace.resolve(), (folder / "notebooks").resolve()))
+        notebooks = runner.finish(release, named, draft / "notebooks", home)
+        page.write_report(release, notebooks, draft / "report.html")
         refuse_leaks(workspace, (each.selection for each in release.slices.values()), reports)
         history.store(release)
         _put_in_place(draft, folder)
-    from sota_bench.workbench.index import write_index
-
-    write_index(reports, release)
+    index.write_index(reports, release)
     return release, folder / "report.html"

@@ -5,11 +5,7 @@ import pandas as pd
 from sota_bench.measure.ranking import Leaderboard, Pair
 from sota_bench.release import Release
 from sota_bench.release.results import SliceResult
-
-
-def _result(release: Release, slice_name: str | None) -> SliceResult:
-    [result] = release.only(slice_name).slices.values()
-    return result
+from sota_bench.workbench.frames import primary_slice
 
 
 def _board(result: SliceResult, metric: str | None) -> Leaderboard:
@@ -37,7 +33,7 @@ def standings(
         >>> sorted(standings(open_release(), "authz_v1")["system"])
         ['handler-patterns', 'sibling-guard']
     """
-    result = _result(release, slice_name)
+    result = primary_slice(release.only(slice_name))
     frame = _board(result, metric).to_frame()
     frame.insert(1, "model", list(map(result.models.get, frame["system"])))
     return frame.astype(dict.fromkeys(("value", "low", "high", "cost"), float))
@@ -62,7 +58,7 @@ def pairs(
         >>> len(pairs(open_release(), "authz_v1"))
         1
     """
-    board = _board(_result(release, slice_name), metric)
+    board = _board(primary_slice(release.only(slice_name)), metric)
     return pd.DataFrame(board.pairs, columns=list(Pair._fields))
 
 
@@ -82,7 +78,7 @@ def gains(release: Release, slice_name: str | None = None) -> pd.DataFrame:
         >>> list(gains(open_release(), "authz_v1")["method"])
         ['sibling-guard']
     """
-    result = _result(release, slice_name)
+    result = primary_slice(release.only(slice_name))
     keys = ["delta", "low", "high", "verdict", "scope"]
     lines = [
         (result.models[name], result.own_name(name), *(getattr(e, key) for key in keys), name)

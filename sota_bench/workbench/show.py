@@ -1,5 +1,6 @@
 """Putting frames, charts and the verdict into a notebook's output."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from html import escape
 
@@ -8,11 +9,13 @@ from IPython.display import display
 
 from sota_bench.release import Release, sentences
 from sota_bench.release.failures import leading_failures
+from sota_bench.release.trend import trend
 from sota_bench.text.display import NO_MATH, html_table
-from sota_bench.workbench import overview, palette
+from sota_bench.workbench import palette
 from sota_bench.workbench.charts import Chart
 from sota_bench.workbench.example import example_html
-from sota_bench.workbench.vega import chart_output, draw_offline
+from sota_bench.workbench.frames import primary_slice
+from sota_bench.workbench.vega import draw_offline, output, specification
 
 _MOST_ROWS, _MOST_LOSSES = 300, 5
 
@@ -20,39 +23,37 @@ draw_offline()
 
 
 def _html(markup: str, *tags: str) -> None:
-    output = {"text/html": f'<div class="{NO_MATH}">{markup}</div>'}
-    display(output, raw=True, metadata={"tags": list(tags)})
+    data = {"text/html": f'<div class="{NO_MATH}">{markup}</div>'}
+    display(data, raw=True, metadata={"tags": list(tags)})
 
 
 def _folded(title: str, markup: str) -> str:
     return f"<details><summary>{escape(title)}</summary>{markup}</details>" if markup else ""
 
 
+def _with_code(text: str) -> str:
+    """A message as HTML, with the names that it has in backticks set as code."""
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))
+
+
 def _list(lines: Iterable[str]) -> str:
-    items = "".join(f"<li>{escape(line)}</li>" for line in lines)
+    items = "".join(f"<li>{_with_code(line)}</li>" for line in lines)
     return f'<ul class="notes">{items}</ul>' if items else ""
 
 
-def _paragraphs(texts: Iterable[str]) -> str:
-    return "".join(f"<p>{escape(text)}</p>" for text in texts)
+def _paragraphs(*texts: str | None) -> str:
+    return "".join(f"<p>{escape(text)}</p>" for text in texts if text)
 
 
-def _box(release: Release, kind: str, markup: str) -> str:
-    name, method = release.primary
-    colour = palette.VERDICTS[release.slices[name].comparisons[method].verdict]
-    style = f"border-left: 5px solid {colour}; padding: 0.5em 1em"
-    return f'<div class="{kind}" style="{style}">{markup}</div>'
+def _border(verdict: str) -> str:
+    return f'style="border-left: 5px solid {palette.VERDICTS[verdict]}; padding: 0.5em 1em"'
 
 
-def _failures(release: Release) -> str:
-    style = f"border-left: 5px solid {palette.VERDICTS['worse']}; padding: 0.5em 1em"
-    lines = _paragraphs(leading_failures(release))
-    return f'<div class="failures" role="alert" style="{style}">{lines}</div>' if lines else ""
-
-
-def _verdict(release: Release) -> str:
-    opening, *detail = map(escape, sentences.verdict_of(release, *release.primary))
-    return _box(release, "verdict", f"<strong>{opening}</strong> {' '.join(detail)}")
+def _verdict(release: Release, kind: str, text: str) -> str:
+    """A box in the colour of the primary verdict, with its first sentence in bold."""
+    verdict = primary_slice(release).comparisons[release.primary[1]].verdict
+    first, stop, rest = escape(text).partition(". ")
+    return f'<div class="{kind}" {_border(verdict)}><strong>{first}{stop}</strong>{rest}</div>'
 
 
 def show_lead(release: Release) -> None:
@@ -60,19 +61,16 @@ def show_lead(release: Release) -> None:
 
     With many systems, their ranking comes first. With earlier releases, the trend follows.
     """
-    first, *others = filter(None, overview.opening(release))
-    verdict, stop, detail = first.partition(". ")
-    about = filter(None, [release.settings.description])
-    _html(
-        _failures(release)
-        + _paragraphs(about)
-        + _box(release, "lead", f"<strong>{escape(verdict + stop)}</strong>{escape(detail)}")
-        + _paragraphs(others)
-    )
+    if failures := "".join(f"<p>{_with_code(each)}</p>" for each in leading_failures(release)):
+        failures = f'<div class="failures" role="alert" {_border("worse")}>{failures}</div>'
+    ranking = [sentences.ranking(release)] if primary_slice(release).has_many_systems else []
+    first, *others = *ranking, sentences.lead(release)
+    above = failures + _paragraphs(release.settings.description)
+    _html(above + _verdict(release, "lead", first) + _paragraphs(*others, trend(release)))
 
 
 def show_example(release: Release) -> None:
-    """Show one flaw beside its fix, with the question and what the two primary systems said."""
+    """Show one flaw next to its fix, with the question and what the two primary systems said."""
     if markup := example_html(release):
         _html(markup)
 
@@ -85,7 +83,7 @@ def show_notes(lines: Iterable[str], *, folded: str | None = None) -> None:
 
 def show_slice(release: Release) -> None:
     """Show the primary slice's description, its primary verdict and the caveats."""
-    result = release.slices[release.primary[0]]
+    result = primary_slice(release)
     about = getattr(result.selection.slice.registration, "description", "")
     if (more := len(losses := sentences.other_losses(release)) - _MOST_LOSSES) > 0:
         losses[_MOST_LOSSES:] = [f"The other results hold {more} more of these losses."]
@@ -93,8 +91,8 @@ def show_slice(release: Release) -> None:
     caveats = sentences.slice_caveats(result)
     notes = (each if each.startswith(names) else each[0].upper() + each[1:] for each in caveats)
     _html(
-        f"<p>{escape(about)}</p>" * bool(about)
-        + _verdict(release)
+        _paragraphs(about)
+        + _verdict(release, "verdict", sentences.headline(release))
         + _list([*losses, *notes])
         + _folded("The other results in words", _list(sentences.secondary(release)))
     )
@@ -111,7 +109,7 @@ def show(
     """A frame's chart and table.
 
     Args:
-        frame: The data. Beside a `metric` column, scores and gains are shown in percent and points.
+        frame: The data. With a `metric` column, scores and gains are shown in percent and points.
         chart: An Altair chart, or a function that draws the frame.
         empty: What a notebook says if the frame is empty. The report leaves that out.
         folded: The title under which the table is closed. With a chart it always is.
@@ -121,7 +119,7 @@ def show(
         _html(f"<p><em>{escape(empty)}</em></p>", "skip")
         return
     if chart is not None:
-        display(chart_output(chart(frame) if callable(chart) else chart), raw=True)
+        display(output(specification(chart(frame) if callable(chart) else chart)), raw=True)
         folded = folded or "The numbers"
     table = html_table(frame.head(_MOST_ROWS).drop(columns=list(hidden)))
     if len(frame) > _MOST_ROWS:

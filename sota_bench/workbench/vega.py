@@ -22,21 +22,27 @@ _STYLE: dict[str, dict[str, Any]] = {
 }
 
 
-def _output(spec: dict[str, Any]) -> dict[str, Any]:
+def _styled(spec: dict[str, Any]) -> dict[str, Any]:
     own = spec.get("config", {})
     # Altair's default theme sets only the view's size.
     own = {k: v for k, v in own.items() if v != {"continuousWidth": 300, "continuousHeight": 300}}
     config = own | {part: style | own.get(part, {}) for part, style in _STYLE.items()}
-    return {VEGA_LITE: spec | {"$schema": _SCHEMA, "config": config}, "text/plain": "A chart"}
+    return spec | {"$schema": _SCHEMA, "config": config}
 
 
-def chart_output(chart: Any) -> dict[str, Any]:
+def specification(chart: Any) -> dict[str, Any]:
+    """A chart as Vega-Lite, with all of its data."""
     with alt.data_transformers.enable("default", max_rows=None):
-        return _output(chart.to_dict(validate=False))
+        return _styled(chart.to_dict(validate=False))
+
+
+def output(spec: dict[str, Any]) -> dict[str, Any]:
+    """Vega-Lite as the output of a cell."""
+    return {VEGA_LITE: spec, "text/plain": "A chart"}
 
 
 def draw_offline() -> None:
     """Let a cell end in any Altair chart. Its default renderer loads scripts from the web."""
-    alt.renderers.register("sota_bench", _output)
+    alt.renderers.register("sota_bench", lambda spec: output(_styled(spec)))
     if alt.renderers.active in ("default", "html"):
         alt.renderers.enable("sota_bench")

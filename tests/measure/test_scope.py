@@ -92,7 +92,7 @@ def test_ten_of_33_against_none_is_better_on_that_repository(cli):
     assert [each["rank_interval"] for each in board["systems"]] == [[1, 1], [2, 2]]
     said = cli("compare", *files, "--figure", "delta.svg").out
     assert said.startswith("b is better than a on these repositories") and "only once" in said
-    assert "(on this data)" in Path("delta.svg").read_text()
+    assert "only for this data" in Path("delta.svg").read_text()
     assert NARROW_SCOPE in cli("leaderboard", *files).out
     assert NARROW_SCOPE in cli("score", "shop.jsonl", "b.jsonl").out
 

@@ -14,7 +14,7 @@ from sota_bench.release.summary import summary
 from sota_bench.release.trend import trend
 from sota_bench.review import Review, Reviewer, open_reviews
 from sota_bench.storage.pins import facts
-from sota_bench.workbench import frames, over_releases, rankings
+from sota_bench.workbench import frames, over_releases, overview, rankings
 
 #: How many of 40 pairs each gets right.
 RIGHT = {"old/naive": 4, "old/agent": 24, "new/naive": 20, "new/agent": 22, "tool": 10}
@@ -66,7 +66,7 @@ def test_each_method_is_held_against_its_own_models_plain_call(recorded):
     ]
     shares = release.answers().groupby(["model", "system"])["pair_correct"].mean()
     assert shares["new", "new · naive"] == 0.5 and len(shares) == 4
-    assert "new · agent on mine" in set(frames.provenance(release)["what"])
+    assert "new · agent on mine" in set(overview.provenance(release)["what"])
     assert summary(release)["models"]["new"]["slices"]["mine"] == {
         "naive": "new · naive",
         "methods": ["new · agent"],

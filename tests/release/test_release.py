@@ -6,7 +6,7 @@ from made import ROOT, always, release_file, right_on, row, twins, write_jsonl
 from sota_bench.formats import read_slice
 from sota_bench.release import history, open_release
 from sota_bench.release.sentences import caveats
-from sota_bench.workbench import frames, metrics_by
+from sota_bench.workbench import frames, metrics_by, overview
 
 OLD = twins(30, groups=10, evidence_date="2026-01-01")
 NEW = twins(30, groups=10, start=30, evidence_date="2026-09-01")
@@ -141,7 +141,7 @@ def test_only_the_primary_comparison_escapes_correction(tmp_path):
 def test_an_embargoed_row_reaches_no_frame(tmp_path):
     rows = [*ROWS, row("v99", "secure", embargo=True, family="hidden")]
     release = pinned(tmp_path, range(100), rows=rows)
-    tables = (frames.scores, frames.intervals, frames.deltas, frames.history, frames.provenance)
+    tables = (frames.scores, frames.intervals, frames.deltas, frames.history, overview.provenance)
     for frame in (release.answers(floors=True), *(table(release) for table in tables)):
         text = frame.to_csv()
         assert "v99" not in text

@@ -26,7 +26,7 @@ from sota_bench.strategies.audits import memory_control, plain_audit, read_only_
 from sota_bench.strategies.rehearsal import rehearse
 from sota_bench.targets import AuditTarget, blind
 from sota_bench.tasks.audit.matching import match
-from sota_bench.workbench import metrics_by, repositories
+from sota_bench.workbench import decision, metrics_by
 
 CODE = "".join(f"def tool_{n}(item):\n" + "    step()\n" * 9 for n in range(60))
 SECRET = "an undisclosed hole"
@@ -303,7 +303,7 @@ def test_older_flaws_do_not_count_and_are_shown_by_date(repository):
     release = open_release(release_of(printing(*reported(5)), more="model_cutoff = 2026-03-01"))
     scores = release.slices["mine"].systems["tool"].scores.mean
     assert (scores["recall"], scores["n_flaws"], scores["unmatched"]) == (0, 1, 0)
-    lines = repositories.flaws(release).query("system == 'tool'")
+    lines = decision.flaws(release).query("system == 'tool'")
     assert lines[["flaw", "counts", "found"]].to_numpy().tolist() == [
         ["one", False, True],
         ["two", True, False],

@@ -12,7 +12,7 @@ from sota_bench.release import open_release, run_systems
 from sota_bench.release.sentences import headline
 from sota_bench.review import Review, Reviewer, open_reviews
 from sota_bench.storage.layout import EMBEDDED
-from sota_bench.workbench import decision, decision_notes, repositories
+from sota_bench.workbench import decision, decision_notes, overview
 
 ADA, NAMES = Reviewer("ada"), [f"thing{number}" for number in range(40)]
 
@@ -135,6 +135,7 @@ def test_the_cost_of_a_flaw_and_the_words_for_tools_that_are_no_models():
     assert list(decision.prices(release)["cost_per_flaw"].fillna(-1)) == [1.5, 1, -1, -1]
     assert "Each known flaw that is found costs 1 against 1.5." in headline(release)
     assert "No cost is known for free." in next(decision_notes.on_costs(release))
-    assert set(repositories.flaws(release)["flaw"]) == {"CVE-2099-1001", "CVE-2099-1002"}
-    said = [*decision_notes.on_release(release), *decision_notes.on_verdicts(release)]
+    assert set(decision.flaws(release)["flaw"]) == {"CVE-2099-1001", "CVE-2099-1002"}
+    said = [*overview.warnings(release), *overview.general_caveats(release)]
+    said += [*decision_notes.on_verdicts(release)]
     assert not any(word in " ".join(said) for word in ("model", "plain call", "unit", "group"))

@@ -110,7 +110,7 @@ def test_an_unknown_slice_is_named_and_the_output_is_html(monkeypatch):
     with pytest.raises(ValueError, match="no slice is named 'other'; choose from mine"):
         show_rows(release, "other")
     monkeypatch.setattr(
-        "sota_bench.workbench.explorer.output.display", lambda data, raw: shown.append(data)
+        "sota_bench.workbench.explorer.display", lambda data, raw: shown.append(data)
     )
     show_rows(release)
     assert shown[0]["text/html"] == rows_html(release, "mine")

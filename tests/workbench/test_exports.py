@@ -9,9 +9,8 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import vl_convert
 from made import FROZEN, noisy, release_file, twins, write_jsonl
-from matplotlib.colors import to_hex
-from matplotlib.figure import Figure
 from nbconvert.filters import markdown2html
 
 from sota_bench.formats.tables import as_text_in_csv
@@ -19,6 +18,7 @@ from sota_bench.release import open_release
 from sota_bench.release.methods import methods_paragraph
 from sota_bench.workbench import exports, figures
 from sota_bench.workbench.markup import latex_text, markdown_text
+from sota_bench.workbench.vega import specification
 
 ODD = r"[a] *b* _c_ \input{d} 50% $e$ & #f ~^ <g> | `h` -- é 中"
 LONG = [f"retrieval-augmented-verification-agent-with-a-long-context-v{n}" for n in range(8)]
@@ -108,7 +108,6 @@ def test_a_shared_report_has_no_reply_and_no_code(tmp_path):
     columns = set(pd.read_csv("out/answers.csv"))
     assert columns >= {"system", "finding_id", "outcome", "correct", "pair_correct", "cost"}
     assert not columns & {"reply", "error", "reason", "value", "notes", "fp_killer"}
-    assert "deciding_check" not in pd.read_csv("out/differences.csv")
 
 
 def test_a_shared_report_has_none_of_the_users_own_text(tmp_path):
@@ -143,31 +142,31 @@ def test_the_methods_paragraph_holds_each_method_against_its_own_models_call(tmp
 
 
 def drawn(release, name):
-    draw, frame = figures.drawings(release)[name]
-    draw(figure := Figure(), frame)
-    return figure.axes
+    spec = specification(dict(figures.paper_charts(release))[name])
+    return spec, [line for data in spec["datasets"].values() for line in data if line]
 
 
-def names_on(axes):
-    return [label.get_text().replace("\n", "") for label in axes.get_yticklabels()]
-
-
-def test_eight_long_names_differ_and_keep_their_colours(tmp_path):
+def test_a_figure_has_long_names_whole_and_no_font_that_publishers_refuse(tmp_path):
     release = made(tmp_path, LONG)
-    [deltas], panels = drawn(release, "deltas"), drawn(release, "severities")
-    dots = {a.get_title().replace("\n", ""): to_hex(a.collections[0].get_fc()[0]) for a in panels}
-    assert list(dots) == ["naive", "method", *LONG] and len(set(dots.values())) == 10
-    lines = zip(names_on(deltas), deltas.collections[0].get_colors(), strict=True)
-    assert {name.partition("·")[0].strip(): to_hex(c) for name, c in lines}.items() < dots.items()
+    spec, _ = drawn(release, "deltas")
+    assert all(f">{name}<" in vl_convert.vegalite_to_svg(spec) for name in LONG[::7])
+    panels = drawn(release, "severities")[0]["concat"]
+    assert sorted(each["layer"][0]["title"] for each in panels) == ["method", "naive", *LONG]
+    assert len(set(panels[0]["layer"][0]["encoding"]["color"]["scale"]["range"])) == 10
+    figures.write_figures(release, Path("out"))
+    pdf = Path("out/deltas.pdf").read_bytes()
+    assert b"/CIDFontType2" in pdf and b"/Type3" not in pdf
 
 
-def test_the_history_has_an_axis_in_points_for_each_metric(odd):
+def test_the_history_has_a_panel_for_each_metric_and_a_line_for_each_night(odd):
     release = odd[0]
     [pin] = release.pins.values()
     other = replace(pin, dataset_fingerprint="b", details=pin.details | {"primary_metric": "mcc"})
-    panels = drawn(replace(release, history={"a": pin, "b": other}), "history")
-    shown = {axes.get_title("left"): axes.lines[-1].get_xdata()[0] for axes in panels}
-    assert shown == {
-        "Both twins right": 100 * pin.delta["pair_correct"],
-        "MCC": 100 * pin.delta["mcc"],
+    later = replace(pin, details=pin.details | {"date": "2099-01-01"})
+    spec, lines = drawn(replace(release, history={"a": pin, "b": other, "c": later}), "history")
+    assert spec["resolve"]["scale"]["color"] == "independent"  # each panel has its own verdicts
+    assert len(spec["vconcat"]) == 2 and len({line["label"] for line in lines}) == 3
+    assert {line["metric"]: line["delta"] for line in lines} == {
+        "Both twins right": pin.delta["pair_correct"],
+        "MCC": pin.delta["mcc"],
     }

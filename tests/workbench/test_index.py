@@ -9,7 +9,7 @@ from made import release_file, right_on, twins, write_jsonl
 from sota_bench.release import history, open_release
 from sota_bench.release.summary import summary
 from sota_bench.storage.files import json_text
-from sota_bench.workbench import frames, over_releases, overview
+from sota_bench.workbench import frames, over_releases, show
 from sota_bench.workbench.index import write_index
 
 ROWS = twins(20, groups=10)
@@ -71,7 +71,7 @@ def test_one_label_on_three_dates_is_a_series():
     assert released("nightly", "2026-02-01", 14).history.keys() == last.history.keys()
 
 
-def test_the_opening_and_the_index_say_what_became_of_the_gain():
+def test_the_opening_and_the_index_say_what_became_of_the_gain(capsys):
     rows = twins(100, groups=10)
     assert summary(released("one", "2026-01-05", 64, 43, rows))["trend"] is None
     released("two", "2026-05-05", 71, 60, rows)
@@ -81,7 +81,8 @@ def test_the_opening_and_the_index_say_what_became_of_the_gain():
         "43.0% to 74.0%, and the gain of method fell from +21.0 points to +0.0 points. In the "
         "last, there is too little evidence for a verdict."
     )
-    assert overview.opening(last)[-1] == summary(last)["trend"] == sentence
+    show.show_lead(last)
+    assert summary(last)["trend"] == sentence and f"<p>{sentence}</p>" in capsys.readouterr().out
     assert sentence in Path("reports/index.html").read_text()
 
 

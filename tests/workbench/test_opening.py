@@ -12,7 +12,7 @@ from made import always, release_file, right_on, sourced, twins, write_jsonl
 from sota_bench.release import open_release
 from sota_bench.release.summary import summary
 from sota_bench.source.places import places_of
-from sota_bench.workbench import charts, exports, overview
+from sota_bench.workbench import charts, exports, overview, show
 from sota_bench.workbench.example import example_html
 
 ROWS = sourced(12, fp_killer="<b>The check</b> is gone.")
@@ -64,8 +64,9 @@ def six_systems():
     return open_release(file)
 
 
-def test_many_systems_open_with_the_ranking_and_the_files_hold_the_ranks(six_systems):
-    assert overview.opening(six_systems)[0] == (
+def test_many_systems_open_with_the_ranking_and_the_files_hold_the_ranks(six_systems, capsys):
+    show.show_lead(six_systems)
+    assert re.search("<strong>(.*?)</strong>", capsys.readouterr().out)[1] == (
         "Of 6 systems on mine, best has the best score (Both twins right: 76.0%), but 1 other "
         "could be first."
     )
@@ -78,7 +79,7 @@ def test_many_systems_open_with_the_ranking_and_the_files_hold_the_ranks(six_sys
 
 
 def test_each_method_that_does_not_beat_chance_is_marked(six_systems):
-    labels = charts.with_levels(overview.gains(six_systems)).set_index("method")["label"]
+    labels = charts.deltas(overview.gains(six_systems)).layer[1].data.set_index("method")["label"]
     assert set(labels[labels.str.contains("not above chance")].index) == {"weak", "weaker"}
 
 

@@ -106,7 +106,7 @@ def test_the_page_opens_on_one_picture_and_a_bar_leads_to_its_rows(browser, defa
         word in page.inner_text(".sb-example") for word in ("The question", "Missed", "Found")
     )
     real_models = page.locator(".chart").nth(1).text_content()
-    assert "Claude Opus 4.6" in real_models and "claude-haiku-4-5" in real_models
+    assert "claude-opus-4.6" in real_models and "claude-haiku-4-5" in real_models
     assert first.bounding_box()["y"] + first.bounding_box()["height"] < 768
     assert page.locator("nav a").all_inner_texts() == [*SLICES, "Over releases", "Methods"]
     headline = json.loads(default_report.with_name("summary.json").read_text())["headline"]
@@ -150,7 +150,7 @@ def test_text_stays_text_and_a_users_report_is_their_own(browser, large_report):
     page.goto((large_report.parents[1] / "index.html").as_uri())
     assert HOSTILE in page.inner_text("h2")
     assert trouble == [page.url]
-    with open(large_report.parent / "tables" / "differences.csv") as file:
+    with open(large_report.parent / "tables" / "answers.csv") as file:
         assert {line["family"] for line in csv.DictReader(file)} == {f"'{HOSTILE}"}
 
 
@@ -188,7 +188,7 @@ def test_a_chart_takes_more_rows_than_altairs_limit(monkeypatch):
 def test_charts_are_valid_vega_lite(tmp_path):
     rows = twins(20, groups=5, family="one", expected_cvss_band="high")
     release = open_release(release_file(tmp_path, rows, noisy(rows, 0, 0), noisy(rows, 0.2, 1)))
-    for chart in (charts.deltas(frames.deltas(release)), charts.gains(overview.gains(release))):
+    for chart in (charts.deltas(frames.deltas(release)), charts.deltas(overview.gains(release))):
         assert chart.to_dict(validate=True)["datasets"]
 
 

@@ -1,64 +1,51 @@
-"""What an open row shows of one system's answers."""
+"""What an open row shows of one system's answers. A `line` is one of the table of answers."""
 
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
-import pandas as pd
-
-from sota_bench.core.rows import BenchEntry, Prediction
-from sota_bench.core.table import predictions_in
+from sota_bench.core.capabilities import ListsFlaws
+from sota_bench.core.rows import BenchEntry
 from sota_bench.findings import Finding
 from sota_bench.release.answers import SPENT
+from sota_bench.release.results import Release
 from sota_bench.runs.failures import CAUSES
-from sota_bench.source.places import Place
+from sota_bench.source.places import places_of
+from sota_bench.storage.layout import run_file, system_folder
 from sota_bench.text.plurals import counted
-from sota_bench.workbench.explorer.texts import Texts, without_folders
+from sota_bench.workbench.explorer.texts import Pool, without_folders
 from sota_bench.workbench.explorer.transcripts import Transcripts
+from sota_bench.workbench.frames import primary_slice
 
 _LONGEST_REPLY, _LONGEST_NOTE, _MOST_FINDINGS = 4000, 600, 12
 
 
-@dataclass(frozen=True)
-class Disclosure:
-    """What may stand in the page."""
-
-    #: Where findings lie, and their classes.
-    findings: bool
-    #: Any text that a system wrote.
-    words: bool
-    embargoed: Sequence[Place]
-
-
-def _figures(answer: Prediction) -> Iterator[str]:
-    if answer.score is not None:
-        yield f"{answer.score:.0%} likely to be vulnerable"
-    if answer.predicted_cvss_score is not None:
-        yield f"CVSS {answer.predicted_cvss_score:.1f}"
-    elif answer.predicted_cvss_band:
-        yield f"Severity {answer.predicted_cvss_band}"
-    if answer.counted and 0 < answer.counted[0] < 1:
-        yield f"Flagged in {answer.counted[0]:.0%} of its scans"
-    if answer.judged and answer.judged[0]:
-        own, known = answer.judged
+def _figures(line: Any) -> Iterator[str]:
+    if line.score is not None:
+        yield f"{line.score:.0%} likely to be vulnerable"
+    if line.predicted_cvss_score is not None:
+        yield f"CVSS {line.predicted_cvss_score:.1f}"
+    elif line.predicted_cvss_band:
+        yield f"Severity {line.predicted_cvss_band}"
+    if line.counted and 0 < line.counted[0] < 1:
+        yield f"Flagged in {line.counted[0]:.0%} of its scans"
+    if line.judged and line.judged[0]:
+        own, known = line.judged
         judged = f", {known} of them the known flaw" if known else ""
         yield f"{counted(own, 'finding')} on this twin alone{judged} (judged by a model)"
-    match answer.value:
+    match line.value:
         case {"rank": int(rank)}:
             yield f"Number {rank} in its list"
 
 
-def _grounds(answer: Prediction) -> Iterator[str]:
-    named = {"Findings": answer.finding_names, "Decisions": answer.decisions}
-    for title, names in (named | {"Evidence": answer.evidence}).items():
-        if names:
-            yield f"{title}: {', '.join(names)}"
-    if answer.value is not None:
-        yield f"Answer: {answer.value}"
+def _grounds(line: Any) -> Iterator[str]:
+    named = {"Findings": line.finding_names, "Decisions": line.decisions, "Evidence": line.evidence}
+    yield from (f"{title}: {', '.join(names)}" for title, names in named.items() if names)
+    if line.value is not None:
+        yield f"Answer: {line.value}"
 
 
 def _described(findings: Sequence[Finding], reply: str | None) -> Sequence[Finding]:
@@ -72,66 +59,86 @@ def _described(findings: Sequence[Finding], reply: str | None) -> Sequence[Findi
     return findings
 
 
-@dataclass
 class Replies:
-    #: The system's lines in the table of answers, for the rows that the page may show.
-    lines: pd.DataFrame
-    disclosure: Disclosure
-    texts: Texts
-    #: By row, its id in the journals. Empty for a system whose replies are not about one row.
-    targets: Mapping[str, str]
-    transcripts: Sequence[Transcripts]
+    """One system's answers on some rows of the primary slice, without what a page leaves out.
 
-    @cached_property
-    def _by_row(self) -> dict[str, list[tuple[Prediction | None, dict[str, Any]]]]:
-        """For each run, the row's prediction and the other columns of its line."""
-        cells = self.lines[["finding_id", "raw_reply", "error", "failure_cause", "reason", *SPENT]]
-        records = cells.astype(object).where(cells.notna(), None).to_dict("records")
-        found = defaultdict(list)
-        for answer, line in zip(predictions_in(self.lines), records, strict=True):
-            found[line["finding_id"]].append((answer, {str(k): v for k, v in line.items()}))
-        return found
+    `targets` has each row's id in the journals. It is empty if the journals are not to be shown.
+    """
 
-    def _finding(self, finding: Finding) -> list[Any]:
-        said = ": ".join(filter(None, (finding.rule, finding.message))) * self.disclosure.words
-        note = self.texts.add(said, _LONGEST_NOTE) if said else None
-        place = without_folders(finding.path or "")[:200]
-        return [place, finding.line, ", ".join(finding.cwes[:5]), note]
-
-    def _words(
-        self, name: str, answer: Prediction | None, stored: dict[str, Any]
-    ) -> dict[str, Any]:
-        cause = CAUSES.get(stored["failure_cause"])
-        error = stored.get("error") or (cause and cause.summary)
-        failures = {"error": error, "reason": stored["reason"]}
-        texts = {key: without_folders(str(text)) for key, text in failures.items() if text}
-        target = self.targets.get(name)
-        if reply := (answer and answer.reply) or (target and stored["raw_reply"]):
-            texts["reply"] = reply
-        return {key: self.texts.add(text, _LONGEST_REPLY) for key, text in texts.items()} | {
-            "grounds": answer and [self.texts.add(x, _LONGEST_NOTE) for x in _grounds(answer)],
+    def __init__(
+        self,
+        release: Release,
+        system: str,
+        rows: Sequence[BenchEntry],
+        targets: Mapping[str, str],
+        pool: Pool,
+    ) -> None:
+        answered = primary_slice(release).systems[system]
+        selection, table = answered.selection, answered.table
+        self._targets, self._pool = targets, pool
+        self._is_audit = isinstance(selection.task, ListsFlaws)
+        self._may_quote = not (self._is_audit or release.settings.shared)
+        self._embargoed = [
+            at for row in selection.everything if row.embargo for at in places_of(row)
+        ]
+        lines = table[table["finding_id"].isin([row.finding_id for row in rows])].astype(object)
+        self._lines = defaultdict(list)
+        for line in lines.where(lines.notna(), None).itertuples():
+            self._lines[line.finding_id].append(line)
+        own_name = release.settings.own_name(system)
+        folder = system_folder(release.workspace, selection.slice.name, own_name)
+        self._transcripts = {
+            repeat: Transcripts(
+                run_file(folder, answered.origin.fingerprint, repeat), targets.values()
+            )
+            for repeat in range(1, answered.repeats + 1)
+            if targets
         }
 
-    def _on(self, name: str, run: int) -> dict[str, Any]:
-        answer, stored = self._by_row[name][run]
-        shown: dict[str, Any] = {"figures": answer and list(_figures(answer))}
-        # The text of a study whose findings a model judged is our importer's, and not a reply.
-        shown["is_summary"] = bool(answer and answer.judged)
-        shown |= {key: float(f"{stored[key]:.6g}") for key in SPENT if stored.get(key)}
-        may_quote = self.disclosure.words
-        if answer and answer.findings and self.disclosure.findings:
-            found = _described(answer.findings, stored["raw_reply"] if self.targets else None)
-            public = [f for f in found if not any(p.holds(f) for p in self.disclosure.embargoed)]
-            shown["findings"] = list(map(self._finding, public[:_MOST_FINDINGS]))
-            shown["more"] = len(public[_MOST_FINDINGS:])
-            # A reply would tell of an embargoed flaw that one of its findings lies on.
-            may_quote &= len(public) == len(found)
-        shown |= self._words(name, answer, stored) if may_quote else {}
-        if target := self.targets.get(name):
-            steps = self.transcripts[run].of(target, replies=may_quote)
-            shown["steps"] = [[without_folders(k), self.texts.add(text)] for k, text in steps]
-        return {key: value for key, value in shown.items() if value}
+    def _finding(self, finding: Finding) -> list[Any]:
+        said = ": ".join(filter(None, (finding.rule, finding.message)))
+        note = self._pool.add_text(said, _LONGEST_NOTE) if said and self._may_quote else None
+        path = without_folders(finding.path or "")[:200]
+        return [path, finding.line, ", ".join(finding.cwes[:5]), note]
+
+    def _words(self, line: Any, raw_reply: str | None) -> dict[str, Any]:
+        cause = CAUSES.get(line.failure_cause)
+        texts = {
+            "error": without_folders(line.error or (cause.summary if cause else "")),
+            "reason": without_folders(line.reason or ""),
+            "reply": line.reply or raw_reply,
+        }
+        pooled = {key: self._pool.add_text(x, _LONGEST_REPLY) for key, x in texts.items() if x}
+        return pooled | {"grounds": [self._pool.add_text(x, _LONGEST_NOTE) for x in _grounds(line)]}
+
+    def _record(self, line: Any) -> dict[str, Any]:
+        target = self._targets.get(line.finding_id)
+        raw_reply = line.raw_reply if target else None
+        found = [] if self._is_audit else _described(line.findings or [], raw_reply)
+        public = [each for each in found if not any(at.holds(each) for at in self._embargoed)]
+        # A reply would tell of an embargoed flaw that one of its findings lies on.
+        may_quote = self._may_quote and len(public) == len(found)
+        steps = self._transcripts[line.repeat].of(target, replies=may_quote) if target else []
+        record = {
+            "figures": list(_figures(line)),
+            # The text of a study whose findings a model judged is our importer's, and not a reply.
+            "is_summary": bool(line.judged),
+            **{key: float(f"{getattr(line, key) or 0:.6g}") for key in SPENT},
+            "findings": list(map(self._finding, public[:_MOST_FINDINGS])),
+            "more": len(public[_MOST_FINDINGS:]),
+            **(self._words(line, raw_reply) if may_quote else {}),
+            "steps": [[without_folders(title), self._pool.add_text(text)] for title, text in steps],
+        }
+        return {key: value for key, value in record.items() if value}
 
     def of(self, row: BenchEntry) -> list[dict[str, Any]]:
-        """For each run. A text is given by its index, and what is empty is left out."""
-        return [self._on(row.finding_id, run) for run in range(len(self._by_row[row.finding_id]))]
+        """A record for each run. A text is given by its index, and what is empty is left out."""
+        return list(map(self._record, self._lines[row.finding_id]))
+
+    def words(self, row: BenchEntry) -> str:
+        """The first run's reply, or if that is JSON, the descriptions of its findings."""
+        answer, texts = self.of(row)[0], self._pool.values
+        text = texts[answer.get("reply", 0)] or ""
+        if text.lstrip().startswith(("{", "[", "```")) or text in ("true", "false"):
+            return " ".join(texts[note] for *_, note in answer.get("findings", ()) if note)
+        return text

@@ -21,7 +21,7 @@ def script_json(value: Any) -> str:
 
 
 def shortened(text: str, most: int) -> str:
-    """Its start and its end, where a verdict often stands."""
+    """Keep a long text's start and its end, which often has the verdict."""
     if len(text) <= most:
         return text
     half = most // 2
@@ -29,7 +29,7 @@ def shortened(text: str, most: int) -> str:
 
 
 def without_folders(text: str) -> str:
-    """Of every absolute path, only the last name. For errors, which may name any file."""
+    """Cut every absolute path to its last name. It is for errors, which may name any file."""
     return _FOLDERS.sub("…/", text)
 
 
@@ -61,43 +61,26 @@ class Paths:
 
 
 class Pool:
-    """Values that are stored once and named by their index. `size` is that of their JSON."""
+    """Values that a page stores once, and names by their index. `size` is that of their JSON."""
 
-    def __init__(self) -> None:
-        # No value has the index 0, which would read as none.
-        self._indices = {"null": 0}
-        self.size = 0
-
-    def __len__(self) -> int:
-        return len(self._indices)
-
-    def __getitem__(self, index: int) -> Any:
-        return json.loads(list(self._indices)[index])
+    def __init__(self, paths: Paths) -> None:
+        self.paths, self.size = paths, 0
+        self.values: list[Any] = [None]  # the script would read the index 0 as none
+        self._indices, self._files = dict[str, int](), dict[str, int]()
 
     def add(self, value: Any) -> int:
         if (encoded := script_json(value)) not in self._indices:
-            self._indices[encoded] = len(self._indices)
+            self._indices[encoded] = len(self.values)
+            self.values.append(value)
             self.size += len(encoded) + 1
         return self._indices[encoded]
 
-    def json(self, count: int) -> str:
-        """The first values, as a list."""
-        return f"[{','.join(list(self._indices)[:count])}]"
-
-
-class Texts:
-    """Adds texts to a pool, and gives their indices."""
-
-    def __init__(self, pool: Pool, paths: Paths) -> None:
-        self._pool, self._paths = pool, paths
-        self._files: dict[str, int] = {}
-
-    def add(self, text: str, most: int = sys.maxsize) -> int:
-        """What a system wrote."""
-        return self._pool.add(shortened(self._paths.hidden_in(text), most))
+    def add_text(self, text: str, most: int = sys.maxsize) -> int:
+        """Add what a system wrote."""
+        return self.add(shortened(self.paths.hidden_in(text), most))
 
     def add_code(self, text: str) -> int:
-        """A file that many rows share is cleaned and encoded once."""
+        """Add a file. One that many rows share is cleaned and encoded only once."""
         if text not in self._files:
-            self._files[text] = self._pool.add(self._paths.hidden_in_data(text))
+            self._files[text] = self.add(self.paths.hidden_in_data(text))
         return self._files[text]
