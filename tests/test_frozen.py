@@ -20,7 +20,7 @@ from sota_bench.tasks.repair import load_cases
 from sota_bench.tasks.repair.records import read_records
 from sota_bench.workbench import frames
 from sota_bench.workbench.index import write_index
-from sota_bench.workbench.review_widget.cards import Evidence
+from sota_bench.workbench.review_widget.session import Session
 
 
 @pytest.fixture(autouse=True)
@@ -58,8 +58,10 @@ def test_reviews_evidence_and_sheet(workspace):
     review = Review("tiny")
     corrected, added = review.pending()
     assert (corrected.cwe, corrected.expected_cvss_band) == (["CWE-178"], "high")
-    assert (added.file, review.disputed(), len(review._log)) == ("b.py", [], 7)
-    assert Evidence(review).of(review.rows[corrected.supersedes])["attempts"]
+    assert (added.file, review.disputed(), len(review.log)) == ("b.py", [], 7)
+    session = Session(review, Reviewer("fourth"), blind=False)
+    session.list.go_to(corrected.supersedes)
+    assert session.card()["key"]["attempts"]
     sheet = workspace / "sheet.csv"
     sheet.write_text(sheet.read_text().replace(",,,,,,", ",oos,,,,,"))
     assert import_sheet(review, sheet, Reviewer("third")) == 3

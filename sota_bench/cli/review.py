@@ -26,10 +26,10 @@ def _lines(row: str, field: str, was: Any, now: Any) -> list[list[Any]]:
 def _planned(opened: "Review") -> tuple[list[str], dict[str, Any]]:
     """What `apply` is about to change, and what it leaves, in words and as JSON."""
     from sota_bench.core.cells import cell_of
-    from sota_bench.review.plan import differences, subject_of
+    from sota_bench.review.corrections import differences, subject_of
     from sota_bench.text.plurals import counted
 
-    plan, state, disputed = opened._plan(), opened._now(), opened.disputed()
+    plan, state, disputed = opened.plan(), opened.now(), opened.disputed()
     changes = [
         {"row": subject_of(row), "field": field, "was": was, "now": now}
         for row in plan.rows
@@ -42,13 +42,13 @@ def _planned(opened: "Review") -> tuple[list[str], dict[str, Any]]:
         lines.append(
             f"Not applied until reviewers agree: {counted(len(disputed), 'disputed row')}."
         )
-    if untied := sum(any(not e.slice for e in state.standing(subject_of(r))) for r in plan.rows):
+    if untied := sum(any(not e.slice for e in state.in_force(subject_of(r))) for r in plan.rows):
         lines.append(
             f"The decisions on {counted(untied, 'row')} are in version 1 logs, which do not "
             "record the file or code that they were made on."
         )
     value = {"changes": changes, "held": plan.held, "disputed": disputed}
-    return [*lines, *opened._notices()], value | {"outdated": state.changed_since()}
+    return [*lines, *opened.notices()], value | {"outdated": state.changed_since()}
 
 
 def _embargoed(opened: "Review", dry_run: bool) -> Output:
@@ -59,7 +59,7 @@ def _embargoed(opened: "Review", dry_run: bool) -> Output:
         f"{verb} {len(added)} confirmed findings in the embargo folder, which is outside the "
         "workspace. The slice is unchanged."
     )
-    if opened._key and opened._key.pending():
+    if opened.known and opened.known.pending():
         lines.append("To apply the decisions on known flaws, run this again without --unmatched.")
     return Output("\n".join(lines), value | {"embargoed": added, "dry_run": dry_run})
 
@@ -70,22 +70,22 @@ def _applied(opened: "Review", dry_run: bool) -> Output:
     from sota_bench.text.plurals import counted
 
     lines, value = _planned(opened)
-    new, stored = opened.pending() if dry_run else opened.apply(), opened._now().stored
+    new, stored = opened.pending() if dry_run else opened.apply(), opened.now().stored
     version, rows = ledger.version_of(opened.slice, stored.rows), counted(len(new), "row")
     if dry_run:
         lines += ledger.breaches(opened.slice, stored.rows)
-        lines.append(f"Would append {rows} to {opened._disk.successor}. Nothing was written.")
+        lines.append(f"Would append {rows} to {opened.disk.successor}. Nothing was written.")
     else:
         ending = f", version {version}." if version else "."
         lines.append(f"Appended {rows} to {opened.slice.path}{ending}")
-        if (named := opened._named.path).suffix != opened.slice.path.suffix:
+        if (named := opened.disk.named.path).suffix != opened.slice.path.suffix:
             lines.append(f"{named.name} is unchanged; name the new file in your release.")
-        if opened._table:
-            lines.append(f"{opened._table} is your table with the corrections in place.")
+        if opened.table:
+            lines.append(f"{opened.table} is your table with the corrections in place.")
         if drafts := sum(map(is_draft, opened.rows.values())):
             lines.append(f"{drafts} rows are still drafts, and are not scored.")
     value |= {"added": [row.finding_id for row in new], "version": version, "dry_run": dry_run}
-    return Output("\n".join(lines), value | {"table": opened._table and str(opened._table)})
+    return Output("\n".join(lines), value | {"table": opened.table and str(opened.table)})
 
 
 def _summary(opened: "Review") -> Output:
@@ -99,7 +99,7 @@ def _summary(opened: "Review") -> Output:
             texts.append(
                 f"{name}\n" + text_table([list(frame), *(list(r.values()) for r in records)])
             )
-    texts += opened._notices()
+    texts += opened.notices()
     return Output("\n\n".join(texts) or "Nobody has reviewed this slice yet.", value)
 
 
@@ -147,10 +147,8 @@ def review(
     if dry_run and not apply:
         raise ValueError("--dry-run goes with --apply")
     who, clones = Reviewer(reviewer, by_model), Repositories.from_flags(repo).mapped
-    if (apply or sheet) and not unmatched:  # these need no release's runs
-        opened, parameters = launch.without_runs(dataset, release, clones), dict[str, Any]()
-    else:
-        opened, parameters = launch.opened(dataset, release, clones, unmatched)
+    with_runs = unmatched or not (apply or sheet)
+    opened, parameters = launch.opened(dataset, release, clones, unmatched, with_runs)
     if apply:
         return (_embargoed if unmatched else _applied)(opened, dry_run)
     if sheet:

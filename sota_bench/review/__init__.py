@@ -1,7 +1,7 @@
 """Reviewing a slice's labels. docs/review.md describes the whole round."""
 
+from sota_bench.review.launch import open_reviews
 from sota_bench.review.log import Reviewer
-from sota_bench.review.releases import open_reviews
 from sota_bench.review.review import Review
 from sota_bench.review.sheets import export_sheet, import_sheet
 

@@ -1,23 +1,18 @@
-"""From the decisions on one row to its correction."""
+"""What the decisions on one row come to, and the row that they make."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from sota_bench.core.capabilities import ListsFlaws
-from sota_bench.core.digests import digest
 from sota_bench.core.rows import BenchEntry
 from sota_bench.core.task import find_task
-from sota_bench.core.units import is_draft
 from sota_bench.cvss import severity_band, vector_score
+from sota_bench.review.locations import listed_places
 from sota_bench.review.log import Decision, Entry
-from sota_bench.review.places import listed_places
-from sota_bench.slices.lineage import REVIEWED
 from sota_bench.source.places import Place, places_of
 
 _PARTS = ("label", "cwe", "owasp", "vector", "places", "same_as")
-#: Between the id that a row began with and the rest of its correction's id.
-_CORRECTED = ".review-"
 
 
 def not_undone(entries: Sequence[Entry]) -> list[Entry]:
@@ -26,7 +21,7 @@ def not_undone(entries: Sequence[Entry]) -> list[Entry]:
 
 
 def in_force(entries: Sequence[Entry]) -> list[Entry]:
-    """Each reviewer's last word, unless an adjudicator has overruled it."""
+    """Each reviewer's last decision, unless an adjudicator has overruled it."""
     latest: dict[str, Entry] = {}
     for each in not_undone(entries):
         latest = {name: said for name, said in latest.items() if said.id not in each.settles}
@@ -35,31 +30,31 @@ def in_force(entries: Sequence[Entry]) -> list[Entry]:
     return list(latest.values())
 
 
-def undisputed_parts(standing: Sequence[Entry]) -> dict[str, Any]:
+def undisputed_parts(entries: Sequence[Entry]) -> dict[str, Any]:
     """Each part on which no two decisions conflict. It is None if none of them gives it."""
     agreed = {}
     for part in _PARTS:
-        said = [value for each in standing if (value := getattr(each.decision, part)) is not None]
+        said = [value for each in entries if (value := getattr(each.decision, part)) is not None]
         if len({frozenset(each) if isinstance(each, list) else each for each in said}) <= 1:
             agreed[part] = said[0] if said else None
     return agreed
 
 
-def settled(standing: Sequence[Entry]) -> Decision | None:
+def settled(entries: Sequence[Entry]) -> Decision | None:
     """What they agree on. None if there is no decision, or two of them conflict."""
-    if not standing or len(agreed := undisputed_parts(standing)) < len(_PARTS):
+    if not entries or len(agreed := undisputed_parts(entries)) < len(_PARTS):
         return None
-    fixed = (each.decision.fixed_places for each in standing if each.decision)
+    fixed = (each.decision.fixed_places for each in entries if each.decision)
     return Decision.model_construct(
         **agreed, fixed_places=next((each for each in fixed if each is not None), None)
     )
 
 
-def is_note(new: Decision, own: Entry | None, standing: Sequence[Entry]) -> bool:
+def is_note(new: Decision, own: Entry | None, entries: Sequence[Entry]) -> bool:
     """Whether an overruled reviewer gives another reason, and disputes nothing new."""
-    if not (own and own.decision) or own in standing or own.decision.reason == new.reason:
+    if not (own and own.decision) or own in entries or own.decision.reason == new.reason:
         return False
-    known = [each.decision for each in (own, *standing)]
+    known = [each.decision for each in (own, *entries)]
     return new.label == own.decision.label and all(
         getattr(new, part) in (None, *(getattr(each, part) for each in known)) for part in _PARTS
     )
@@ -104,33 +99,3 @@ def decided(row: BenchEntry, decision: Decision) -> BenchEntry:
         expected_cvss_vector=vector,
         expected_cvss_band=band,
     )
-
-
-def signed(row: BenchEntry, standing: Sequence[Entry], *, with_reasons: bool = True) -> BenchEntry:
-    """The row with a note of who decided it, and why."""
-    notes = (
-        f"{'Model-labelled' if each.by == 'model' else 'Labelled'} by {each.reviewer}"
-        + (
-            f": {each.decision.reason}"
-            if with_reasons and each.decision and each.decision.reason
-            else "."
-        )
-        for each in standing
-    )
-    return replace(
-        row,
-        notes="\n".join(filter(None, [row.notes, *notes])),
-        verified_state=REVIEWED,
-        verified_at=max(each.time for each in standing).date().isoformat(),
-    )
-
-
-def correction(row: BenchEntry, standing: Sequence[Entry]) -> BenchEntry | None:
-    """The row that supersedes this one, if its reviewers agree on something else, or on a draft."""
-    if (decision := settled(standing)) is None:
-        return None
-    if (new := decided(row, decision)) == row and not is_draft(row):
-        return None
-    ending = digest([row.finding_id, [each.id for each in standing]])[:8]
-    name = row.finding_id.partition(_CORRECTED)[0] + _CORRECTED + ending
-    return replace(signed(new, standing), finding_id=name, supersedes=row.finding_id)

@@ -1,9 +1,11 @@
 """What may be shown of a row before a blind decision, and which labels a reviewer has seen."""
 
+import re
 from collections.abc import Callable, Collection, Hashable, Iterable
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from statistics import fmean
-from typing import Literal
+from typing import NamedTuple
 
 from sota_bench.core.digests import digest
 from sota_bench.core.rows import BenchEntry
@@ -11,8 +13,7 @@ from sota_bench.review.code import carried, content_of
 from sota_bench.review.log import Stamp, stamp
 from sota_bench.review.state import State
 from sota_bench.slices.validation import sharing
-from sota_bench.storage.files import append_atomically, json_lines, reading
-from sota_bench.storage.settings import Settings, validated
+from sota_bench.storage.files import append_atomically, jsonl_text
 
 #: How far the share of flaws among the rows with one value may be from the slice's.
 _MOST_SKEW = 0.25
@@ -70,36 +71,26 @@ class Mask:
         return "" if "repo" in self.hidden else row.repo
 
 
-class _Sight(Settings):
-    format_version: Literal[1]
-    content: str
+@lru_cache(maxsize=4)
+def _digests_in(file: Path, version: Stamp) -> set[str]:
+    return set(re.findall("[0-9a-f]{16}", file.read_text("utf-8"))) if version else set()
 
 
-class Seen:
-    """The rows whose label a reviewer was shown, in any tab or session."""
+class Seen(NamedTuple):
+    """The rows whose label a reviewer was shown, in any tab or session, by their digests."""
 
-    def __init__(self, file: Path, reviewer: str) -> None:
-        self._file, self._reviewer = file, reviewer
-        self._stamp: Stamp = None
-        self._contents = set[str]()
+    file: Path
+    reviewer: str
 
-    def _now(self) -> set[str]:
-        if (now := stamp(self._file)) and now != self._stamp:
-            with reading(self._file) as lines:
-                self._contents |= {validated(_Sight, x, n).content for n, x in json_lines(lines)}
-            self._stamp = now
-        return self._contents
+    def _has(self, row: BenchEntry) -> bool:
+        return content_of(row) in _digests_in(self.file, stamp(self.file))
 
     def add(self, row: BenchEntry) -> None:
-        if (content := content_of(row)) not in self._now():
-            line = _Sight(format_version=1, content=content).model_dump_json()
-            append_atomically(self._file, line + "\n")
-            self._contents.add(content)
-            self._stamp = stamp(self._file)
+        if not self._has(row):
+            line = {"format_version": 1, "content": content_of(row)}
+            append_atomically(self.file, jsonl_text([line]))
 
     def covers(self, state: State, row: BenchEntry) -> bool:
         """Whether the reviewer has seen the label of this row or of its twin."""
-        return any(
-            content_of(each) in self._now() or state.has_decided(self._reviewer, each.finding_id)
-            for each in (row, *state.stored.twins(row))
-        )
+        rows = row, *state.stored.twins(row)
+        return any(self._has(x) or state.has_decided(self.reviewer, x.finding_id) for x in rows)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from sota_bench.core.digests import digest
 from sota_bench.core.rows import BenchEntry
-from sota_bench.review.places import check_places, fixed_places
+from sota_bench.review.locations import check_places, fixed_places
 from sota_bench.source.files import is_test_or_doc
 from sota_bench.source.places import parse_place, places_of
 from sota_bench.storage.git import FilesAt, GitError, git, has_commit
@@ -29,7 +29,7 @@ class Code:
     """Finds a row's code in the row itself, the user's clone or the cache."""
 
     def __init__(self, clones: Repositories) -> None:
-        self._clones = clones
+        self.clones = clones
         self._trees: dict[tuple[str, str], Mapping[str, str]] = {}
 
     def files(self, row: BenchEntry) -> Mapping[str, str]:
@@ -37,12 +37,12 @@ class Code:
         if carried(row) or not row.commit_sha:
             return carried(row)
         if (key := (row.repo, row.commit_sha)) not in self._trees:
-            folder = self._clones.at_hand(*key)
+            folder = self.clones.at_hand(*key)
             self._trees[key] = FilesAt(folder, row.commit_sha) if folder else {}
         return self._trees[key]
 
     def excerpts(self, row: BenchEntry) -> str:
-        """The lines of each place, under its name."""
+        """The lines of each location, under its name."""
         files = self.files(row)
         return "\n\n".join(
             "\n".join([f"# {each}", *files[each.path].split("\n")[each.first - 1 : each.last]])
@@ -57,13 +57,13 @@ class Code:
         if files := self.files(row):
             check_places((each for each in places if each not in places_of(row)), files)
         parts = {"places": list(map(str, places))}
-        clone = self._clones.at_hand(row.repo, row.fixed_commit) if row.fixed_commit else None
+        clone = self.clones.at_hand(row.repo, row.fixed_commit) if row.fixed_commit else None
         if clone and has_commit(clone, row.commit_sha):
             parts["fixed_places"] = fixed_places(row, places, clone)
         return parts
 
     def _patch(self, row: BenchEntry, commit: str) -> str:
-        folder = self._clones.at_hand(row.repo, commit)
+        folder = self.clones.at_hand(row.repo, commit)
         if not folder:
             return f"No clone has {commit}. Name a full clone with --repo {row.repo}=PATH.\n"
         form = ("--max-count=1", "--encoding=UTF-8", "--format=%cs%n%n%w(62,4,4)%B")
@@ -75,9 +75,8 @@ class Code:
             # The flaw's own files come first.
             parts = ([f":(top,literal){p}" for p in paths] for paths in (own, others[:_MOST_FILES]))
             patches = [git(folder, *diff, "-p", "-U5", "--", *paths) for paths in parts if paths]
-            return b"".join([git(folder, "rev-list", *form, commit), *patches]).decode(
-                errors="replace"
-            )
+            message = git(folder, "rev-list", *form, commit)
+            return b"".join([message, *patches]).decode(errors="replace")
         except GitError as error:
             return f"{commit} cannot be shown ({error}). Use a full clone.\n"
 

@@ -25,9 +25,8 @@ class Disk:
         #: The file in which `apply` puts the slice's next version.
         self.successor = folder / f"{named.name}.jsonl"
         #: The slice's name in a log.
-        self.key = Path(
-            os.path.relpath(self.successor if installed else self.path, self.root)
-        ).as_posix()
+        file = self.successor if installed else self.path
+        self.name = Path(os.path.relpath(file, self.root)).as_posix()
         self.state: State | None = None
         self._stamps: list[Stamp] = []
 
@@ -44,22 +43,22 @@ class Disk:
                     return Stored(slice_file(self.successor), later)
         return Stored(self.named, rows)
 
-    def _is_gone(self, key: str) -> bool:
-        paths = (root / key for root in (self.root, EMBEDDED))
+    def _is_gone(self, name: str) -> bool:
+        paths = (root / name for root in (self.root, EMBEDDED))
         return not any(path.exists() or path.with_suffix(".jsonl").exists() for path in paths)
 
     def _own_entries(self, stored: Stored) -> list[Entry]:
-        """Those on this file, on the table that it continues, or on it under an earlier name."""
+        """The entries on this file under any of its names, and on the table that it continues."""
         entries, by_slice = self.logs.entries(), defaultdict(list)
         for each in entries:
             by_slice[each.slice].append(each)
-        grown = Path(self.key).with_suffix(stored.file.path.suffix)
+        grown = Path(self.name).with_suffix(stored.file.path.suffix)
         own = {
-            key
-            for key, said in by_slice.items()
-            if key in (None, self.key)
-            or grown == Path(key).with_suffix(".jsonl")
-            or (self._is_gone(key) and stored.is_subject_of(said))
+            name
+            for name, said in by_slice.items()
+            if name in (None, self.name)
+            or grown == Path(name).with_suffix(".jsonl")
+            or (self._is_gone(name) and stored.is_subject_of(said))
         }
         return [each for each in entries if each.slice in own]
 
@@ -85,6 +84,6 @@ class Disk:
                 "applied. Review that file instead, or move it away."
             )
         own = {each.slice for each in state.log}
-        for key in {each.slice for each in self.logs.entries(in_folder=True)} - own:
-            if key and self._is_gone(key):
-                yield f"Decisions on {key}, which is gone, do not fit these rows, and do not count."
+        for name in {each.slice for each in self.logs.entries(in_folder=True)} - own:
+            if name and self._is_gone(name):
+                yield f"Decisions on {name}, which is gone, do not fit these rows and do not count."

@@ -34,24 +34,21 @@ def checked_cwe(text: str, digits: str = "[1-9][0-9]{0,3}") -> str:
     return f"CWE-{number[1]}"
 
 
-def _logged_cwe(text: str) -> str:
-    """Older logs hold any number."""
-    return checked_cwe(text, r"\d+")
-
-
 def _vector(text: str) -> str:
     vector_score(text)
     return text.strip()
 
 
 def check_impact(label: str | None, vector: str | None) -> None:
-    """Not a rule of `Decision`, since older logs hold such vectors."""
+    """Refuse a flaw whose vector scores 0. `Decision` allows it, since older logs have such."""
     if vector and not vector_score(vector) and label in ("vuln", "wontfix"):
         raise ValueError(
             "a flaw with no impact scores 0.0; rate its confidentiality, integrity or availability"
         )
 
 
+#: Older logs hold any number.
+Cwe = Annotated[str, AfterValidator(lambda text: checked_cwe(text, r"\d+"))]
 Places = list[Annotated[str, AfterValidator(lambda text: str(parse_place(text)))]]
 Label = Annotated[str, AfterValidator(lambda text: checked_word("it", text, GROUND_TRUTH_VALUES))]
 
@@ -60,14 +57,14 @@ class Decision(Settings):
     """What a reviewer says of a row. None leaves that part of the row as it is."""
 
     label: Label
-    cwe: list[Annotated[str, AfterValidator(_logged_cwe)]] | None = None
+    cwe: list[Cwe] | None = None
     owasp: list[str] | None = None
     vector: Annotated[str, AfterValidator(_vector)] | None = None
     reason: str = Field("", max_length=20_000)
-    #: From version 3: all the places of an audit's flaw, and where they are at its fixed commit.
+    #: From version 3: all locations of an audit's flaw, and the same at its fixed commit.
     places: Places | None = None
     fixed_places: Places | None = None
-    #: From version 3: the first id of the known flaw that an unmatched finding is a place of.
+    #: From version 3: the first id of the known flaw that an unmatched finding belongs to.
     same_as: str | None = None
 
     @model_validator(mode="after")
@@ -122,7 +119,7 @@ class Reviewer:
         self.name, self.is_model = name or getpass.getuser(), is_model
         self._session = secrets.token_hex(4)
 
-    def _entry(self, row: str, after: Sequence[Entry], **content: Any) -> Entry:
+    def entry(self, row: str, after: Sequence[Entry], **content: Any) -> Entry:
         """A new entry, dated after the last of `after`, even if that one's clock was ahead."""
         times = [datetime.datetime.now(datetime.UTC), *(each.time + _TICK for each in after[-1:])]
         who = {"reviewer": self.name, "by": "model" if self.is_model else "person"}
@@ -175,11 +172,11 @@ class Logs:
     """
 
     def __init__(self, folder: Path, siblings: bool) -> None:
-        self._folder, self._siblings = folder, siblings
+        self.folder, self._siblings = folder.absolute(), siblings
         self._files: dict[Path, tuple[Stamp, list[Entry]]] = {}
 
     def _read(self, path: Path) -> list[Entry]:
-        if path.parent == self._folder:
+        if path.parent == self.folder:
             return list(_entries_in(path))
         try:
             return [each for each in _entries_in(path) if each.slice]
@@ -187,8 +184,8 @@ class Logs:
             return []  # that slice's own review reports it
 
     def refresh(self) -> bool:
-        """Read the files that have changed. Gives whether there were any."""
-        root, pattern = (self._folder.parent, "*/*") if self._siblings else (self._folder, "*")
+        """Read the files that have changed. Returns whether there were any."""
+        root, pattern = (self.folder.parent, "*/*") if self._siblings else (self.folder, "*")
         stamps = {path: stamp(path) for path in sorted(root.glob(f"{pattern}.jsonl"))}
         known = {path: held for path, held in self._files.items() if held[0] == stamps.get(path)}
         if len(known) == len(stamps) == len(self._files):
@@ -197,11 +194,11 @@ class Logs:
         return True
 
     def append(self, reviewer: Reviewer, entries: Sequence[Entry]) -> None:
-        path = reviewer._append(self._folder, entries)
+        path = reviewer._append(self.folder, entries)
         self._files[path] = stamp(path), [*self._files.get(path, (None, []))[1], *entries]
 
     def entries(self, *, in_folder: bool = False) -> list[Entry]:
         """Everybody's, oldest first. A file that was copied counts once."""
-        files = (v for k, v in self._files.items() if k.parent == self._folder or not in_folder)
+        files = (v for k, v in self._files.items() if k.parent == self.folder or not in_folder)
         found = {each.id: each for _, entries in files for each in entries}
         return sorted(found.values(), key=lambda each: each.time)

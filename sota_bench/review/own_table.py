@@ -10,7 +10,7 @@ from sota_bench.formats import read_slice
 from sota_bench.formats.known_flaws import reviewed_cells
 from sota_bench.formats.slices import Slice
 from sota_bench.formats.tables import open_table
-from sota_bench.review.plan import differences
+from sota_bench.review.corrections import differences
 from sota_bench.review.state import Stored
 from sota_bench.review.table_edits import Edits, write_edited
 from sota_bench.slices.columns import SHORT, Columns, records_in

@@ -1,6 +1,6 @@
 """The findings that match no known flaw of an audit, pooled over all systems for review.
 
-Findings in the same function or block become one row. The "key" is the audit's list of known flaws.
+Findings in the same function or block become one row.
 """
 
 import re
@@ -32,7 +32,7 @@ PREFIX = "unmatched-"
 
 
 class Pool(NamedTuple):
-    """A row for each place, by its id, and a line for each finding, as `measure.noise` has it."""
+    """A row for each location by its id, and a line for each finding, for `measure.noise`."""
 
     rows: dict[str, BenchEntry]
     lines: pd.DataFrame
@@ -47,7 +47,7 @@ def _answers(system: BaseSystem, selection: Selection, work: Work) -> list[dict[
 
 
 def _before_review(rows: Sequence[BenchEntry]) -> list[BenchEntry]:
-    """The scored rows with the places that they began with. A promoted finding began with none."""
+    """The scored rows with their first locations. A promoted finding had none."""
     first, by_id = first_ids(rows), {row.finding_id: row for row in rows}
     pairs = ((row, by_id[first.get(row.finding_id, row.finding_id)]) for row in scored_rows(rows))
     return [
@@ -61,12 +61,12 @@ def _findings(
 ) -> Iterator[tuple[dict[str, Any], BenchEntry, Finding]]:
     """Each unmatched finding with its line of the pool, and a row of its tree.
 
-    A finding stays in the pool when a review adds its place to the key. Otherwise the sample would
-    lose such findings while the rest kept theirs, and the estimate would be too low.
+    A finding stays in the pool when a review adds its location to a known flaw. Otherwise the
+    sample would lose such findings while the rest kept theirs, and the estimate would be too low.
     """
     if not isinstance(task := selection.task, ListsFlaws):
         raise ValueError(f"{selection.slice.name} is no audit, so it has no unmatched findings")
-    key, old_key = scored_rows(selection.everything), _before_review(selection.everything)
+    flaws, originals = scored_rows(selection.everything), _before_review(selection.everything)
     eligible = {row.finding_id for row in selection.eligible}
     trees = {selection.targets[row.finding_id].target_id for row in selection.rows}
     asked = {name for name in eligible if selection.targets[name].target_id in trees}
@@ -74,8 +74,8 @@ def _findings(
         setup = work.setup(selection, system)
         for repeat, run in enumerate(_answers(system, selection, work), 1):
             given = {k: v for k, v in run.items() if k in asked and not isinstance(v, Prediction)}
-            now = list(task.unmatched(key, given, setup))
-            before = task.unmatched(old_key, given, setup) if old_key != key else ()
+            now = list(task.unmatched(flaws, given, setup))
+            before = task.unmatched(originals, given, setup) if originals != flaws else ()
             line = {"system": system.name, "repeat": repeat}
             yield from ((line | {"in_key": False}, row, each) for row, each in now)
             still = {(row.finding_id, each) for row, each in now}
@@ -118,8 +118,8 @@ def _row(
         end_line=place.last,
         places=[str(place)],
         cwe=sorted({cwe for each in found for cwe in each.cwes[:1]}),
-        # Not in `fp_killer` or `notes`, which the leak check looks for: a scanner's message also
-        # stands in its rules, and any text may name a public advisory.
+        # Not in `fp_killer` or `notes`, which the leak check looks for: a scanner's message is
+        # also in its rules, and any text may name a public advisory.
         realized_outcome="\n".join(f"Line {line}: {text or 'no message'}" for line, text in said),
     )
 

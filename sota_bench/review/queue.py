@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import pandas as pd
 
+from sota_bench.core.capabilities import Classifies
 from sota_bench.core.digests import digest
 from sota_bench.core.rows import BenchEntry
 from sota_bench.measure.sensitivity import Relabelling
@@ -21,11 +22,13 @@ def _ranked(weights: dict[str, tuple[float, ...]], chance: Sequence[str]) -> lis
 
 
 def _lanes(result: SliceResult, chance: Sequence[str]) -> Iterator[list[str]]:
+    if not isinstance(result.selection.task, Classifies):
+        return
     lines = pd.concat(each.table for each in result.systems.values())
-    is_wrong = (lines["predicted_label"] != lines["ground_truth"])[lines["predicted_label"].notna()]
-    answered = lines["finding_id"][lines["predicted_label"].notna()]
+    lines = lines[lines["predicted_label"].notna()]
+    is_wrong = lines["predicted_label"] != lines["ground_truth"]
     rows = result.selection.eligible_grader.lines.set_index("finding_id")
-    shares = is_wrong.groupby(answered.to_numpy()).mean().reindex(rows.index, fill_value=0)
+    shares = is_wrong.groupby(lines["finding_id"]).mean().reindex(rows.index, fill_value=0)
     # Twins that systems reverse say more than a row they miss, as do twins with one label.
     is_alike = rows.duplicated(["unit", "ground_truth"], keep=False)
     doubts = shares.groupby(rows["unit"]).transform("mean") + is_alike

@@ -1,24 +1,23 @@
 """Review in a spreadsheet: rows go out in the queue's order, and come back as decisions."""
 
-import csv
-import io
+import math
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from sota_bench.core.capabilities import ListsFlaws
+import pandas as pd
+
 from sota_bench.core.cells import cell_of, column_name
 from sota_bench.core.digests import digest
 from sota_bench.core.rows import GROUND_TRUTH_VALUES, BenchEntry, on_line, user_columns
 from sota_bench.core.targets import has_input
-from sota_bench.core.task import find_task
 from sota_bench.core.units import DRAFT, is_draft
 from sota_bench.formats import tables
 from sota_bench.review.blinding import Mask, alias
 from sota_bench.review.code import carried, content_of
+from sota_bench.review.locations import listed_places, own_columns, read_places, suggestions
 from sota_bench.review.log import Entry, Reviewer, as_classes
-from sota_bench.review.places import listed_places, own_columns, read_places, suggestions
 from sota_bench.review.review import Review
 from sota_bench.review.state import State
 from sota_bench.review.table_edits import set_cell
@@ -32,7 +31,7 @@ _TIE = re.compile(r"(r-[0-9a-f]{12})-([bo])([0-9a-f]{8})-([0-9a-f]{4})")
 
 
 def _slice_mark(review: Review) -> str:
-    return digest(Path(review._disk.key).with_suffix("").as_posix())[:4]
+    return digest(Path(review.disk.name).with_suffix("").as_posix())[:4]
 
 
 def _listing(files: Mapping[str, str], first: str) -> str:
@@ -62,17 +61,17 @@ def _suggested(row: BenchEntry) -> dict[str, str]:
     return cells
 
 
-def _cells(review: Review, row: BenchEntry, mask: Mask | None) -> dict[str, Any]:
-    code, blind = review._code, mask is not None
+def _cells(review: Review, row: BenchEntry, mask: Mask | None, is_audit: bool) -> dict[str, Any]:
+    code, blind = review.code, mask is not None
     files = code.files(row)
     # Without code, the reviewer has to look the row up, and may come upon its label.
     is_sealed = mask is not None and bool(carried(row) or row.file in files)
     tie = f"{'b' if is_sealed else 'o'}{content_of(row)[:8]}-{_slice_mark(review)}"
     cells: dict[str, Any] = {"row": f"{alias(row.finding_id)}-{tie}"}
     cells |= dict.fromkeys(_FILLED_IN, "")
-    if is_flaw := isinstance(find_task(row.task), ListsFlaws):
+    if is_audit:
         cells |= {"places": "; ".join(listed_places(row))}
-        cells |= {"same_as": ""} if review._key else _suggested(row)
+        cells |= {"same_as": ""} if review.known else _suggested(row)
     if mask and is_sealed:
         return cells | _masked(row, files, mask)
     if not (blind and has_input(row)):
@@ -83,7 +82,7 @@ def _cells(review: Review, row: BenchEntry, mask: Mask | None) -> dict[str, Any]
     text = code.excerpts(row) if row.places or not carried(row) else _listing(files, row.file)
     place = {"repo": row.repo, "commit": row.commit_sha, "file": row.file, "line": row.line}
     cells |= place | {"code": _cut(text)}
-    if is_flaw:
+    if is_audit:
         told = {"present_cwe": ", ".join(row.cwe), "notes": row.notes}
         cells |= told | {"outcome": _cut(row.realized_outcome), "fix": _cut(code.fix(row))}
     if not blind:  # a column of the user's may tell the label
@@ -93,43 +92,43 @@ def _cells(review: Review, row: BenchEntry, mask: Mask | None) -> dict[str, Any]
     return cells
 
 
-def _write_workbook(table: list[list[Any]], path: Path) -> None:
+def _write_workbook(table: pd.DataFrame, path: Path) -> None:
     from openpyxl import Workbook
     from openpyxl.worksheet.datavalidation import DataValidation
 
     sheet = (book := Workbook()).worksheets[0]
-    for number, values in enumerate(table, 1):
+    for number, values in enumerate([table.columns, *table.to_numpy()], 1):
         for column, value in enumerate(values, 1):
             set_cell(sheet.cell(number, column), value)
-    choices = DataValidation(type="list", formula1=f'"{",".join(sorted(GROUND_TRUTH_VALUES))}"')
-    choices.add(f"B2:B{max(len(table), 2)}")
-    sheet.add_data_validation(choices)
+    labels, cells = ",".join(sorted(GROUND_TRUTH_VALUES)), f"B2:B{len(table) + 1}"
+    sheet.add_data_validation(DataValidation(type="list", formula1=f'"{labels}"', sqref=cells))
     sheet.freeze_panes = "C2"
     sheet.sheet_format.defaultColWidth = 20
     book.save(path)
 
 
 def export_sheet(review: Review, path: StrPath, *, blind: bool = True) -> int:
-    """Write a new CSV or xlsx file with empty columns to fill in. Gives the number of rows."""
+    """Write a new CSV or xlsx file with empty columns to fill in. Returns the number of rows."""
     path = Path(path)
     if path.suffix.lower() not in (".csv", ".xlsx"):
         raise ValueError(f"name a .csv or .xlsx file, not {path}")
     if path.exists():
         raise FileExistsError(f"{path} exists and may hold decisions; choose another name")
-    review._check_sheet(path)
-    order, state = review.queue(), review._now()
-    mask = Mask(state.rows.values()) if blind and not state.stored.lists_flaws else None
-    if not (records := [_cells(review, state.rows[name], mask) for name in order]):
+    private, folders = review.disk.logs.folder.parent.resolve(), path.resolve().parents
+    if review.known and review.disk.root in folders and private not in folders:
+        raise ValueError(f"unmatched findings stay private; keep their sheet in {private}")
+    order, state = review.queue(), review.now()
+    is_audit = state.stored.is_audit
+    mask = Mask(state.rows.values()) if blind and not is_audit else None
+    if not (records := [_cells(review, state.rows[name], mask, is_audit) for name in order]):
         raise ValueError(f"{review.slice.name} has no row that is open to review")
-    names = list(dict.fromkeys(name for record in records for name in record))
-    table = [names, *([record.get(name, "") for name in names] for record in records)]
+    table = pd.DataFrame(records, dtype=object).replace({math.nan: ""})
     if tables.is_workbook(path):
         _write_workbook(table, path)
     else:
-        text = io.StringIO("\ufeff")  # without the mark, Excel misreads UTF-8
-        text.seek(1)
-        csv.writer(text).writerows([map(tables.as_text_in_csv, values) for values in table])
-        write_atomically(path, text.getvalue())
+        guarded = table.map(tables.as_text_in_csv).rename(columns=tables.as_text_in_csv)
+        # Without the mark at its start, Excel misreads UTF-8.
+        write_atomically(path, "\ufeff" + guarded.to_csv(index=False, lineterminator="\r\n"))
     return len(records)
 
 
@@ -137,7 +136,7 @@ def _check_tie(tie: re.Match[str], review: Review, state: State, shown: str) -> 
     """Raise unless the line was exported from this slice, with the code that its row has now."""
     if tie[4] != _slice_mark(review):
         raise ValueError(
-            f"this sheet was not exported from {review._disk.key}; if that slice has only moved, "
+            f"this sheet was not exported from {review.disk.name}; if that slice has only moved, "
             f"replace -{tie[4]} with -{_slice_mark(review)} in the column `row`"
         )
     stored, name = state.stored, state.stored.latest.get(shown, shown)
@@ -146,7 +145,7 @@ def _check_tie(tie: re.Match[str], review: Review, state: State, shown: str) -> 
 
 
 def _parts(cells: Mapping[str, str], exported: BenchEntry | None) -> dict[str, Any]:
-    """What was filled in. The places count only if they differ from those that were exported."""
+    """What was filled in. The locations count only if they differ from those that were exported."""
     parts: dict[str, Any] = {"label": cells["decision"]} if "decision" in cells else {}
     parts |= {key: as_classes(cells[key]) for key in ("cwe", "owasp") if key in cells}
     parts |= {key: cells[key] for key in ("vector", "reason", "same_as") if key in cells}
@@ -162,11 +161,11 @@ def _filled_in(entry: Entry) -> tuple[str, object]:
 
 
 def import_sheet(review: Review, path: StrPath, reviewer: Reviewer) -> int:
-    """Save a sheet's decisions: all of them, or none if one is wrong. Gives how many were new."""
-    state = review._now()
+    """Save a sheet's decisions: all of them, or none if one is wrong. Returns how many were new."""
+    state = review.now()
     rows = state.stored.by_id | state.rows
     aliases = {alias(name): name for name in rows}
-    entries, numbered, seen = [], [], review._seen(reviewer)
+    entries, numbered, seen = [], [], review.seen(reviewer)
     with reading(path) as file:
         for number, cells in tables.rows_of_table(path, file, _IDS):
             given = cells.get("row") or cells.get("finding_id", "")
@@ -185,7 +184,7 @@ def import_sheet(review: Review, path: StrPath, reviewer: Reviewer) -> int:
                     and cells.keys().isdisjoint({"finding_id", "present_label"})
                     and not (name in state.rows and seen.covers(state, state.rows[name]))
                 )
-                entry = review._decision(reviewer, state, name, blind, **parts)
+                entry = review.decision(reviewer, state, name, blind=blind, **parts)
             numbered.append((number, name))
             # An old sheet that is imported again must not take back later decisions.
             lapsed = (e for e in state.outdated.get(name, []) if e.content == entry.content)
@@ -196,5 +195,5 @@ def import_sheet(review: Review, path: StrPath, reviewer: Reviewer) -> int:
         if not numbered:
             raise ValueError("no row has anything in a column named decision")
     if entries:
-        review._save(reviewer, state, entries)
+        review.save(reviewer, state, entries)
     return len(entries)

@@ -11,8 +11,8 @@ from sota_bench.core.task import task_for
 from sota_bench.core.units import live_rows
 from sota_bench.review import adjudication
 from sota_bench.review.code import carried, content_of
-from sota_bench.review.log import Entry
-from sota_bench.review.places import listed_places
+from sota_bench.review.locations import listed_places
+from sota_bench.review.log import Decision, Entry
 from sota_bench.slices.lineage import REVIEWED, first_ids, latest_ids
 from sota_bench.slices.validation import sharing
 from sota_bench.storage.registry import SliceFile
@@ -23,7 +23,7 @@ class Stored:
 
     def __init__(self, file: SliceFile, rows: list[BenchEntry]) -> None:
         self.file, self.rows = file, rows
-        self.lists_flaws = isinstance(task_for(rows), ListsFlaws)
+        self.is_audit = isinstance(task_for(rows), ListsFlaws)
         self.by_id = {row.finding_id: row for row in rows}
         self.live = {row.finding_id: row for row in live_rows(rows)}
         self.latest, self.first = latest_ids(rows), first_ids(rows)
@@ -32,7 +32,7 @@ class Stored:
 
     @cached_property
     def digest(self) -> str:
-        """A digest of the original rows, to tell apart slices that have one name and no code."""
+        """A digest of the original rows, to distinguish slices that have one name and no code."""
         own = (row for row in self.rows if row.verified_state != REVIEWED)
         return digest(sorted((r.finding_id, r.ground_truth, r.file, r.repo) for r in own))[:16]
 
@@ -44,7 +44,7 @@ class Stored:
     def content_as_shown(self, name: str, shown: str) -> str:
         """The content that a decision on the row `shown` needs to count for its correction `name`.
 
-        A review's own correction, such as an added place, does not outdate a decision.
+        A review's own correction, such as an added location, does not outdate a decision.
         """
         row = self.by_id[name]
         while row.finding_id != shown:
@@ -85,12 +85,13 @@ class State:
     def _holds(self, entry: Entry, name: str) -> bool:
         if not (entry.decision and entry.content and (row := self.stored.by_id.get(name))):
             return True
-        is_relabelled = row.verified_state != REVIEWED and (entry.row, entry.was) != (
-            name,
-            row.ground_truth,
-        )
-        return entry.content == self.stored.content_as_shown(name, entry.row) and (
-            entry.decision.label == row.ground_truth or not is_relabelled
+        if entry.content != self.stored.content_as_shown(name, entry.row):
+            return False
+        is_as_shown = (entry.row, entry.was) == (name, row.ground_truth)
+        return (
+            is_as_shown
+            or row.verified_state == REVIEWED
+            or entry.decision.label == row.ground_truth
         )
 
     def take_in(self, entries: Sequence[Entry]) -> None:
@@ -107,17 +108,28 @@ class State:
         """The ids of the open rows that somebody has decided, even if that was undone."""
         return [name for name in self.entries if name in self.rows]
 
-    def standing(self, name: str) -> list[Entry]:
+    def in_force(self, name: str) -> list[Entry]:
         return adjudication.in_force(self.entries.get(name, []))
 
+    def agreed(self, name: str) -> Decision | None:
+        """What the row's reviewers agree on, unless it is undecided or disputed."""
+        return adjudication.settled(self.in_force(name))
+
     def is_disputed(self, name: str) -> bool:
-        return bool(said := self.standing(name)) and adjudication.settled(said) is None
+        return bool(self.in_force(name)) and not self.agreed(name)
+
+    def decided(self, name: str) -> BenchEntry | None:
+        """The row as its decisions would leave it, unless it is disputed or gone."""
+        if name not in self.rows or self.is_disputed(name):
+            return None
+        agreed = self.agreed(name)
+        return adjudication.decided(self.rows[name], agreed) if agreed else self.rows[name]
 
     def places(self, reviewer: str, name: str) -> list[str]:
-        """A flaw's places after the reviewer's own decision, or else after those of the others."""
-        standing = self.standing(name)
-        own = [each for each in standing if each.reviewer == reviewer]
-        given = (adjudication.undisputed_parts(each).get("places") for each in (own, standing))
+        """A flaw's locations after the reviewer's own decision, or else after the others'."""
+        entries = self.in_force(name)
+        own = [each for each in entries if each.reviewer == reviewer]
+        given = (adjudication.undisputed_parts(each).get("places") for each in (own, entries))
         return next(filter(None, given), listed_places(self.rows[name]))
 
     def is_corrected(self, name: str) -> bool:
@@ -125,14 +137,14 @@ class State:
         return self.rows[name].verified_state == REVIEWED
 
     def own(self, reviewer: str, name: str) -> Entry | None:
-        """The reviewer's last word on a row, even if it was overruled."""
+        """The reviewer's last decision on a row, even if it was overruled."""
         said = adjudication.not_undone(self.entries.get(name, []))
         return next((each for each in reversed(said) if each.reviewer == reviewer), None)
 
-    def proposal(self, reviewer: str, name: str) -> Entry | None:
-        """The entry by which the reviewer added a row that the slice does not have yet."""
-        said = () if name in self.stored.by_id else self.entries.get(name, [])
-        return next((each for each in said if each.adds and each.reviewer == reviewer), None)
+    def can_remove(self, reviewer: str, name: str) -> bool:
+        """Whether the reviewer added the row, and the slice does not have it yet."""
+        is_proposed = name in self.rows and name not in self.stored.by_id
+        return is_proposed and any(e.adds and e.reviewer == reviewer for e in self.entries[name])
 
     def has_decided(self, reviewer: str, name: str) -> bool:
         """Whether the reviewer ever decided the row, and so has seen its label."""
@@ -150,6 +162,6 @@ class State:
             name
             for name, said in self.outdated.items()
             if name in self.rows
-            and not self.standing(name)
+            and not self.in_force(name)
             and adjudication.not_undone([*said, *self.entries.get(name, [])])
         ]

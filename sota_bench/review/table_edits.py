@@ -15,7 +15,7 @@ _TYPED = {"True": True, "False": False, "1": 1, "0": 0}
 
 
 class Edits(NamedTuple):
-    """Columns and records are named and numbered as `records_of` gives them."""
+    """Columns and records are named and numbered as `formats.tables` reads them."""
 
     #: The columns that have a filled cell.
     names: Sequence[str]
@@ -144,7 +144,7 @@ def _parquet(path: Path, edits: Edits, copy: Path) -> None:
 
 
 def write_edited(path: Path, edits: Edits, copy: Path, *, is_table: bool) -> bool:
-    """Gives False, and writes nothing, for JSON that is not a list of records."""
+    """Returns False, and writes nothing, for JSON that is not a list of records."""
     if is_parquet(path):
         _parquet(path, edits, copy)
     elif is_workbook(path):

@@ -30,12 +30,6 @@ class _Options(NamedTuple):
     metrics: tuple[str, ...]
 
 
-class _Choice(NamedTuple):
-    slice: str
-    systems: tuple[str, ...]
-    metric: str
-
-
 def is_interactive() -> bool:
     """Whether somebody is at the notebook, as nobody is under papermill."""
     kernel = getattr(get_ipython(), "kernel", None)
@@ -43,7 +37,9 @@ def is_interactive() -> bool:
 
 
 @cache
-def _widgets(offered: tuple[_Options, ...], first: _Choice) -> Any:
+def _widgets(
+    offered: tuple[_Options, ...], name: str, chosen: tuple[str, ...], measure: str
+) -> Any:
     """They are made once, so that running their cell again keeps what the user has chosen."""
     import ipywidgets
 
@@ -53,13 +49,13 @@ def _widgets(offered: tuple[_Options, ...], first: _Choice) -> Any:
 
     def offer(_: object = None) -> None:
         systems.options = systems.value = slices.value.systems
-        metric.options = [(metric_title(name), name) for name in slices.value.metrics]
+        metric.options = [(metric_title(each), each) for each in slices.value.metrics]
         metric.index = 0
 
-    slices.label = first.slice
+    slices.label = name
     slices.observe(offer, "value")
     offer()
-    systems.value, metric.value = first.systems, first.metric
+    systems.value, metric.value = chosen, measure
     return ipywidgets.VBox([slices, systems, metric, ipywidgets.HTML(_BUTTON)])
 
 
@@ -71,30 +67,26 @@ def _one_of(kind: str, name: str, offered: Sequence[str]) -> str:
 
 def _choice(
     offered: Sequence[_Options], name: str, systems: str | Sequence[str] | None, metric: str | None
-) -> _Choice:
+) -> tuple[str, tuple[str, ...], str]:
     """Show the controls, and return their values. With nobody there, those are the parameters."""
     by_slice = {each.slice: each for each in offered}
     own = by_slice[_one_of("slice", name, list(by_slice))]
     wanted = [systems] if isinstance(systems, str) else systems or own.systems
-    first = _Choice(
-        name,
-        tuple(_one_of("system", each, own.systems) for each in wanted),
-        _one_of("metric", metric or own.metrics[0], own.metrics),
-    )
+    chosen = tuple(_one_of("system", each, own.systems) for each in wanted)
+    metric = _one_of("metric", metric or own.metrics[0], own.metrics)
     if not is_interactive():
-        return first
-    display(box := _widgets(tuple(offered), first))
-    options, chosen, measure, _ = (each.value for each in box.children)
-    return _Choice(options.slice, chosen or options.systems, measure)
+        return name, chosen, metric
+    display(box := _widgets(tuple(offered), name, chosen, metric))
+    own, chosen, measure, _ = (each.value for each in box.children)
+    return own.slice, chosen or own.systems, measure
 
 
 def _rates(result: SliceResult) -> tuple[str, ...]:
     """The primary metric, and then the other shares that are defined for some system."""
-    metrics, means = (
-        result.selection.grader.metrics,
-        [x.scores.mean for x in result.systems.values()],
+    means = [each.scores.mean for each in result.systems.values()]
+    shares = (
+        k for k, each in result.selection.grader.metrics.items() if each.trials and is_share(k)
     )
-    shares = (name for name, each in metrics.items() if each.trials and is_share(name))
     defined = (name for name in shares if any(mean[name] is not None for mean in means))
     return tuple(dict.fromkeys([result.primary_metric, *defined]))
 
@@ -122,8 +114,8 @@ def choose(
         (<Release reference-detectors on decode_v1>, 'recall')
     """
     offered = [_Options(k, tuple(each.systems), _rates(each)) for k, each in release.slices.items()]
-    chosen = _choice(offered, slice_name or release.primary[0], systems, metric)
-    return release.only(chosen.slice, chosen.systems), chosen.metric
+    name, chosen, metric = _choice(offered, slice_name or release.primary[0], systems, metric)
+    return release.only(name, chosen), metric
 
 
 def choose_history(
@@ -141,7 +133,7 @@ def choose_history(
         metrics = dict.fromkeys(key for each in own for key in each["interval"])
         shares = (key for key in metrics if key in METRICS and is_share(key))
         offered.append(_Options(name, tuple(names), (_PRIMARY, *shares)))
-    chosen = _choice(offered, slice_name or _ALL_SLICES, methods, metric)
-    history = frames.history(release, None if chosen.metric == _PRIMARY else chosen.metric)
-    is_on_slice = (history["slice"] == chosen.slice) | (chosen.slice == _ALL_SLICES)
-    return history[is_on_slice & history["method"].isin(chosen.systems)]
+    name, chosen, metric = _choice(offered, slice_name or _ALL_SLICES, methods, metric)
+    history = frames.history(release, None if metric == _PRIMARY else metric)
+    is_on_slice = (history["slice"] == name) | (name == _ALL_SLICES)
+    return history[is_on_slice & history["method"].isin(chosen)]

@@ -63,16 +63,6 @@ def flaws(release: Release) -> Records:
             }
 
 
-@framed
-def with_and_without_recalled(release: Release) -> Records:
-    """Each system's recall on the flaws that count, and with those that the model recalled."""
-    for system, each in primary_slice(release).systems.items():
-        if each.with_recalled:
-            for which, scores in (("Those that count", each.scores), ("All", each.with_recalled)):
-                found = {key: scores.mean[key] for key in ("n_flaws", "recall")}
-                yield {"system": system, "which_flaws": which, **found}
-
-
 def pool(release: Release) -> pd.DataFrame:
     """The unmatched findings and their labels. Before any review, no run is read for it."""
     audit = primary_slice(release).selection.slice

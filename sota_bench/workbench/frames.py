@@ -136,30 +136,6 @@ def costs(release: Release) -> Records:
 
 
 @framed
-def answered_only(release: Release) -> Records:
-    """The primary metric again, where some rows were not answered by both systems."""
-    for name, result in release.slices.items():
-        for method, each in result.comparisons.items():
-            view = each.answered_only
-            if each.primary and view and view.n_units < each.primary.n_units:
-                keys = ("n_units", "delta", "low", "high", "verdict", "scope")
-                found = {key: getattr(view, key) for key in keys}
-                yield {"slice": name, "method": method, **found, "disagrees": each.views_disagree}
-
-
-@framed
-def mcnemar(release: Release) -> Records:
-    """The exact test for each run, which takes rows and pairs as independent."""
-    for name, result in release.slices.items():
-        for method, comparison in result.comparisons.items():
-            for estimate in comparison.tested:
-                key = {"slice": name, "method": method, "metric": metric_title(estimate.metric)}
-                for run, test in enumerate(estimate.mcnemar, 1):
-                    counts = {"method_only": test.c, "naive_only": test.b}
-                    yield key | {"run": run, **counts, "p_value": test.p_value}
-
-
-@framed
 def history(release: Release, metric_name: str | None = None) -> Records:
     """Every pin's delta on its primary metric, or on the one that is named, oldest first.
 

@@ -30,7 +30,7 @@ from sota_bench.tasks.drift.task import DriftTask
 from sota_bench.tasks.repair.task import RepairTask
 from sota_bench.tasks.verdict.task import VerdictTask
 from sota_bench.workbench.decision import is_own_audit, replaces_summary
-from sota_bench.workbench.layout import Executed
+from sota_bench.workbench.layout import Executed, tags_of
 
 _OURS = EMBEDDED / "notebooks"
 _DECISION = "08_repositories.ipynb"
@@ -140,15 +140,14 @@ def _slices_for(notebook: Path, release: Release) -> Sequence[str | None]:
     if notebook == _OURS / "09_leaderboard.ipynb":  # it has nothing to say of two systems
         names = [name for name in names if release.slices[name].is_ranked]
     cells = nbformat.read(notebook, as_version=4).cells
-    given = (cell.source for cell in cells if "parameters" in cell.metadata.get("tags", ()))
+    given = (cell.source for cell in cells if "parameters" in tags_of(cell))
     return names if re.search(r"(?m)^slice_name\b", "\n".join(given)) else [None] * bool(names)
 
 
 def _for_report(executed: Executed, notebook: Path, release: Release) -> Executed:
     """The report on a user's own audit opens with the page for choosing a system."""
     if notebook == _OURS / "00_summary.ipynb" and replaces_summary(release):
-        cells = [x for x in executed.notebook.cells if "appendix" in x.metadata.get("tags", ())]
-        return Executed(NotebookNode(cells=cells))
+        return Executed([cell for cell in executed.cells if "appendix" in tags_of(cell)])
     is_page = (notebook.name, executed.slice) == (_DECISION, release.primary[0])
     return executed._replace(opens=is_page and is_own_audit(release))
 
@@ -208,7 +207,7 @@ class Runner:
         for notebook, name, copy, future in progress:
             lines = [f"{key} = {value!r}" for key, value in _parameters(file, home, name).items()]
             for cell in (executed := future.result()).cells:
-                if "injected-parameters" in cell.metadata.get("tags", ()):
+                if "injected-parameters" in tags_of(cell):
                     cell.source = "\n".join(lines)
             write_atomically(folder / copy, nbformat.writes(executed) + "\n")
-            yield _for_report(Executed(executed, name), notebook, release)
+            yield _for_report(Executed(executed.cells, name), notebook, release)

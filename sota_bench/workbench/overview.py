@@ -10,7 +10,7 @@ from sota_bench.release.methods import methods_paragraph as methods_paragraph
 from sota_bench.release.sentences import fairness_notes
 from sota_bench.release.sentences import general_caveats as general_caveats
 from sota_bench.release.summary import versions
-from sota_bench.text.titles import METRIC_TOOLTIPS, metric_title
+from sota_bench.text.titles import metric_title
 from sota_bench.workbench.frames import Records, framed, primary_slice
 
 
@@ -33,17 +33,6 @@ def gains(release: Release) -> Records:
                 "beats_chance": floor.method_beats if floor else None,
                 "label": f"★ {label}" if (name, method) == release.primary else label,
             }
-
-
-def explanation(release: Release) -> Iterator[str]:
-    """How to read the chart of `gains`."""
-    for metric in dict.fromkeys(each.primary_metric for each in release.slices.values()):
-        if meaning := METRIC_TOOLTIPS.get(metric):
-            yield f"{metric_title(metric)}: {meaning[0].lower()}{meaning[1:]}."
-    if len(lines := gains(release)) > 1 and not primary_slice(release).has_many_systems:
-        note = "★ is the primary result. The others are corrected for multiple tests."
-        misses_zero = len(lines.query("verdict == 'no detectable difference' and low * high > 0"))
-        yield f"{note} That is why a grey line can miss zero." if misses_zero else note
 
 
 def limits(release: Release) -> Iterator[str]:

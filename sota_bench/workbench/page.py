@@ -11,12 +11,12 @@ import vl_convert
 from jinja2 import FileSystemLoader, Template
 from nbconvert.exporters import TemplateExporter
 from nbconvert.filters.markdown_mistune import InvalidNotebook, IPythonRenderer, MarkdownWithMath
-from nbconvert.preprocessors import TagRemovePreprocessor
+from nbformat.v4 import new_notebook
 from platformdirs import user_cache_path
 
 from sota_bench.release.results import Release
 from sota_bench.storage.files import write_atomically
-from sota_bench.workbench.layout import Executed, join_notebooks, sections_of
+from sota_bench.workbench.layout import Executed, sections_of
 
 #: The kinds of output that the page shows. Of an output that has several, the first is taken.
 _OUTPUT_TYPES = [
@@ -53,13 +53,9 @@ def _exporter() -> TemplateExporter:
         extra_loaders=[FileSystemLoader(Path(__file__).with_name("templates"))],
         extra_template_basedirs=[],  # by default, a folder `base` in the workspace would be read
         default_preprocessors=[],
-        preprocessors=[
-            TagRemovePreprocessor(remove_cell_tags={"skip"}, remove_single_output_tags={"skip"})
-        ],
         exclude_input=True,
         filters={
             "markdown": _markdown,
-            "sections": sections_of,
             "filter_data_type": lambda data: [each for each in _OUTPUT_TYPES if each in data][:1],
         },
     )
@@ -84,6 +80,7 @@ def write_report(release: Release, notebooks: Iterable[Executed], file: Path) ->
         "date": settings.date,
         "models": [each.model for each in settings.by_label.values()],
         "primary": release.primary[0],
+        "sections": sections_of(notebooks),
     }
-    page, _ = _exporter().from_notebook_node(join_notebooks(notebooks), resources)
+    page, _ = _exporter().from_notebook_node(new_notebook(), resources)
     write_atomically(file, page)

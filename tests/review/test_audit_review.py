@@ -75,7 +75,7 @@ def test_the_widget_shows_the_key_the_places_and_the_fix(drafted, tmp_path_facto
     assert "\n+    require_owner(user, invoice)\n" in card["fix"]["diff"]
     assert "test_views" not in str(card["fix"])
     session.decide(card["row"], "vuln", **EMPTY)
-    assert not session.review._log[0].blind
+    assert not session.review.log[0].blind
 
     moved = shutil.move(drafted, tmp_path_factory.mktemp("elsewhere"))
     card = Session(Review("mine"), Reviewer("bo"), blind=True).card()

@@ -13,8 +13,8 @@ from sota_bench.formats import read_slice
 from sota_bench.formats.history import import_history
 from sota_bench.release import open_release
 from sota_bench.review import Review, Reviewer, export_sheet, import_sheet, open_reviews
+from sota_bench.review.launch import unmatched_after
 from sota_bench.review.log import Entry
-from sota_bench.review.releases import unmatched_after
 from sota_bench.workbench.review_widget.session import Session
 
 ONE, TWO = "CVE-2099-1001", "CVE-2099-1002"
@@ -85,9 +85,9 @@ def test_a_release_grades_the_stored_answers_on_the_new_places_with_no_call(cli)
     assert import_sheet(review, "back.csv", ADA) == 1
     assert CART in cli("review", "mine", "--apply").out
     assert (recalls(), Path("calls.txt").read_text()) == ([0.5, 1], "xx")
-    assert (review.pending(), review._notices(), validate("mine").problems) == ([], [], [])
+    assert (review.pending(), review.notices(), validate("mine").problems) == ([], [], [])
     assert import_sheet(review, "back.csv", ADA) == 0
-    assert all(review._now().own("ada", name) for name in review.rows)
+    assert all(review.now().own("ada", name) for name in review.rows)
 
 
 @pytest.mark.parametrize(
@@ -106,8 +106,8 @@ def test_a_rows_own_lines_follow_its_locations(chosen, lines):
     review.decide(ADA, ONE, "vuln", places=chosen)
     [moved] = review.apply()
     assert (moved.line, moved.end_line) == lines
-    assert review._now().own("ada", moved.finding_id).decision.places == chosen
-    assert (review.pending(), review._notices(), validate("mine").problems) == ([], [], [])
+    assert review.now().own("ada", moved.finding_id).decision.places == chosen
+    assert (review.pending(), review.notices(), validate("mine").problems) == ([], [], [])
     assert recalls(call=False)[0] == 0.5 and Path("calls.txt").read_text() == "xx"
 
 
@@ -263,6 +263,6 @@ def test_the_frozen_log_of_version_3(tmp_path_factory):
         ("vuln", [ORDER, CART], ["views.py:1-4", "views.py:13-15"]),
         ("oos", [INVOICE], read_slice(review.slice.path)[1].fixed_places),
     ]
-    assert review._log[-1].is_note and review.disputed() == []
+    assert review.log[-1].is_note and review.disputed() == []
     [log] = folder.glob("runs/mine/unmatched-*/*.jsonl")
     assert Entry.model_validate_json(log.read_text()).decision.same_as == ONE

@@ -17,6 +17,10 @@ ROWS = twins(40, groups=10, evidence_date="2026-01-01")
 READ = "CVSS:3.1/AV:N/AC:L/PR:L/UI:N/S:U/C:H/I:N/A:N"
 
 
+def ids_on(review, name):
+    return [each.id for each in review.now().in_force(name)]
+
+
 @pytest.fixture
 def review(tmp_path):
     file = release_file(tmp_path, ROWS, always(ROWS, "vuln"), right_on(ROWS, range(20)))
@@ -33,7 +37,7 @@ def test_a_decision_is_on_disk_with_who_when_and_why(review, tmp_path):
     review.decide(Reviewer("judge", is_model=True), "s0", " VULNERABLE", reason="No owner check.")
     [file] = tmp_path.glob("reviews/mine/judge-*.jsonl")
     file.write_text(file.read_text() + '{"format_version": 1, "id": "cut sh')
-    [entry] = Review("mine.jsonl")._log
+    [entry] = Review("mine.jsonl").log
     assert (entry.reviewer, entry.by, entry.decision.label) == ("judge", "model", "vuln")
     assert entry.time.tzinfo
     assert review.pending()[0].notes == "Model-labelled by judge: No owner check."
@@ -60,7 +64,9 @@ def test_undo_reaches_into_an_earlier_session_and_never_restores_blindness(revie
     review.decide(Reviewer("ada"), "v0", "secure", blind=True)
     review.decide(Reviewer("bo"), "v1", "oos", blind=True)
     later, ada = Review("mine.jsonl"), Reviewer("ada")
-    assert (later.undo(ada), later.undo(ada)) == ("v0", None)
+    assert later.undo(ada).row == "v0"
+    with pytest.raises(ValueError, match="nothing of yours"):
+        later.undo(ada)
     assert [row.supersedes for row in Review("mine.jsonl").pending()] == ["v1"]
     later.decide(ada, "v0", "vuln", blind=True)
     assert dict(reviews.progress([later]).set_index("reviewer")["blind"]) == {"ada": 0, "bo": 1}
@@ -88,7 +94,7 @@ def test_a_dispute_waits_for_adjudication_and_can_be_reopened(review):
     review.decide(Reviewer("bo"), "v0", "vuln")
     assert (review.disputed(), review.apply()) == (["v0"], [])
     assert list(reviews.disputes([review])["label"]) == ["secure", "vuln"]
-    review.decide(Reviewer("cy"), "v0", "undecidable", adjudicates=True)
+    review.decide(Reviewer("cy"), "v0", "undecidable", settles=ids_on(review, "v0"))
     assert [row.ground_truth for row in review.pending()] == ["undecidable"]
     review.decide(Reviewer("ada"), "v0", "secure")
     assert review.disputed() == ["v0"]
@@ -205,9 +211,9 @@ def test_embargoed_rows_are_not_reviewed(tmp_path):
 def test_two_adjudicators_who_did_not_see_each_other_are_in_dispute(review):
     review.decide(Reviewer("ada"), "v0", "secure")
     review.decide(Reviewer("bo"), "v0", "vuln")
-    elsewhere = Review("mine.jsonl")
-    review.decide(Reviewer("cy"), "v0", "vuln", adjudicates=True)
-    elsewhere.decide(Reviewer("di"), "v0", "secure", adjudicates=True)
+    elsewhere, seen = Review("mine.jsonl"), ids_on(review, "v0")
+    review.decide(Reviewer("cy"), "v0", "vuln", settles=ids_on(review, "v0"))
+    elsewhere.decide(Reviewer("di"), "v0", "secure", settles=seen)
     assert list(reviews.disputes([Review("mine.jsonl")])["reviewer"]) == ["cy", "di"]
 
 
@@ -221,13 +227,14 @@ def test_undoing_after_the_label_was_shown_buys_no_agreement(review):
     assert reviews.agreement([review])["value"][0] == -1
 
 
-def test_undo_takes_a_labels_edits_with_it_and_stops_at_what_is_applied(review):
+def test_undo_goes_back_step_by_step_and_stops_at_what_is_applied(review):
     ada = Reviewer("ada")
     review.decide(ada, "v0", "secure")
     review.apply()
     for note in ("", "No", "No check"):
         review.decide(ada, "v1", "oos", reason=note)
-    assert (review.undo(ada), review.pending()) == ("v1", [])
+    assert [review.undo(ada).decision.reason for _ in range(3)] == ["No check", "No", ""]
+    assert review.pending() == []
     with pytest.raises(ValueError, match="has been applied"):
         review.undo(ada)
 
@@ -241,7 +248,7 @@ def test_a_settlement_keeps_a_class_that_only_one_gave_and_a_note_leaves_it_alon
     ada, bo = Reviewer("ada"), Reviewer("bo")
     review.decide(ada, "v0", "vuln")
     review.decide(bo, "v0", "wontfix", cwe=["639"])
-    review.decide(ada, "v0", "vuln", adjudicates=True)
+    review.decide(ada, "v0", "vuln", settles=ids_on(review, "v0"))
     review.decide(bo, "v0", "wontfix", cwe=["639"], reason="The maintainers said so.")
     assert [(row.ground_truth, row.cwe) for row in review.pending()] == [("vuln", ["CWE-639"])]
     review.decide(bo, "v0", "wontfix", cwe=["639"], reason="The maintainers said so.")
@@ -253,4 +260,4 @@ def test_a_row_that_a_review_has_corrected_is_not_decided_blind(review):
     review.decide(Reviewer("bo"), "v0", "oos", blind=True)
     review.apply()
     review.decide(Reviewer("cy"), "v0", "oos", blind=True)
-    assert [each.blind for each in review._log] == [True, True, False]
+    assert [each.blind for each in review.log] == [True, True, False]

@@ -35,7 +35,7 @@ def test_a_blind_workbook_goes_out_and_comes_back(cli, review):
     assert [(r.supersedes, r.ground_truth, r.cwe) for r in review.pending()] == [
         ("flaw-KEY", "wontfix", ["CWE-79"])
     ]
-    assert review._log[0].blind
+    assert review.log[0].blind
     assert "may hold decisions" in cli("review", "mine.jsonl", "--export", "out.xlsx").err
 
 
@@ -50,7 +50,7 @@ def test_an_open_csv_comes_back_with_semicolons(review, tmp_path):
         csv.writer(file, delimiter=";").writerows([["My review"], header, *lines, [""] * 3])
     assert import_sheet(review, "back.csv", Reviewer("ada")) == 2
     assert [each.notes for each in review.pending()] == ["Labelled by ada: Two lines;\nno check"]
-    assert not review._log[0].blind
+    assert not review.log[0].blind
     review.decide(Reviewer("ada"), "fix-KEY", "secure")
     assert (import_sheet(review, "back.csv", Reviewer("ada")), review.pending()) == (0, [])
 
@@ -106,4 +106,4 @@ def test_a_sheet_belongs_to_one_slice_and_to_the_code_that_it_showed(review, tmp
 def test_an_open_sheet_is_not_made_blind_by_deleting_its_labels(review):
     export_sheet(review, "out.csv", blind=False)
     import_sheet(review, filled_in("out.csv", decision="vuln", cwe="CWE 79"), Reviewer("ada"))
-    assert [(each.blind, each.decision.cwe) for each in review._log] == [(False, ["CWE-79"])] * 2
+    assert [(each.blind, each.decision.cwe) for each in review.log] == [(False, ["CWE-79"])] * 2

@@ -30,6 +30,10 @@ def corrected(review):
     return [each.supersedes for each in review.pending()]
 
 
+def ids_on(review, name):
+    return [each.id for each in review.now().in_force(name)]
+
+
 @pytest.fixture
 def review():
     return Review(write_jsonl(Path("mine.jsonl"), ROWS))
@@ -40,7 +44,7 @@ def test_namesakes_share_no_decision(cli, text):
     table("web/labels.csv", text).decide(ADA, "a", "oos")
     other = table("api/labels.csv", text)
     assert cli("review", "api/labels.csv", "--apply", "--json").value["added"] == []
-    assert (other.undo(ADA), corrected(Review("web/labels.csv"))) == (None, ["a"])
+    assert (other.log, corrected(Review("web/labels.csv"))) == ([], ["a"])
 
 
 @pytest.mark.parametrize("text", [BARE, CODE])
@@ -66,13 +70,13 @@ def test_decisions_follow_a_slice_that_is_moved_or_renamed(cli, text, new):
 def test_a_decision_lapses_when_its_row_is_edited(cli, old, new, label, holds):
     (review := table("labels.csv", CODE)).decide(ADA, "a", label)
     Path("labels.csv").write_text(CODE.replace(old, new))
-    assert bool(review._now().standing("a")) == holds
+    assert bool(review.now().in_force("a")) == holds
     planned = cli("review", "labels.csv", "--apply", "--dry-run", "--json").value
     assert planned["outdated"] == ([] if holds else ["a"])
     if not holds:
         assert planned["changes"] == []
         review.decide(ADA, "a", "wontfix", blind=True)
-        assert (corrected(review), review._log[-1].blind) == (["a"], False)
+        assert (corrected(review), review.log[-1].blind) == (["a"], False)
 
 
 def test_a_row_that_was_edited_since_it_was_read_is_not_decided():
@@ -181,7 +185,7 @@ def test_one_conflict_does_not_stop_the_other_corrections():
     review.decide(ADA, "copy7", "secure")
     review.decide(ADA, "v1", "oos")
     assert [each.supersedes for each in review.apply()] == ["v1"]
-    assert "same input have different labels: copy7, v0" in review._plan().held["copy7"]
+    assert "same input have different labels: copy7, v0" in review.plan().held["copy7"]
     for each in (ROWS[0], *copies):
         review.decide(ADA, each.finding_id, "secure")
     assert len(review.apply()) == 9
@@ -206,7 +210,7 @@ def test_an_added_row_that_could_not_be_applied_is_refused(review):
 def test_undoing_a_settlement_keeps_the_settlers_own_label(review):
     review.decide(Reviewer("bo"), "v0", "secure")
     review.decide(ADA, "v0", "vuln")
-    review.decide(ADA, "v0", "vuln", adjudicates=True)
+    review.decide(ADA, "v0", "vuln", settles=ids_on(review, "v0"))
     review.undo(ADA)
     assert review.disputed() == ["v0"]
 
@@ -224,7 +228,7 @@ def test_the_frozen_log_of_version_2():
         ("a", "wontfix"),
         (None, "secure"),
     ]
-    assert (len(review._log), review.disputed(), list(review._notices())) == (6, [], [])
-    assert review._seen(Reviewer("third")).covers(review._now(), review.rows["b"])
+    assert (len(review.log), review.disputed(), list(review.notices())) == (6, [], [])
+    assert review.seen(Reviewer("third")).covers(review.now(), review.rows["b"])
     Path("web/labels.csv").rename("moved.csv")
     assert len(Review("moved.csv").pending()) == 2

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pandas as pd
 import pytest
-from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
 from sota_bench.text.display import format_cells, html_table
 from sota_bench.workbench import charts, palette
@@ -25,7 +25,7 @@ def code(*tags, empty=False):
 
 def page(*notebooks):
     settings = SimpleNamespace(label="<l>", date="2026-01-01", by_label={})
-    executed = (Executed(new_notebook(cells=cells), name) for name, cells in notebooks)
+    executed = (Executed(cells, name) for name, cells in notebooks)
     write_report(SimpleNamespace(settings=settings, primary=[None]), executed, Path("page.html"))
     return Path("page.html").read_text().rpartition("<main>")[2]
 

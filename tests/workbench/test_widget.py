@@ -22,7 +22,7 @@ def session_on(rows, name="ada", blind=True):
 def decide(session, name, label="vuln"):
     session.list.go_to(name)
     session.decide(session.card()["row"], label, **EMPTY)
-    return session.review._log[-1]
+    return session.review.log[-1]
 
 
 def test_a_blind_card_holds_nothing_of_the_key():
@@ -129,7 +129,7 @@ def test_two_tabs_keep_their_places_and_neither_acts_on_what_it_has_not_seen():
     ask("one", "move", by=1)
     assert "has changed" in ask("one", "decide", row=one["row"], label="oos", **EMPTY)["error"]
     now = ask("two", "sync", version=two["version"])["card"]
-    assert (now["number"], now["label"], len(Review("mine.jsonl")._log)) == (1, "vuln", 1)
+    assert (now["number"], now["label"], len(Review("mine.jsonl").log)) == (1, "vuln", 1)
     assert "Corrections to apply" in ask("two", "summary")["summary"]
 
 

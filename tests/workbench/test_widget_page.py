@@ -66,7 +66,7 @@ def widget(open_widget, review):
 
 
 def written(review):
-    return [(each.row, each.decision and each.decision.label) for each in review._log]
+    return [(each.row, each.decision and each.decision.label) for each in review.log]
 
 
 def go_to(widget, review, name):
@@ -202,7 +202,7 @@ def test_a_bad_class_gets_a_plain_message_beside_its_field(widget, review):
         assert widget.text("[data-for=cwe]") == "" and "A01:2021" in widget.text("[data-for=owasp]")
     widget.fill("[name=owasp]", "")
     widget.press("Control+Enter")
-    assert [each.decision.cwe for each in review._log] == [None, ["CWE-639"]]
+    assert [each.decision.cwe for each in review.log] == [None, ["CWE-639"]]
 
 
 def test_a_dispute_is_shown_at_the_top_and_settled_only_on_purpose(open_widget, review):
@@ -215,7 +215,7 @@ def test_a_dispute_is_shown_at_the_top_and_settled_only_on_purpose(open_widget, 
     assert all(each in widget.text(".dispute") for each in (HOSTILE, "bo: Secure", "The gateway"))
     widget.fill(".decision [name=reason]", "I still think so.")
     widget.press("Escape", "n", "p", "Control+Enter", "v", "Escape", "Enter")
-    assert (review.disputed(), len(review._log)) == (["v3"], 3)
+    assert (review.disputed(), len(review.log)) == (["v3"], 3)
 
     widget.press("v")
     review.decide(Reviewer("cy"), "v3", "oos")
@@ -229,7 +229,7 @@ def test_a_dispute_is_shown_at_the_top_and_settled_only_on_purpose(open_widget, 
     assert widget.text(".status").startswith(f"Settled row {number} as Vulnerable")
     assert "bo and cy" in widget.text(".status") and review.disputed() == []
     widget.press("u")
-    assert (review.disputed(), len(review._now().standing("v3"))) == (["v3"], 3)
+    assert (review.disputed(), len(review.now().in_force("v3"))) == (["v3"], 3)
 
 
 def test_the_marked_line_stays_in_view_when_a_dispute_takes_its_room(open_widget):
@@ -447,7 +447,7 @@ def test_random_keys_and_clicks_change_the_log_only_as_documented(open_widget, r
     for _ in range(int(os.environ.get("WIDGET_STEPS", 120))):
         before, known, shown = (
             json.loads(page.evaluate(_BEFORE)),
-            len(review._log),
+            len(review.log),
             session.list.row,
         )
         # Or most of the time would be spent in fields, and no dispute would be settled.
@@ -464,7 +464,7 @@ def test_random_keys_and_clicks_change_the_log_only_as_documented(open_widget, r
             widget.wait()
         else:
             widget.press(act)
-        if new := review._log[known:]:
+        if new := review.log[known:]:
             [entry], allowed = new, _allowed(act, before)
             kinds.add(did := "undo" if entry.undoes else "settle" if entry.settles else "label")
             if did == "label":
@@ -576,7 +576,7 @@ def test_places_are_added_trimmed_and_removed_by_key(open_widget, audit):
     widget.type("views:11-13")
     widget.press("Enter", "+", "/")
     widget.type("show_page")
-    assert widget.text(".path") == "api/routes.py" and not audit._log
+    assert widget.text(".path") == "api/routes.py" and not audit.log
     widget.press("Escape", "Shift+ArrowDown", "+", "Shift+ArrowUp", "-", "v")
     assert audit.pending()[0].places == ["views.py:2-3", "api/routes.py:1-2", "views.py:11-13"]
     assert widget.text(".status") == "Saved row 1: Vulnerable, 3 locations."

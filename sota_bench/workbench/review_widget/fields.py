@@ -1,4 +1,4 @@
-"""What is typed beside a label, and what is wrong with it."""
+"""What is typed with a label, and what is wrong with it."""
 
 import re
 from collections.abc import Callable
@@ -12,7 +12,7 @@ _LONGEST_NOTE = 20_000
 
 
 class FieldError(ValueError):
-    """The page shows each problem beside the field that it is under."""
+    """The page shows each problem next to its field."""
 
     def __init__(self, problems: dict[str, str]) -> None:
         super().__init__("; ".join(problems.values()))

@@ -18,7 +18,7 @@ _CONTEXT, _MOST_HITS, _MOST_PATHS = 500, 1000, 12
 class Listing:
     """A row's files, by tab. A `mask` hides the names and lines that would give its label away.
 
-    With no mask, any path or place of the tree is a tab too.
+    With no mask, any path or location of the tree is a tab too.
     """
 
     def __init__(self, row: BenchEntry, files: Mapping[str, str], mask: Mask | None) -> None:

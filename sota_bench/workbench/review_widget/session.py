@@ -12,8 +12,8 @@ from sota_bench.review.adjudication import settled
 from sota_bench.review.blinding import Mask, alias
 from sota_bench.review.code import content_of
 from sota_bench.review.known_flaws import known_flaws
+from sota_bench.review.locations import listed_places, read_places
 from sota_bench.review.log import Entry
-from sota_bench.review.places import listed_places, read_places
 from sota_bench.review.state import State
 from sota_bench.workbench.review_widget import cards, fields
 from sota_bench.workbench.review_widget.listings import Listing, fix_of
@@ -28,25 +28,22 @@ class Session:
 
     def __init__(self, review: Review, reviewer: Reviewer, blind: bool) -> None:
         self.review, self.reviewer = review, reviewer
-        self.list, self._seen = Worklist(review, reviewer.name), review._seen(reviewer)
-        self._state, self._size = State(review._now().stored, []), -1
-        self.blind = blind and not self._state.stored.lists_flaws
+        self.list, self._seen = Worklist(review, reviewer.name), review.seen(reviewer)
+        self._state, self._size = State(review.now().stored, []), -1
+        self.blind = blind and not self._state.stored.is_audit
         #: Counts the changes on disk.
         self.version = 0
         self.sync()
 
     def sync(self) -> State:
-        state = self.review._now()
+        state = self.review.now()
         if state is not self._state or len(state.log) != self._size:
             if state.stored is not self._state.stored or not self.version:
                 rows = state.stored.live.values()
-                self._evidence, self._mask = (
-                    cards.Evidence(self.review),
-                    Mask(rows if self.blind else ()),
-                )
-                self.choices = {
-                    k: sorted({getattr(r, k) or "" for r in rows} - {""}) for k in FIELDS
-                }
+                self._proofs = cards.proofs(self.review)
+                self._mask = Mask(rows if self.blind else ())
+                values = {field: {getattr(row, field) for row in rows} for field in FIELDS}
+                self.choices = {field: sorted(filter(None, x)) for field, x in values.items()}
             self._state, self._size, self.version = state, len(state.log), self.version + 1
             self.list.follow(state)
         return state
@@ -72,24 +69,20 @@ class Session:
         return row
 
     def _listing(self, row: BenchEntry) -> Listing:
-        if places := self._places(row):
-            row = replace(row, places=places)
-        return Listing(
-            row, self.review._code.files(row), None if self._is_open(row) else self._mask
-        )
+        row = replace(row, places=self._places(row) or row.places)
+        return Listing(row, self.review.code.files(row), None if self._is_open(row) else self._mask)
 
     def _places(self, row: BenchEntry) -> list[str]:
         """The locations that the reviewer starts from. Only an audit's can be changed."""
-        is_audit = self._state.stored.lists_flaws
+        is_audit = self._state.stored.is_audit
         return self._state.places(self.reviewer.name, row.finding_id) if is_audit else []
 
     def _why_not_blind(self, row: BenchEntry) -> str:
         if not self._listing(row).tabs:
             return "it has no code here"
-        if told := [
-            key for key in FIELDS if self.list.filters.get(key) and key in self._mask.hidden
-        ]:
-            return f"its {told[0]} goes with its label"
+        for field in filter(self.list.filters.get, FIELDS):
+            if field in self._mask.hidden:
+                return f"its {field} goes with its label"
         if self._state.is_corrected(row.finding_id):
             return "an earlier review has corrected it"
         return "you had seen its label or its twin's" * self._seen.covers(self._state, row)
@@ -124,10 +117,10 @@ class Session:
 
     def _changed_places(self, row: BenchEntry, typed: str | None) -> list[str] | None:
         """None if they are the row's own, and no decision would change those."""
-        if typed is None or not self._state.stored.lists_flaws:
+        if typed is None or not self._state.stored.is_audit:
             return None
         places = read_places(typed)
-        pending = (each.decision for each in self._state.standing(row.finding_id))
+        pending = (each.decision for each in self._state.in_force(row.finding_id))
         is_changed = set(places) != set(listed_places(row))
         return places if is_changed or any(each and each.places for each in pending) else None
 
@@ -143,36 +136,33 @@ class Session:
         """`settles` are the decisions on screen, if the reviewer has chosen to overrule them."""
         found, state = self._shown(row), self._state
         name, own = found.finding_id, self._own(found)
-        standing = state.standing(name)
-        if settles and set(settles) != {each.id for each in standing}:
+        entries = state.in_force(name)
+        if settles and set(settles) != {each.id for each in entries}:
             raise ValueError("somebody has decided this row meanwhile; read it again")
         is_first = not self._is_open(found)
         why = self._why_not_blind(found) if is_first else ""
         parts = fields.parts_of(label, **typed) | {"label": label}
         parts |= {"places": self._changed_places(found, places), "same_as": same_as}
-        blind = is_first and not why
-        entry = self.review._decision(self.reviewer, state, name, blind, settles, **parts)
-        if own and own in standing and own.decision == entry.decision and not settles:
+        parts |= {"blind": is_first and not why, "settles": settles}
+        entry = self.review.decision(self.reviewer, state, name, **parts)
+        if own and own in entries and own.decision == entry.decision and not settles:
             return self._receipt("kept", own)
-        self.review._save(self.reviewer, state, [entry])
+        self.review.save(self.reviewer, state, [entry])
         if settles:
-            overruled = [each.reviewer for each in standing if not settled([each, entry])]
+            overruled = [each.reviewer for each in entries if not settled([each, entry])]
             names = ["you" if each == self.reviewer.name else each for each in overruled]
             return self._receipt("settled", entry, over=names)
         return self._receipt("noted" if entry.is_note else "saved", entry, not_blind=why)
 
     def undo(self, entry: str | None) -> Receipt:
-        """One step. `entry` is the last decision that the page knew of."""
-        state = self.sync()
-        if not (own := state.undoable(self.reviewer.name)):
-            raise ValueError("there is nothing of yours to undo")
-        if own[0].id != entry:
+        """Take back one decision. `entry` is the last one that the page knew of."""
+        if (own := self.sync().undoable(self.reviewer.name)) and own[0].id != entry:
             raise ValueError(
                 "you have decided something elsewhere since; press u again to undo that"
             )
-        self.review._take_back(self.reviewer, state, own[:1])
-        did = "removed" if own[0].adds else "undone"
-        return self._receipt(did, own[0], form=fields.form_of(own[0].decision))
+        undone = self.review.undo(self.reviewer)
+        did = "removed" if undone.adds else "undone"
+        return self._receipt(did, undone, form=fields.form_of(undone.decision))
 
     def add(self, label: str, reason: str, **typed: str) -> Receipt:
         self.review.add(self.reviewer, label, reason=reason, **fields.new_row(**typed))
@@ -186,7 +176,7 @@ class Session:
     def _place(self, row: BenchEntry, tabs: Sequence[str]) -> str:
         if tabs and not self._is_open(row):
             parts = [self._mask.repo(row), tabs[0] + f":{row.line}" * bool(self._mask.line(row))]
-        elif self._state.stored.lists_flaws:
+        elif self._state.stored.is_audit:
             first_id = self._state.stored.first.get(row.finding_id, row.finding_id)
             parts = [first_id, row.repo, row.commit_sha[:12]]
         elif has_input(row):
@@ -198,18 +188,21 @@ class Session:
     def _opened(self, row: BenchEntry) -> dict[str, Any]:
         state, name = self._state, row.finding_id
         twin = next(iter(state.stored.twins(row)), None)
-        if not (self._own(row) or state.stored.lists_flaws):
+        if not (self._own(row) or state.stored.is_audit):
             self._seen.add(row)
-        known = known_flaws(self.review._key._now(), row) if self.review._key else {}
+        known = known_flaws(self.review.known.now(), row) if self.review.known else {}
         return {
-            "key": self._evidence.of(row),
-            "known_flaws": [cards.known_flaw(*each) for each in known.items()],
-            "fix": fix_of(row, twin, self.review._code),
-            "has_tree": len(self.review._code.files(row)) > 1,
+            "key": cards.evidence(self.review, state.stored, self._proofs, row),
+            "known_flaws": [
+                {"id": first_id, "summary": flaw.fp_killer, "places": listed_places(flaw)}
+                for first_id, flaw in known.items()
+            ],
+            "fix": fix_of(row, twin, self.review.code),
+            "has_tree": len(self.review.code.files(row)) > 1,
             "twin": twin and self._id(twin),
-            "opinions": list(map(cards.opinion, state.standing(name))),
+            "opinions": list(map(cards.opinion, state.in_force(name))),
             "disputed": state.is_disputed(name),
-            "can_remove": bool(state.proposal(self.reviewer.name, name)),
+            "can_remove": state.can_remove(self.reviewer.name, name),
         }
 
     def card(self) -> dict[str, Any]:
@@ -217,17 +210,17 @@ class Session:
         state, count = self.sync(), len(self.list.listed)
         card: dict[str, Any] = {
             "version": self.version,
-            "title": f"{self.review._title} · {self.reviewer.name}",
+            "title": f"{self.review.title} · {self.reviewer.name}",
             "done": len(self.list.done()),
             "total": len(state.rows),
             "number": min(self.list.at + 1, count),
             "count": count,
             "filters": self.list.filters,
             "telling": sorted(self._mask.hidden.intersection(FIELDS)),
-            "notices": self.review._notices(),
+            "notices": self.review.notices(),
             "last": next((each.id for each in state.undoable(self.reviewer.name)), None),
-            "is_audit": state.stored.lists_flaws,
-            "is_sample": bool(self.review._key),
+            "is_audit": state.stored.is_audit,
+            "is_sample": bool(self.review.known),
             "row": None,
         }
         if not (row := self.list.row):

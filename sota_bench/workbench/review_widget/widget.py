@@ -8,7 +8,7 @@ import anywidget
 from IPython.display import display
 
 from sota_bench.review import Review, Reviewer
-from sota_bench.review.releases import unmatched_after
+from sota_bench.review.launch import unmatched_after
 from sota_bench.storage.files import StrPath
 from sota_bench.text.display import html_table
 from sota_bench.workbench import reviews
@@ -36,10 +36,10 @@ def _module() -> str:
 
 
 def _summary(review: Review) -> str:
-    # Whoever chooses a flaw's places should not see which system they help.
-    hidden = reviews.effect if review._now().stored.lists_flaws else None
+    # Whoever chooses a flaw's locations should not see which system they help.
+    hidden = reviews.effect if review.now().stored.is_audit else None
     frames = {title: frame([review]) for title, frame in _SUMMARY.items() if frame is not hidden}
-    plan = review._plan()
+    plan = review.plan()
     lines = [
         f"Corrections to apply: {len(plan.rows)}. Disputed rows: {len(review.disputed())}.",
         # Their ids would tell a blind reviewer too much.
@@ -69,9 +69,9 @@ class ReviewWidget(anywidget.AnyWidget):
         findings_from: StrPath | None = None,
     ) -> None:
         super().__init__()
-        self._opening = review._copy(), reviewer, blind
+        self._opening = review.reopened(), reviewer, blind
         self._findings_from = findings_from
-        #: Each tab of the browser has its own place in the queue.
+        #: Each tab of the browser has its own position in the queue.
         self._sessions: dict[str, Session] = {}
         self.on_msg(lambda _, request, __: self.send(self._answer(**request)))
 

@@ -1,4 +1,4 @@
-"""The rows that one reviewer works through, and their place among them."""
+"""The rows that one reviewer works through, and their position among them."""
 
 from sota_bench.core.rows import BenchEntry
 from sota_bench.review import Review
@@ -12,13 +12,13 @@ class Worklist:
     """The list stays as it is while it is worked through, so that one can step back."""
 
     def __init__(self, review: Review, reviewer: str) -> None:
-        self._reviewer, self._order, self._state = reviewer, review.queue(), review._now()
-        self._code = review._code
+        self._reviewer, self._order, self._state = reviewer, review.queue(), review.now()
+        self._code = review.code
         self.filter("all")
 
     def _has(self, row: BenchEntry, text: str) -> bool:
         """Only the code that the row opens with is searched, which a blind reviewer may see."""
-        if self._state.stored.lists_flaws:
+        if self._state.stored.is_audit:
             texts = [self._code.excerpts(row)]
         else:
             texts = [*carried(row).values()] or [self._code.files(row).get(row.file, "")]
@@ -53,11 +53,11 @@ class Worklist:
         return self._state.rows[self.listed[self.at]] if self.listed else None
 
     def number(self, name: str) -> int | None:
-        """A row's place in the whole queue, which no filter changes."""
+        """A row's position in the whole queue, which no filter changes."""
         return self._order.index(name) + 1 if name in self._state.rows else None
 
     def follow(self, state: State) -> None:
-        """A corrected row keeps its place, and a new one joins the end of the whole list."""
+        """A corrected row keeps its position, and a new one joins the end of the whole list."""
         before, self._state = self.listed[: self.at], state
         self.listed = self._present(self.listed)
         self._order = list(dict.fromkeys([*self._present(self._order), *state.rows]))

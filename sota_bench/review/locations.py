@@ -1,4 +1,4 @@
-"""A flaw's places as a reviewer changes them, and what an import suggests for them."""
+"""A flaw's locations as a reviewer changes them, and what an import suggests for them."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -44,7 +44,7 @@ def listed_places(row: BenchEntry) -> list[str]:
 
 
 def read_places(text: str) -> list[str]:
-    """The places in a cell or a field, which a semicolon, a comma or a new line separates."""
+    """The locations in a cell or a field, which a semicolon, a comma or a new line separates."""
     lines = re.sub(r"(:\d+(?:-\d+)?)\s*[;,]", "\\1\n", text).splitlines()
     return [str(parse_place(line.strip())) for line in lines if line.strip()]
 
@@ -70,7 +70,7 @@ def _moved_lines(place: Place, before: str, after: str) -> list[int]:
 
 
 def _moved(places: Iterable[Place], before: FilesAt, after: FilesAt) -> Iterator[Place]:
-    """The places at a later commit, without those whose lines were all deleted."""
+    """The locations at a later commit, without those whose lines were all deleted."""
     options = ("-r", "-M", "-z", "--name-status", "--diff-filter=R", before.commit, after.commit)
     fields = git(after.folder, "diff-tree", *options).decode(errors="replace").split("\0")
     renamed = dict(zip(fields[1::3], fields[2::3], strict=True))
@@ -82,7 +82,7 @@ def _moved(places: Iterable[Place], before: FilesAt, after: FilesAt) -> Iterator
 
 
 def fixed_places(row: BenchEntry, places: Sequence[Place], clone: Path) -> list[str]:
-    """The row's `fixed_places` once it has these places, so that a paired audit stays true."""
+    """The row's `fixed_places` once it has these locations, so that a paired audit stays true."""
     trees = FilesAt(clone, row.commit_sha), FilesAt(clone, row.fixed_commit or "")
     present = places_of(row)
     added = _moved((each for each in places if each not in present), *trees)
