@@ -1,14 +1,15 @@
 """What may be shown of a row before a blind decision, and which labels a reviewer has seen."""
 
 import re
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from statistics import fmean
 from typing import NamedTuple
 
 from sota_bench.core.digests import digest
-from sota_bench.core.rows import BenchEntry
+from sota_bench.core.rows import BenchEntry, sparse_row
 from sota_bench.review.code import carried, content_of
 from sota_bench.review.log import Stamp, stamp
 from sota_bench.review.state import State
@@ -52,23 +53,23 @@ class Mask:
     Hidden on some rows only, its absence would tell as much. With no rows, nothing is hidden.
     """
 
-    def __init__(self, rows: Collection[BenchEntry] = ()) -> None:
+    def __init__(self, rows: Collection[BenchEntry]) -> None:
         self.hidden = {name for name, trait in _TRAITS.items() if rows and _tells(rows, trait)}
 
-    def paths(self, row: BenchEntry) -> dict[str, str]:
-        """The row's files by the names under which they are shown."""
-        paths = sorted(carried(row)) or [row.file]
-        if "names" not in self.hidden:
-            return {path: path for path in paths}
-        paths.sort(key=lambda path: path != row.file)
-        suffixes = (PurePosixPath(path).suffix * ("suffix" not in self.hidden) for path in paths)
-        return {f"file-{n + 1}{suffix}": paths[n] for n, suffix in enumerate(suffixes)}
-
-    def line(self, row: BenchEntry) -> int:
-        return 0 if "line" in self.hidden else row.line
-
-    def repo(self, row: BenchEntry) -> str:
-        return "" if "repo" in self.hidden else row.repo
+    def masked(self, row: BenchEntry, files: Mapping[str, str]) -> BenchEntry:
+        """A new row with only what a blind reviewer may see of this one, which has these files."""
+        paths = sorted(carried(row) or [row.file], key=lambda path: (path != row.file, path))
+        names = {path: path for path in paths}
+        for number, path in enumerate(paths, 1) if "names" in self.hidden else ():
+            suffix = "" if "suffix" in self.hidden else PurePosixPath(path).suffix
+            names[path] = f"file-{number}{suffix}"
+        return replace(
+            sparse_row(finding_id=alias(row.finding_id), ground_truth="undecidable"),
+            repo="" if "repo" in self.hidden else row.repo,
+            file=names[paths[0]],
+            line=0 if "line" in self.hidden else row.line,
+            source={name: files[path] for path, name in names.items() if path in files},
+        )
 
 
 @lru_cache(maxsize=4)

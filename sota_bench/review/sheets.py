@@ -15,7 +15,7 @@ from sota_bench.core.targets import has_input
 from sota_bench.core.units import DRAFT, is_draft
 from sota_bench.formats import tables
 from sota_bench.review.blinding import Mask, alias
-from sota_bench.review.code import carried, content_of
+from sota_bench.review.code import Code, carried, content_of
 from sota_bench.review.locations import listed_places, own_columns, read_places, suggestions
 from sota_bench.review.log import Entry, Reviewer, as_classes
 from sota_bench.review.review import Review
@@ -34,21 +34,16 @@ def _slice_mark(review: Review) -> str:
     return digest(Path(review.disk.name).with_suffix("").as_posix())[:4]
 
 
-def _listing(files: Mapping[str, str], first: str) -> str:
-    ordered = sorted(files.items(), key=lambda item: item[0] != first)
-    return "\n".join(f"# {path}\n{text}" for path, text in ordered)
-
-
 def _cut(text: str) -> str:
     return text if len(text) <= _CELL_LIMIT else text[:_CELL_LIMIT] + "\n[cut: too long for a cell]"
 
 
-def _masked(row: BenchEntry, files: Mapping[str, str], mask: Mask) -> dict[str, Any]:
-    paths = mask.paths(row)
-    file = next((name for name, path in paths.items() if path == row.file), "")
-    listing = _listing({name: files[path] for name, path in paths.items()}, file)
-    place = {"repo": mask.repo(row), "commit": "", "file": file, "line": mask.line(row) or ""}
-    return place | {"code": _cut(listing)}
+def _located_code(row: BenchEntry, code: Code) -> dict[str, Any]:
+    """Where the row is, and the lines of its locations, or else all the files that it carries."""
+    files = sorted(carried(row).items(), key=lambda item: item[0] != row.file)
+    whole = "\n".join(f"# {path}\n{text}" for path, text in files)
+    where = {"repo": row.repo, "commit": row.commit_sha, "file": row.file, "line": row.line or ""}
+    return where | {"code": _cut(code.excerpts(row) if row.places or not files else whole)}
 
 
 def _suggested(row: BenchEntry) -> dict[str, str]:
@@ -73,15 +68,13 @@ def _cells(review: Review, row: BenchEntry, mask: Mask | None, is_audit: bool) -
         cells |= {"places": "; ".join(listed_places(row))}
         cells |= {"same_as": ""} if review.known else _suggested(row)
     if mask and is_sealed:
-        return cells | _masked(row, files, mask)
+        return cells | _located_code(mask.masked(row, files), code)
     if not (blind and has_input(row)):
         cells |= {"finding_id": row.finding_id}
     if not blind:
         cells |= {"present_label": DRAFT if is_draft(row) else row.ground_truth}
         cells |= {"deciding_check": row.fp_killer}
-    text = code.excerpts(row) if row.places or not carried(row) else _listing(files, row.file)
-    place = {"repo": row.repo, "commit": row.commit_sha, "file": row.file, "line": row.line}
-    cells |= place | {"code": _cut(text)}
+    cells |= _located_code(row, code)
     if is_audit:
         told = {"present_cwe": ", ".join(row.cwe), "notes": row.notes}
         cells |= told | {"outcome": _cut(row.realized_outcome), "fix": _cut(code.fix(row))}

@@ -1,6 +1,7 @@
 """Putting frames, charts and the verdict into a notebook's output."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from html import escape
 
@@ -45,6 +46,10 @@ def _paragraphs(*texts: str | None) -> str:
     return "".join(f"<p>{escape(text)}</p>" for text in texts if text)
 
 
+def _capitalised(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
 def _border(verdict: str) -> str:
     return f'style="border-left: 5px solid {palette.VERDICTS[verdict]}; padding: 0.5em 1em"'
 
@@ -87,13 +92,17 @@ def show_slice(release: Release) -> None:
     about = getattr(result.selection.slice.registration, "description", "")
     if (more := len(losses := sentences.other_losses(release)) - _MOST_LOSSES) > 0:
         losses[_MOST_LOSSES:] = [f"The other results hold {more} more of these losses."]
-    names = tuple(f"{name}: " for name in result.systems)  # which keep their own spelling
-    caveats = sentences.slice_caveats(result)
-    notes = (each if each.startswith(names) else each[0].upper() + each[1:] for each in caveats)
+    notes, by_system = [], defaultdict(list)
+    for caveat in sentences.slice_caveats(result):
+        if system := next((k for k in result.systems if caveat.startswith(f"{k}: ")), None):
+            by_system[system].append(_capitalised(caveat.removeprefix(f"{system}: ")))
+        else:
+            notes.append(_capitalised(caveat))
     _html(
         _paragraphs(about)
         + _verdict(release, "verdict", sentences.headline(release))
         + _list([*losses, *notes])
+        + "".join(_paragraphs(f"On the answers of {k}:") + _list(v) for k, v in by_system.items())
         + _folded("The other results in words", _list(sentences.secondary(release)))
     )
 

@@ -4,15 +4,17 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+import nbformat
 import pytest
-from made import shop
+from made import shop, write_jsonl
 
+from sota_bench.formats import read_slice
 from sota_bench.formats.history import import_history
 from sota_bench.release import open_release, run_systems
 from sota_bench.release.sentences import headline
 from sota_bench.review import Review, Reviewer, open_reviews
 from sota_bench.storage.layout import EMBEDDED
-from sota_bench.workbench import decision, decision_notes, overview
+from sota_bench.workbench import decision, decision_notes, overview, show
 
 ADA, NAMES = Reviewer("ada"), [f"thing{number}" for number in range(40)]
 
@@ -139,3 +141,21 @@ def test_the_cost_of_a_flaw_and_the_words_for_tools_that_are_no_models():
     said = [*overview.warnings(release), *overview.general_caveats(release)]
     said += [*decision_notes.on_verdicts(release)]
     assert not any(word in " ".join(said) for word in ("model", "plain call", "unit", "group"))
+
+
+def test_in_a_release_of_several_slices_the_opening_is_shown_once(capsys):
+    release_with('description = "Our question"', tool=[at(0, 1)], other=[[{"message": "Where?"}]])
+    confirm()
+    write_jsonl(Path("second.jsonl"), read_slice("mine"))
+    file = Path("release.toml")
+    file.write_text(file.read_text().replace('"mine"', '["mine", "second.jsonl"]'))
+    for name in ("08_repositories", "00_summary"):
+        names = {}
+        for cell in nbformat.read(EMBEDDED / "notebooks" / f"{name}.ipynb", 4).cells:
+            exec(cell.source if cell.cell_type == "code" else "", names)
+    shown = capsys.readouterr().out
+    assert shown.count("Our question") == shown.count('class="lead"') == 1
+    assert "second" in names["gains"]["slice"].tolist()
+    show.show_slice(names["release"])
+    notes = capsys.readouterr().out.partition("On the answers of other:")[2]
+    assert "<code>path</code>" in notes and "`" not in notes

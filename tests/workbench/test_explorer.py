@@ -194,6 +194,12 @@ def test_an_audit_shows_its_code_and_ranks_but_nothing_that_a_system_wrote():
     assert row_named(data, "flaw")["places"] == [["app.py", 1, 2]]
 
 
+def test_rows_with_one_file_name_each_show_the_code_in_their_own_column():
+    rows = [row(name, file="app.py", commit_sha="", extra={"code": name}) for name in ("a", "b")]
+    data = held(recorded(rows, always(rows, "vuln"), always(rows, "vuln")))
+    assert [code(data, name) for name in "ab"] == [{"app.py": "a"}, {"app.py": "b"}]
+
+
 def test_code_at_a_commit_is_never_fetched(tmp_path):
     head = commit(Path("remote"), {"app.py": "THE CODE\n"})
     rows = [row("v", file="app.py", repo=f"file://{tmp_path}/remote", commit_sha=head)]

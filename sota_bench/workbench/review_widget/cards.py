@@ -54,7 +54,7 @@ def _attempt(attempt: dict[str, Any]) -> list[str]:
 
 def proofs(review: Review) -> dict[str, dict[str, Any]]:
     """The oracle's evidence on the slice, by row."""
-    found = {}
+    found = dict[str, dict[str, Any]]()
     for folder in (EMBEDDED / "datasets", review.slice.path.parent):
         if (file := folder / "evidence" / f"{review.slice.name}.jsonl").exists():
             with reading(file) as lines:

@@ -5,7 +5,6 @@ from itertools import islice
 from typing import Any
 
 from sota_bench.core.rows import BenchEntry
-from sota_bench.review.blinding import Mask
 from sota_bench.review.code import Code, carried
 from sota_bench.source.files import is_own_code
 from sota_bench.source.places import Place, parse_place, places_of
@@ -16,30 +15,21 @@ _CONTEXT, _MOST_HITS, _MOST_PATHS = 500, 1000, 12
 
 
 class Listing:
-    """A row's files, by tab. A `mask` hides the names and lines that would give its label away.
+    """A row's files, by tab. Any other path or location among the `files` is a tab too."""
 
-    With no mask, any path or location of the tree is a tab too.
-    """
-
-    def __init__(self, row: BenchEntry, files: Mapping[str, str], mask: Mask | None) -> None:
-        self._files = files
-        self._is_masked = mask is not None
-        paths = (mask or Mask()).paths(row)
-        places = [each for each in places_of(row) if each.path in files]
-        line = mask.line(row) if mask else row.line
+    def __init__(self, row: BenchEntry, files: Mapping[str, str]) -> None:
+        self.row, self._files = row, files
         #: What each tab shows and marks. The first is shown first.
-        self.tabs = {str(each): each for each in places if row.places and not mask}
+        self.tabs = {str(x): x for x in places_of(row) if row.places and x.path in files}
         if carried(row) or not self.tabs:
-            last = line if mask else row.end_line or line
-            for name, path in sorted(paths.items(), key=lambda item: item[1] != row.file):
+            for path in sorted(carried(row) or [row.file], key=lambda x: (x != row.file, x)):
+                marked = (row.line, row.end_line or row.line) if path == row.file else (0, 0)
                 if files.get(path, "").strip():
-                    self.tabs[name] = Place(path, *((line, last) if path == row.file else (0, 0)))
+                    self.tabs[path] = Place(path, *marked)
 
     def _place(self, tab: str) -> Place:
-        if tab in self.tabs:
-            return self.tabs[tab]
-        place = Place(tab, 0, 0) if tab in self._files else parse_place(tab)
-        if self._is_masked or place.path not in self._files:
+        place = self.tabs.get(tab) or (Place(tab, 0, 0) if tab in self._files else parse_place(tab))
+        if place.path not in self._files:
             raise ValueError(f"there is no file {place.path!r:.200} to show")
         return place
 
@@ -63,7 +53,7 @@ class Listing:
         for path, tab in tabs.items():
             lines = enumerate(split_lines(self._files[path]), 1)
             yield from ((tab, number) for number, line in lines if text in line.lower())
-        if isinstance(self._files, FilesAt) and not self._is_masked:
+        if isinstance(self._files, FilesAt):
             others = [hit[:2] for hit in self._files.lines_with(text) if hit[0] not in tabs]
             yield from sorted(others, key=lambda hit: not is_own_code(hit[0]))
 
@@ -76,8 +66,8 @@ class Listing:
 
     def paths(self, text: str) -> list[str]:
         """The shortest paths of the tree that hold each word of a text, in any case."""
-        words, paths = text.lower().split(), () if self._is_masked else self._files
-        fitting = (path for path in paths if all(word in path.lower() for word in words))
+        words = text.lower().split()
+        fitting = (path for path in self._files if all(word in path.lower() for word in words))
         return sorted(fitting, key=len)[:_MOST_PATHS]
 
 

@@ -10,7 +10,7 @@ from sota_bench.core.targets import has_input
 from sota_bench.review import Review, Reviewer
 from sota_bench.review.adjudication import settled
 from sota_bench.review.blinding import Mask, alias
-from sota_bench.review.code import content_of
+from sota_bench.review.code import carried, content_of
 from sota_bench.review.known_flaws import known_flaws
 from sota_bench.review.locations import listed_places, read_places
 from sota_bench.review.log import Entry
@@ -69,8 +69,11 @@ class Session:
         return row
 
     def _listing(self, row: BenchEntry) -> Listing:
-        row = replace(row, places=self._places(row) or row.places)
-        return Listing(row, self.review.code.files(row), None if self._is_open(row) else self._mask)
+        files = self.review.code.files(row)
+        if self._is_open(row):
+            return Listing(replace(row, places=self._places(row) or row.places), files)
+        masked = self._mask.masked(row, files)
+        return Listing(masked, carried(masked))
 
     def _places(self, row: BenchEntry) -> list[str]:
         """The locations that the reviewer starts from. Only an audit's can be changed."""
@@ -141,9 +144,9 @@ class Session:
             raise ValueError("somebody has decided this row meanwhile; read it again")
         is_first = not self._is_open(found)
         why = self._why_not_blind(found) if is_first else ""
-        parts = fields.parts_of(label, **typed) | {"label": label}
+        parts = fields.parts_of(label, **typed)
         parts |= {"places": self._changed_places(found, places), "same_as": same_as}
-        parts |= {"blind": is_first and not why, "settles": settles}
+        parts |= {"label": label, "blind": is_first and not why, "settles": settles}
         entry = self.review.decision(self.reviewer, state, name, **parts)
         if own and own in entries and own.decision == entry.decision and not settles:
             return self._receipt("kept", own)
@@ -173,10 +176,8 @@ class Session:
         self.review.remove(self.reviewer, name)
         return self._receipt("removed", self._state.entries[name][0])
 
-    def _place(self, row: BenchEntry, tabs: Sequence[str]) -> str:
-        if tabs and not self._is_open(row):
-            parts = [self._mask.repo(row), tabs[0] + f":{row.line}" * bool(self._mask.line(row))]
-        elif self._state.stored.is_audit:
+    def _heading(self, row: BenchEntry) -> str:
+        if self._state.stored.is_audit:
             first_id = self._state.stored.first.get(row.finding_id, row.finding_id)
             parts = [first_id, row.repo, row.commit_sha[:12]]
         elif has_input(row):
@@ -235,7 +236,7 @@ class Session:
             "id": self._id(row),
             "queue_number": self.list.number(row.finding_id),
             "content": content_of(row),
-            "place": self._place(row, tabs),
+            "place": self._heading(listing.row if tabs else row),
             "tabs": tabs,
             "code": listing.part(tabs[0]) if tabs else None,
             "lacking": "" if tabs else f"This row has no code here. {remedy}",
