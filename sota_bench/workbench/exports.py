@@ -1,5 +1,6 @@
 """The tables and the methods paragraph for a paper, as files in the report's folder."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -56,6 +57,21 @@ def _failed_repairs(answers: pd.DataFrame) -> pd.DataFrame:
     return table.rename(columns={"finding_id": "case", "repeat": "run"}).reset_index(drop=True)
 
 
+def _differences(release: Release, answers: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """For each method, the rows on which it and naive were right in different shares of runs."""
+    names = {"ground_truth": "truth", "finding_id": "row", "fp_killer": "deciding_check"}
+    columns = ["slice", "method", "truth", "naive_right", "method_right", "group", "family"]
+    counted = answers.filter(["slice", "system", "correct", "group", "family", *names])
+    for name, result in release.slices.items():
+        lines = counted[answers["headline"] & (answers["slice"] == name)].rename(columns=names)
+        right = lines.groupby(["row", "system"], sort=False)["correct"].mean().unstack()
+        rows = lines.drop_duplicates("row").set_index("row", drop=False)
+        for method, naive in ((each, result.naive_of(each)) for each in result.comparisons):
+            table = rows.assign(method=method, naive_right=right[naive], method_right=right[method])
+            differs = table["naive_right"] != table["method_right"]
+            yield table[differs].filter([*columns, "row", "deciding_check"])
+
+
 def _rankings(release: Release) -> pd.DataFrame:
     """The ranks on each slice that has more than two systems."""
     return pd.DataFrame(
@@ -103,7 +119,7 @@ def _for_paper(name: str, frame: pd.DataFrame, release: Release) -> Table:
 
 
 def write_tables(release: Release, folder: Path) -> None:
-    """Write the table of answers as CSV, and every other table as CSV, LaTeX and Markdown."""
+    """Write every table as CSV, and all but the two long ones as LaTeX and Markdown too."""
     answers = release.answers()
     if release.settings.shared:
         answers = answers[[name for name, column in answers.items() if _is_shareable(column)]]
@@ -116,21 +132,21 @@ def write_tables(release: Release, folder: Path) -> None:
         "coverage": frames.coverage(release),
         "ranking": _rankings(release),
         "repairs": _failed_repairs(answers),
+        "differences": pd.concat(_differences(release, answers), ignore_index=True),
     }
     if decision.is_own_audit(release):
         noise = decision.precision(release, decision.pool(release))
         tables["noise"] = noise.join(decision.prices(release)).reset_index()
     for name, frame in tables.items():
-        if not frame.empty:
-            # With this line ending, a cell that holds a lone carriage return is quoted too.
-            text = _without_formulas(frame).to_csv(index=False, lineterminator="\r\n")
+        if frame.empty:
+            continue
+        # With this line ending, a cell that holds a lone carriage return is quoted too.
+        text = _without_formulas(frame).to_csv(index=False, lineterminator="\r\n")
+        write_atomically(folder / f"{name}.csv", text)
+        if name != "differences":
             shown = _for_paper(name, frame, release)
-            for suffix, content in (
-                ("csv", text),
-                ("tex", shown.latex()),
-                ("md", shown.markdown()),
-            ):
-                write_atomically(folder / f"{name}.{suffix}", content)
+            write_atomically(folder / f"{name}.tex", shown.latex())
+            write_atomically(folder / f"{name}.md", shown.markdown())
     # Arrow writes a long table many times as fast as pandas.
     table = pyarrow.Table.from_pandas(_without_formulas(answers), preserve_index=False)
     pyarrow.csv.write_csv(table, folder / "answers.csv")

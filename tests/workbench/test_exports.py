@@ -108,6 +108,7 @@ def test_a_shared_report_has_no_reply_and_no_code(tmp_path):
     columns = set(pd.read_csv("out/answers.csv"))
     assert columns >= {"system", "finding_id", "outcome", "correct", "pair_correct", "cost"}
     assert not columns & {"reply", "error", "reason", "value", "notes", "fp_killer"}
+    assert "deciding_check" not in pd.read_csv("out/differences.csv")
 
 
 def test_a_shared_report_has_none_of_the_users_own_text(tmp_path):

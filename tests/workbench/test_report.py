@@ -150,7 +150,7 @@ def test_text_stays_text_and_a_users_report_is_their_own(browser, large_report):
     page.goto((large_report.parents[1] / "index.html").as_uri())
     assert HOSTILE in page.inner_text("h2")
     assert trouble == [page.url]
-    with open(large_report.parent / "tables" / "answers.csv") as file:
+    with open(large_report.parent / "tables" / "differences.csv") as file:
         assert {line["family"] for line in csv.DictReader(file)} == {f"'{HOSTILE}"}
 
 
