@@ -16,7 +16,7 @@ _LONGEST_IN_LEGEND = 40
 #: For an axis of gains.
 POINTS = alt.Axis(labelExpr="datum.value ? format(100 * datum.value, '+~g') : '0'")
 #: With these, a verdict can be read in black and white too.
-_SHAPES = {"better": "triangle-right", "worse": "triangle-left", "UNDERPOWERED": "cross"}
+_SHAPES = {"better": "triangle-right", "worse": "triangle-left", "UNDERPOWERED": "square"}
 
 
 def coloured(field: str, colours: Mapping[str, str]) -> alt.Color:
