@@ -29,7 +29,7 @@ def is_own_audit(release: Release) -> bool:
 
 
 def replaces_summary(release: Release) -> bool:
-    """Whether the page stands in for the report's usual opening, which then has nothing to add."""
+    """Whether the page replaces the report's usual opening, which then has nothing to add."""
     return is_own_audit(release) and len(release.slices) == 1
 
 

@@ -35,7 +35,7 @@ def _entries(reports: Path) -> Iterator[dict[str, Any]]:
 
 
 def _place(entry: dict[str, Any], history: Mapping[str, DeltaResult]) -> tuple[str, int, str]:
-    """A report's place in the history, which is that of its pins."""
+    """A report's position in the history, which is that of its pins."""
     pins = (history[name] for name in entry["pins"] if name in history)
     return max(map(order, pins), default=(entry["date"], 0, ""))
 

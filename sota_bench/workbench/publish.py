@@ -63,7 +63,7 @@ def run_release(
     budget: Mapping[str, float] | None = None,
     repos: Mapping[str, StrPath] | None = None,
 ) -> tuple[Release, Path]:
-    """Run, grade, compare, pin and render. Gives the release and its report's page.
+    """Run, grade, compare, pin and render. Returns the release and its report's page.
 
     It takes a release file or a dict, as `open_release` does. `out` replaces `reports/`.
     """

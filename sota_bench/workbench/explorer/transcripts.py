@@ -76,7 +76,7 @@ class Transcripts:
         lines = self._lines.get(json.dumps(target_id).encode(), [])
         if not replies:
             lines = [line for line in lines if line.startswith(b'{"prompt_for"')][:1]
-        # A session is journalled as running totals, of which the last stands.
+        # A session is journalled as running totals, and only the last counts.
         entries = enumerate(map(json.loads, lines))
         steps = list({str(each.get("session", at)): each for at, each in entries}.values())
         # A repair command's session is journalled only for its count of blocked connections.
