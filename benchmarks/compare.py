@@ -24,8 +24,6 @@ import sota_bench as sb
 ROWS = 100_000
 TRIES = 7
 MOST_RATIO, MOST_GROWTH, MOST_MODULES = 15, 12, 15
-#: The limit of modules is not met yet. A test keeps their number from growing.
-MODULES_TODAY = 23
 
 
 def write_tables(folder: Path, rows: int) -> list[Path]:

@@ -9,10 +9,10 @@ import argparse
 import datetime
 
 from sota_bench import load_slice
-from sota_bench.core.context import Context
+from sota_bench.core.task import Context
 from sota_bench.core.units import scored_rows
+from sota_bench.grading import Grader
 from sota_bench.provenance import filter_by_evidence_cutoff
-from sota_bench.scorer import Grader
 from sota_bench.storage.repositories import Repositories
 
 

@@ -12,7 +12,7 @@ from statistics import median, quantiles
 
 from playwright.sync_api import Browser, sync_playwright
 
-from sota_bench.core.rows import row_record
+from sota_bench.core.records import row_record
 from sota_bench.formats import read_slice
 from sota_bench.storage.files import jsonl_text
 

@@ -8,17 +8,6 @@
 import pkgutil
 from typing import TYPE_CHECKING, Any
 
-from sota_bench.api.rows import load_dataset
-from sota_bench.core.registry import Registry
-from sota_bench.core.rows import (
-    CVSS_BANDS,
-    GROUND_TRUTH_VALUES,
-    PREDICTED_LABELS,
-    VERTICALS,
-    BenchEntry,
-    Prediction,
-    validate_entry,
-)
 from sota_bench.core.version import __version__
 
 if TYPE_CHECKING:
@@ -26,6 +15,16 @@ if TYPE_CHECKING:
     from sota_bench.api.planning import power
     from sota_bench.api.ranking import leaderboard
     from sota_bench.release import open_release, run_release, run_systems, save_release
+    from sota_bench.schema import (
+        CVSS_BANDS,
+        GROUND_TRUTH_VALUES,
+        PREDICTED_LABELS,
+        VERTICALS,
+        BenchEntry,
+        Prediction,
+        load_dataset,
+        validate_entry,
+    )
 
 __all__ = [
     "CVSS_BANDS",
@@ -49,23 +48,19 @@ __all__ = [
 ]
 
 
-def _register_builtin_tasks() -> None:
-    import sota_bench.tasks.builtin  # noqa: F401
-
-
-# Importing any module of the package runs this file, so every entry point finds the tasks.
-Registry.register_builtins = _register_builtin_tasks
+_HOMES = {
+    **dict.fromkeys(("compare", "load_slice", "score"), "api.measuring"),
+    "power": "api.planning",
+    "leaderboard": "api.ranking",
+    **dict.fromkeys(("open_release", "run_release", "run_systems", "save_release"), "release"),
+}
 
 
 def __getattr__(name: str) -> Any:
-    """The functions that need other packages load at first use."""
+    """Each name loads at first use, so that `--help` need not wait for pandas."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    homes = {"leaderboard": "api.ranking", "power": "api.planning"}
-    homes |= dict.fromkeys(
-        ("open_release", "run_release", "run_systems", "save_release"), "release"
-    )
-    return pkgutil.resolve_name(f"sota_bench.{homes.get(name, 'api.measuring')}:{name}")
+    return pkgutil.resolve_name(f"sota_bench.{_HOMES.get(name, 'schema')}:{name}")
 
 
 def __dir__() -> list[str]:

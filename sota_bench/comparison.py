@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-from sota_bench.core.context import Context
 from sota_bench.core.rows import BenchEntry, Prediction
+from sota_bench.core.task import Context
+from sota_bench.grading import Grader, as_repeats
 from sota_bench.measure.comparison import Comparison
-from sota_bench.scorer import Grader, as_repeats
 
 Repeats = Sequence[Prediction] | Sequence[Sequence[Prediction]]
 

@@ -10,19 +10,19 @@ from sota_bench.core.capabilities import Classifies
 from sota_bench.core.metrics import Metrics
 from sota_bench.core.targets import Target, require_inputs
 from sota_bench.core.task import Task
-from sota_bench.core.units import about, has_pairs, of_split, refuse_only_drafts, scored_rows
+from sota_bench.core.units import about, of_split, scored_rows
 from sota_bench.formats import read_predictions, read_slice
 from sota_bench.formats.exchange_key import key_of
 from sota_bench.formats.predictions import Repos, context_at
-from sota_bench.formats.slices import open_slice, split_task
-from sota_bench.formats.tables import Table
+from sota_bench.formats.slices import open_slice, refuse_only_drafts, split_task
+from sota_bench.grading import Grader, has_pairs
 from sota_bench.measure.scores import RepeatScores, values_of
-from sota_bench.scorer import Grader, rows_by
+from sota_bench.scorer import rows_by
 from sota_bench.slices.blinding import blind
-from sota_bench.slices.columns import Columns, using_columns
 from sota_bench.slices.halves import half_of
 from sota_bench.storage.files import StrPath
 from sota_bench.storage.registry import find_slice
+from sota_bench.storage.tables import Columns, Table, using_columns
 
 _BOTH_TWINS = (
     "a system that sees all these targets can match twins, and so get 50% of the pairs with no "

@@ -1,6 +1,7 @@
 """Labelled rows and predictions, under the names that sota_bench 0.1 published."""
 
 from sota_bench.api.rows import load_dataset
+from sota_bench.core.records import validate_entry
 from sota_bench.core.rows import (
     CVSS_BANDS,
     GROUND_TRUTH_VALUES,
@@ -8,7 +9,6 @@ from sota_bench.core.rows import (
     VERTICALS,
     BenchEntry,
     Prediction,
-    validate_entry,
 )
 
 __all__ = [

@@ -5,8 +5,9 @@ import random
 from pathlib import Path
 
 from sota_bench import Prediction, validate_entry
-from sota_bench.core.context import Context
-from sota_bench.core.rows import row_record, with_row_ids
+from sota_bench.core.records import row_record
+from sota_bench.core.rows import with_row_ids
+from sota_bench.core.task import Context
 from sota_bench.formats.predictions import graded_runs
 from sota_bench.replies.predictions import prediction_record
 from sota_bench.storage.git import git

@@ -4,10 +4,9 @@ from collections import defaultdict
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from sota_bench.core.context import Context
 from sota_bench.core.rows import BenchEntry, Prediction
 from sota_bench.core.targets import Target, require_inputs
-from sota_bench.core.task import find_task
+from sota_bench.core.task import Context, find_task
 from sota_bench.core.units import of_split, scored_rows
 from sota_bench.formats import read_slice
 from sota_bench.formats.inspect_log import reply_in, require_inspect_ai

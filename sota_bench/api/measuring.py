@@ -6,19 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias, TypeGuard, cast
 
-from sota_bench.core.rows import BenchEntry, Prediction
-from sota_bench.core.task import task_for
-from sota_bench.core.units import Answers, by_id, refuse_only_drafts
+from sota_bench.core.rows import Answers, BenchEntry, Prediction, column
+from sota_bench.core.units import by_id
 from sota_bench.formats.predictions import Repos, context_at, graded_runs
-from sota_bench.formats.slices import Slice, open_slice
-from sota_bench.formats.tables import Table, name_of
+from sota_bench.formats.slices import Slice, open_slice, refuse_only_drafts, warn_of_grouping
+from sota_bench.grading import Grader, as_repeats
 from sota_bench.measure.comparison import Comparison
 from sota_bench.measure.scores import RepeatScores, ScoreResult
-from sota_bench.scorer import Grader, as_repeats
-from sota_bench.slices.columns import Columns, checked_columns
-from sota_bench.slices.grouping_checks import warn_of_grouping
 from sota_bench.storage.files import StrPath
-from sota_bench.storage.registry import SliceFile
+from sota_bench.storage.tables import Columns, Table, checked_columns, name_of
 
 Rows: TypeAlias = "Table | Iterable[BenchEntry]"
 Predictions: TypeAlias = "Table | Iterable[Prediction] | Iterable[Table | Iterable[Prediction]]"
@@ -63,9 +59,8 @@ def load_slice(
     elif is_table(dataset):
         rows = open_slice(dataset, Path(workspace), columns)
     else:
-        listed = list(cast(Iterable[BenchEntry], dataset))
-        rows = Slice(listed, SliceFile("the rows", Path(), None), task_for(listed))
-        warn_of_grouping(listed, rows.name)
+        rows = Slice(cast(Iterable[BenchEntry], dataset))
+        warn_of_grouping(rows)
     rows = rows.of_split(split)
     rows.file = replace(rows.file, columns={**rows.file.columns, **checked_columns(columns or {})})
     return rows
@@ -116,7 +111,7 @@ class Study:
 
     def _read(self, source: Table) -> list[Answers]:
         runs = graded_runs(source, self.everything, self.context, self._cwe_map)
-        if not any(row.finding_id in run for run in runs for row in self.rows):
+        if not any(name in run for run in runs for name in column(self.rows, "finding_id")):
             ids = ", ".join(repr(row.finding_id) for row in self.rows[:2])
             raise ValueError(
                 f"no prediction in {name_of(source)} names a row of {self.everything.name}, "

@@ -7,8 +7,8 @@ from sota_bench.core.capabilities import ListsFlaws
 from sota_bench.formats.predictions import Repos
 from sota_bench.measure.plan import DEFAULT_DELTA, DEFAULT_POWER, Plan, plan
 from sota_bench.measure.power import SMALLEST_PILOT
-from sota_bench.slices.columns import Columns
 from sota_bench.storage.files import StrPath
+from sota_bench.storage.tables import Columns
 
 
 def power(

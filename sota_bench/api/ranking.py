@@ -8,8 +8,8 @@ from sota_bench.api.measuring import Predictions, Rows, Study, is_table
 from sota_bench.formats.predictions import Repos
 from sota_bench.formats.run_folder import short_names
 from sota_bench.measure.ranking import Leaderboard, check_rankable, rank
-from sota_bench.slices.columns import Columns
 from sota_bench.storage.files import StrPath
+from sota_bench.storage.tables import Columns
 
 
 def _by_name(given: Mapping[str, Predictions] | Iterable[Predictions]) -> dict[str, Predictions]:

@@ -2,7 +2,8 @@
 
 import os
 
-from sota_bench.core.rows import BenchEntry, numbered_entries
+from sota_bench.core.records import numbered_entries
+from sota_bench.core.rows import BenchEntry
 from sota_bench.storage.files import StrPath, json_lines, reading
 
 

@@ -137,7 +137,7 @@ class RowsCommand(Command):
         self.params.append(_COLUMN)
 
     def invoke(self, ctx: Any) -> int:
-        from sota_bench.slices.columns import using_columns
+        from sota_bench.storage.tables import using_columns
 
         with using_columns(_column_names(ctx.params.pop("column"))):
             return super().invoke(ctx)

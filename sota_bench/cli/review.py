@@ -25,7 +25,7 @@ def _lines(row: str, field: str, was: Any, now: Any) -> list[list[Any]]:
 
 def _planned(opened: "Review") -> tuple[list[str], dict[str, Any]]:
     """What `apply` is about to change, and what it leaves, in words and as JSON."""
-    from sota_bench.core.cells import cell_of
+    from sota_bench.core.rows import cell_of
     from sota_bench.review.plan import differences, subject_of
     from sota_bench.text.plurals import counted
 

@@ -10,11 +10,10 @@ from typing import Any, Protocol, runtime_checkable
 
 import pandas as pd
 
-from sota_bench.core.context import Context
 from sota_bench.core.metrics import Metrics
 from sota_bench.core.rows import BenchEntry, Prediction
 from sota_bench.core.targets import Target
-from sota_bench.core.task import Ask, Task
+from sota_bench.core.task import Ask, Context, RowOf, Task
 from sota_bench.findings import Finding
 
 #: Makes a right answer wrong, or returns None to leave it out.
@@ -34,8 +33,8 @@ class OpensSlices(Protocol):
     """The task has work to do when a slice is opened, such as deriving rows from the file's."""
 
     def open(
-        self, path: Path, rows: list[BenchEntry], workspace: Path
-    ) -> tuple[Task, list[BenchEntry]]:
+        self, path: Path, rows: Sequence[BenchEntry], workspace: Path
+    ) -> tuple[Task, Sequence[BenchEntry]]:
         """The task for this slice, and the rows to use. Raises `ValueError` if they do not fit."""
 
 
@@ -62,7 +61,7 @@ class Classifies(Protocol):
     So a system can guess, and the effect of correcting a row's label can be computed.
     """
 
-    def guesses(self, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    def guesses(self, rows: pd.DataFrame, row_of: RowOf) -> dict[str, pd.DataFrame]:
         """For each way of guessing, the rows' lines with their expected events. Each is a floor."""
 
 
@@ -88,6 +87,14 @@ class TakesScanners(Protocol):
 
     def read_findings(self, row: BenchEntry, findings: Sequence[Finding]) -> Any:
         """As `Task.read`, but from all that a scanner found in the row's tree."""
+
+
+@runtime_checkable
+class ExplainsMisses(Protocol):
+    """Grading leaves `remarks` on predictions, which tell why findings earned nothing."""
+
+    def explanation(self, rows: Sequence[BenchEntry], runs: list[list[Prediction]]) -> list[str]:
+        """Sentences for the report on one system's runs."""
 
 
 @runtime_checkable

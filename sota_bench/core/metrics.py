@@ -16,6 +16,12 @@ Array = NDArray[np.float64]
 Metrics = dict[str, float | None]
 #: In the table of answers, an event's column is its name after this.
 EVENT_PREFIX = "n_"
+#: The events of a confusion matrix, by the true class.
+POSITIVES, NEGATIVES = ("tp", "fn"), ("tn", "fp")
+
+
+def event_columns(columns: Iterable[Any]) -> list[str]:
+    return [name for name in columns if name.startswith(EVENT_PREFIX)]
 
 
 class Counts(dict[str, Array]):
@@ -109,3 +115,57 @@ def total(title: str, *events: str) -> Metric:
 
 def f_score(beta: int, tp: Array, fp: Array, fn: Array) -> Array:
     return divided((1 + beta**2) * tp, (1 + beta**2) * tp + beta**2 * fn + fp)
+
+
+def _class_rates(counts: Counts) -> tuple[Array, Array]:
+    """The true positive rate and the true negative rate."""
+    recall = divided(counts["tp"], counts.sum_of(POSITIVES))
+    return recall, divided(counts["tn"], counts.sum_of(NEGATIVES))
+
+
+def youden_j(counts: Counts) -> Array:
+    recall, specificity = _class_rates(counts)
+    return recall + specificity - 1
+
+
+def balanced_accuracy(counts: Counts) -> Array:
+    recall, specificity = _class_rates(counts)
+    return (recall + specificity) / 2
+
+
+def pairwise_accuracy(counts: Counts) -> Array:
+    recall, specificity = _class_rates(counts)
+    return recall * specificity
+
+
+def precision(counts: Counts) -> Array:
+    """Undefined where the key is incomplete, since a finding outside it may be right."""
+    share = divided(counts["tp"], counts.sum_of(("tp", "fp", "stray")))
+    return np.where(counts["incomplete"] == 0, share, np.nan)
+
+
+def f1(counts: Counts) -> Array:
+    return f_score(1, counts["tp"], counts["fp"] + counts["stray"], counts["fn"])
+
+
+def accuracy(counts: Counts) -> Array:
+    return divided(counts["tp"] + counts["tn"], counts.sum_of((*POSITIVES, *NEGATIVES)))
+
+
+def mcc(counts: Counts) -> Array:
+    """0 for a system that gives every row one label, as is usual."""
+    tp, fp, tn, fn = (counts[event] for event in ("tp", "fp", "tn", "fn"))
+    classes = (tp + fn) * (tn + fp)
+    mcc = divided(tp * tn - fp * fn, np.sqrt(classes * (tp + fp) * (tn + fn)))
+    return np.where(classes == 0, np.nan, np.nan_to_num(mcc))
+
+
+def f_of_findings(beta: int, counts: Counts) -> Array:
+    """As RealVuln counts: a failed scan misses every flaw, and raises no alarm."""
+    score = f_score(beta, counts["tp"], counts["secure_flagged"] + counts["stray"], counts["fn"])
+    return np.where(counts["counted"] == 0, np.nan, score)
+
+
+def dice(shared: str, sizes: tuple[str, str], counts: Counts) -> Array:
+    """The F1 of two sets, from the events that count their overlap and their sizes."""
+    return divided(2 * counts[shared], counts.sum_of(sizes))

@@ -1,18 +1,21 @@
-"""Labelled rows and predictions: what they hold, and what is refused."""
+"""Labelled rows and predictions: what they hold, how people write it, and what is refused."""
 
-from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
+import re
+from collections import UserList, deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import MISSING, dataclass, field, fields, make_dataclass
+from dataclasses import MISSING, dataclass, field, fields
 from datetime import date
-from functools import cache
-from itertools import chain, islice, repeat
-from operator import attrgetter, itemgetter
+from functools import cached_property, partial
+from itertools import chain, compress, repeat
+from operator import attrgetter
 from types import NoneType
-from typing import Any, Literal, NoReturn, TypeVar, get_args, get_origin
+from typing import Any, Literal, Self, TypeVar, get_args, get_origin
 
-from sota_bench.core.cells import column_name
+import numpy as np
+from numpy.typing import NDArray
+
 from sota_bench.core.flaw_classes import CLASSES, checked_class
-from sota_bench.core.registry import TASKS
 from sota_bench.findings import Finding
 
 VERTICALS = frozenset(CLASSES)
@@ -41,6 +44,10 @@ _SYNONYMS = {
     "won't fix": "wontfix",
     "won’t fix": "wontfix",
 }
+_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_DECIMALS = re.compile(r"(\.0+|,00?)?(e\+?0+)?$")
+#: How pandas, R and people write that there is no value.
+NOT_GIVEN = (None, "", "n/a", "N/A", "NA", "null", "NULL", "-", "nan", "NaN", "<NA>")
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,6 +170,48 @@ class Prediction:
                 raise ValueError(f"judged must be two counts, larger first, not {self.judged!r}")
 
 
+def column_name(cell: str) -> str:
+    return re.sub(r"[\s-]+", "_", cell.strip().lower())
+
+
+def cell_of(value: Any) -> str:
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+def as_list(cell: str) -> list[str]:
+    return re.findall(r"[^\s,;|\[\]\"']+", cell)
+
+
+def as_number(name: str, value: Any) -> float:
+    """A small number, so a comma in it can only be a decimal comma."""
+    try:
+        return float(str(value).replace(",", "."))
+    except ValueError:
+        raise ValueError(f"{name} must be a number, not {value!r:.80}") from None
+
+
+def _truth_in(value: Any) -> bool | None:
+    word = str(value).strip().lower()
+    return _TRUTH.get(_DECIMALS.sub("", word) if word[:1].isdecimal() else word)
+
+
+def as_truth(name: str, value: Any) -> bool:
+    if (truth := _truth_in(value)) is None:
+        raise ValueError(f"{name} must be true or false, not {value!r:.80}")
+    return truth
+
+
+def as_label(value: Any) -> Any:
+    """Yes, true and 1 are vulnerable. Words are left for the schema to judge."""
+    truth = _truth_in(value)
+    return value if truth is None else "vuln" if truth else "secure"
+
+
+def as_whole(value: Any) -> Any:
+    """pandas writes 10 as 10.0 when its column has a gap."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 def checked_word(name: str, value: object, allowed: Collection[str]) -> str:
     if isinstance(value, str):
         if value in allowed:
@@ -190,7 +239,6 @@ _CLEANERS: dict[str, Callable[[str, str], str]] = {
     "vertical": checked_class,
     "ground_truth": lambda name, value: checked_word(name, value, GROUND_TRUTH_VALUES),
     "expected_cvss_band": lambda name, value: checked_word(name, value, CVSS_BANDS),
-    "task": lambda name, value: checked_word(name, value, TASKS),
     "evidence_date": _iso_date,
     "verified_at": _iso_date,
 }
@@ -217,88 +265,63 @@ BLANK_ROW = {
     k: None if len(FIELD_TYPES[k]) > 1 else _BLANKS[FIELD_TYPES[k][0]] for k in REQUIRED_FIELDS
 } | {"vertical": "other"}
 _Record = TypeVar("_Record", BenchEntry, Prediction)
-_UNHASHED = ("extra", "line_unknown")
-_BATCH = 500
+
+#: A value, or a truth, for each row.
+Column = NDArray[np.object_]
+Mask = NDArray[np.bool_]
+#: By field, the value of each row.
+Fields = Mapping[str, Sequence[Any] | Column]
+#: By row, its prediction.
+Answers = Mapping[str, Prediction]
 
 
-class _NoItems(list[str]):
-    """The empty list that rows share. Lists of their own would make a comparison a fifth slower."""
-
-    def _refuse(self, *items: Any) -> NoReturn:
-        raise TypeError("a row cannot be changed; make another with dataclasses.replace")
-
-    append = extend = insert = __setitem__ = __iadd__ = _refuse
-
-
-_NO_ITEMS = _NoItems()
-
-
-def _checked_column(name: str, column: Sequence[Any]) -> Iterable[Any]:
-    allowed, found = FIELD_TYPES[name], set(map(type, column))
-    if _NoItems in found:
-        return _checked_column(name, [[] if type(each) is _NoItems else each for each in column])
+def _checked_field(
+    name: str, values: Sequence[Any] | Column, tasks: Collection[str]
+) -> Sequence[Any] | Column:
+    allowed, found = FIELD_TYPES[name], set(map(type, values))
     parts: Iterable[Any] = ()
-    if found == {list}:
-        parts = chain.from_iterable(column)
-    elif list in found:
-        parts = (part for each in column if type(each) is list for part in each)
+    if list in found:
+        parts = chain.from_iterable(each for each in values if type(each) is list)
     elif dict in found and name != "extra":
-        parts = (part for each in column if type(each) is dict for part in each.values())
+        parts = chain.from_iterable(each.values() for each in values if type(each) is dict)
     if not found.issubset(allowed) or not {str}.issuperset(map(type, parts)):
         expected = " or ".join(_TYPE_NAMES[each] for each in allowed)
-        raise ValueError(f"{name} must be {expected}, not {column[0]!r:.80}")
-    # Equal texts share one object, which keeps a million rows in memory.
-    if found == {list}:
-        items = list(map(tuple, column))
-        return map(list, map(dict(zip(items, items, strict=True)).__getitem__, items))
+        raise ValueError(f"{name} must be {expected}, not {values[0]!r:.80}")
     if str not in found or name in ("finding_id", "pair_id"):
-        return column
-    distinct = dict(zip(column, column, strict=True))
-    if clean := _CLEANERS.get(name):
+        return values
+    # Equal texts share one object, which keeps a million rows in memory.
+    distinct = dict(zip(values, values, strict=True))
+    if clean := partial(checked_word, allowed=tasks) if name == "task" else _CLEANERS.get(name):
         distinct = {value: None if value is None else clean(name, value) for value in distinct}
-    return map(distinct.__getitem__, column)
+    return list(map(distinct.__getitem__, values))
 
 
-def _blank_field(name: str) -> Any:
-    if (blank := BLANK_ROW.get(name)) == []:
-        return field(default_factory=lambda: _NO_ITEMS, init=False)
-    return field(default=blank, init=False)
+def checked_fields(columns: Fields, tasks: Collection[str]) -> Fields:
+    """Check a column of values for each field, and give words their standard spelling.
 
-
-@cache
-def _unfrozen(names: tuple[str, ...], given: tuple[str, ...]) -> type:
-    """A class with these fields, which takes only the given ones and leaves the others blank."""
-    blank = [(name, Any, _blank_field(name)) for name in names if name not in given]
-    return make_dataclass("Unfrozen", [*given, *blank], slots=True)
-
-
-def _from_columns(kind: type[_Record], columns: Mapping[str, Iterable[Any]]) -> list[_Record]:
-    """Build rows or predictions from a column of checked values for each field that they set.
-
-    A frozen dataclass is several times as slow to fill, so each object is frozen once it is filled.
+    A message quotes a column's first value, so check single rows to find the one that is wrong.
     """
-    records: list[_Record] = list(map(_unfrozen(kind.__slots__, tuple(columns)), *columns.values()))
-    for record in records:
-        record.__class__ = kind
+    return {k: _checked_field(k, columns[k], tasks) for k in FIELD_TYPES if k in columns}
+
+
+def _blanks(name: str, size: int) -> Column:
+    if (blank := BLANK_ROW.get(name)) == []:  # each row gets a list of its own
+        return np.fromiter(map(list, repeat(())), object, size)
+    return np.full(size, blank, object)
+
+
+def from_columns(
+    kind: type[_Record], columns: Mapping[str, Iterable[Any]], size: int
+) -> list[_Record]:
+    """Build rows or predictions from checked columns. A field that has no column is left blank.
+
+    Filling one field at a time is more than twice as fast as a frozen dataclass's constructor.
+    """
+    records = list(map(object.__new__, repeat(kind, size)))
+    for name in kind.__slots__:
+        values = columns[name] if name in columns else _blanks(name, size)
+        deque(map(getattr(kind, name).__set__, records, values), maxlen=0)
     return records
-
-
-def _entries(columns: Mapping[str, Sequence[Any]]) -> list[BenchEntry]:
-    checked = {k: _checked_column(k, columns[k]) for k in FIELD_TYPES if k in columns}
-    return _from_columns(BenchEntry, checked)
-
-
-def entries_from_columns(
-    columns: Mapping[str, Sequence[Any]], numbers: Sequence[int]
-) -> list[BenchEntry]:
-    """Check and build the rows on these lines. A field that has no column is left blank."""
-    try:
-        return _entries(columns)
-    except ValueError:
-        for at, number in enumerate(numbers):
-            with on_line(number):
-                _entries({name: [column[at]] for name, column in columns.items()})
-        raise
 
 
 @contextmanager
@@ -310,85 +333,78 @@ def on_line(number: int) -> Iterator[None]:
         raise ValueError(f"line {number}: {error}") from None
 
 
-def _whole_entries(rows: Sequence[Any]) -> list[BenchEntry]:
-    """Check and build rows from JSON objects that have all required fields and no unknown one."""
-    if not all(map(isinstance, rows, repeat(dict))):
-        raise ValueError(f"a row must be a JSON object, not {rows[0]!r:.80}")
-    present = set().union(*rows)
-    if unknown := present - FIELD_TYPES.keys():
-        raise ValueError(f"unknown field {', '.join(sorted(map(repr, unknown)))}")
-    try:
-        values = zip(*map(itemgetter(*REQUIRED_FIELDS), rows), strict=True)
-    except KeyError:
-        missing = ", ".join(sorted(REQUIRED_FIELDS - rows[0].keys()))
-        raise ValueError(f"missing required field {missing}") from None
-    optional = {name: [row.get(name) for row in rows] for name in present - REQUIRED_FIELDS}
-    return _entries({**dict(zip(REQUIRED_FIELDS, values, strict=True)), **optional})
-
-
-def validate_entry(d: dict[str, Any]) -> BenchEntry:
-    """Build a row, refusing unknown or absent keys, wrong types and unknown words."""
-    return _whole_entries([d])[0]
-
-
-def sparse_row(**fields: Any) -> BenchEntry:
-    """A row whose other required fields are blank."""
-    return validate_entry(BLANK_ROW | fields)
-
-
-def numbered_entries(numbered: Iterable[tuple[int, Any]]) -> list[BenchEntry]:
-    """The rows of a file of whole JSON objects, each of which is given with its line's number."""
-    entries: list[BenchEntry] = []
-    remaining = iter(numbered)
-    while batch := list(islice(remaining, _BATCH)):
-        try:
-            entries += _whole_entries([row for _, row in batch])
-        except ValueError:
-            for number, row in batch:
-                with on_line(number):
-                    validate_entry(row)
-            raise
-    return entries
-
-
 def with_row_ids(answers: Mapping[str, Prediction]) -> list[Prediction]:
     """Each row's prediction under that row's id. In the mapping, rows may share one object."""
     columns = {name: map(attrgetter(name), answers.values()) for name in Prediction.__slots__}
-    return _from_columns(Prediction, {**columns, "finding_id": answers})
+    return from_columns(Prediction, {**columns, "finding_id": answers}, len(answers))
 
 
-def row_record(entry: BenchEntry, *, extra: bool = True) -> dict[str, Any]:
-    """The JSON object of a row, without the optional fields that it leaves unset.
+class Rows(UserList[BenchEntry]):
+    """A list of rows, or the checked columns of a table, from which it builds them at first use.
 
-    Without `extra`, it has only the fields that are hashed.
+    Scoring reads only a few fields, through `column`, and so never builds a large table's rows.
     """
-    values = (
-        (name, getattr(entry, name)) for name in FIELD_TYPES if extra or name not in _UNHASHED
-    )
-    return {name: value for name, value in values if value is not None or name in REQUIRED_FIELDS}
+
+    def __init__(self, rows: Iterable[BenchEntry] | Fields = ()) -> None:
+        self.columns: dict[str, Column] = {}
+        if isinstance(rows, Mapping):
+            self.columns = {k: np.fromiter(each, object, len(each)) for k, each in rows.items()}
+        else:
+            self.data = list(rows)
+
+    @cached_property
+    def data(self) -> list[BenchEntry]:  # type: ignore[override]
+        # The list can be changed, after which the columns would be wrong.
+        size, columns, self.columns = len(self), self.columns, {}
+        return from_columns(BenchEntry, columns, size)
+
+    def __len__(self) -> int:
+        return len(self.columns["finding_id"] if self.columns else self.data)
+
+    def __iter__(self) -> Iterator[BenchEntry]:
+        return iter(self.data)
+
+    def __copy__(self) -> Self:
+        self.data  # noqa: B018  (a `UserList` can only be copied once it has its data)
+        return super().__copy__()
 
 
-def user_columns(ours: Container[str], theirs: Mapping[str, Any] | None) -> dict[str, Any]:
-    """The user's columns, with `their_` before any name that one of ours has."""
-    return {f"their_{k}" if k in ours else k: value for k, value in (theirs or {}).items()}
+def column(rows: Sequence[BenchEntry], name: str) -> Column:
+    """One field of every row."""
+    if isinstance(rows, Rows) and rows.columns:
+        return rows.columns[name] if name in rows.columns else _blanks(name, len(rows))
+    return np.fromiter(map(attrgetter(name), rows), object, len(rows))
 
 
-def column_reader(rows: Iterable[BenchEntry], name: str) -> Callable[[BenchEntry], Any]:
-    """A function that gives a row's value in a field, or in one of the user's own columns."""
-    ours = [each for each in FIELD_TYPES if each not in ("source", "extra")]
-    if name in ours:
-        return attrgetter(name)
-    theirs = dict.fromkeys(key for row in rows for key in row.extra or ())
-    key = name if name in theirs else column_name(name)
-    if key in theirs:
-        return lambda row: _as_class((row.extra or {}).get(key))
-    if key in ours:
-        return attrgetter(key)
-    raise ValueError(f"rows have no field {name!r}; choose from {', '.join([*theirs, *ours])}")
+def is_set(rows: Sequence[BenchEntry], name: str) -> Mask:
+    """For each row, whether a field is neither missing, empty nor false."""
+    return column(rows, name).astype(bool)
 
 
-def _as_class(value: Any) -> Any:
-    """A value, or a list of values, that can be a key."""
-    if isinstance(value, list):
-        return [str(each) if isinstance(each, list | dict) else each for each in value]
-    return str(value) if isinstance(value, dict) else value
+def names_in(rows: Sequence[BenchEntry], name: str) -> Column:
+    """A field such as `group`, with None in place of an empty text."""
+    values = column(rows, name).copy()
+    values[~values.astype(bool)] = None
+    return values
+
+
+def where(rows: Sequence[BenchEntry], kept: Mask) -> Sequence[BenchEntry]:
+    """The rows for which `kept` is true. Those of a table are still not built."""
+    if kept.all():
+        return rows
+    if isinstance(rows, Rows) and rows.columns:
+        return Rows({name: each[kept] for name, each in rows.columns.items()})
+    return list(compress(rows, kept))
+
+
+def is_live(rows: Sequence[BenchEntry]) -> Mask:
+    """For each row, whether it is neither embargoed, superseded nor excluded."""
+    withheld = is_set(rows, "embargo") | is_set(rows, "excluded_from_scoring")
+    if superseded := set(column(rows, "supersedes")) - {None}:
+        withheld |= [name in superseded for name in column(rows, "finding_id")]
+    return ~withheld
+
+
+def is_scored(rows: Sequence[BenchEntry]) -> Mask:
+    """For each row, whether it is live, and labelled as vulnerable or secure."""
+    return is_live(rows) & np.isin(column(rows, "ground_truth"), list(PREDICTED_LABELS))

@@ -1,25 +1,54 @@
 """What a task is, and how one is registered and found."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import pandas as pd
 
-from sota_bench.core.context import Context
+from sota_bench.core.context import Limits, Sources
 from sota_bench.core.metrics import Metric
-from sota_bench.core.registry import TASKS, Registry
-from sota_bench.core.rows import BenchEntry, Prediction
+from sota_bench.core.rows import Answers, BenchEntry, Prediction, column
 from sota_bench.core.table import Events, events_by_line, predictions_in
 from sota_bench.core.targets import Target
-from sota_bench.core.units import Answers, Runs, Unit
+from sota_bench.core.units import Runs, Unit
 
 Ask = Callable[[Target], Any]
+RowOf = Callable[[str], BenchEntry]
 #: A way to ask any model: a function of a target, a `ModelAdapter` and its own settings.
 Strategy = Callable[..., Any]
 #: The events of a row or a twin pair, each with how often it happened.
 Tally = tuple[tuple[str, float], ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    """Where a slice is measured, and with which means."""
+
+    workspace: Path = Path()
+    slice: str = ""
+    sources: Sources | None = None
+    #: The folders that could give an answer away to a system.
+    private: Sequence[Path] = ()
+    limits: Limits = Limits()
+    #: For grading that takes time: how much at once, and on which Dask cluster.
+    jobs: int | None = None
+    scheduler: str | None = None
+    #: If false, nothing is run or fetched, and only stored results count.
+    call: bool = False
+    #: The hosts that a command may reach, if the task runs it in a sandbox.
+    hosts: Sequence[str] = ()
+    #: Called when such a command ends, with the target's id and the counts of blocked connections.
+    record_session: Callable[[str, Mapping[str, int]], None] | None = None
+    #: For floors: the known flaws that do not count, such as those before a cutoff.
+    left_out: Sequence[BenchEntry] = ()
+
+    def files(self, repo: str, commit: str) -> Mapping[str, str]:
+        if self.sources is None:
+            raise ValueError(f"the source of {repo} is not available here")
+        return self.sources.files(repo, commit)
 
 
 class Graded(NamedTuple):
@@ -114,13 +143,13 @@ class Task(Protocol):
         missing = [("unanswered", 1) for _, answer in given if answer is None]
         return (("rows", len(unit)), ("right", right), *missing)
 
-    def events(self, answers: pd.DataFrame) -> Events:
-        """The events on each line of the table of answers.
+    def events(self, answers: pd.DataFrame, row_of: RowOf) -> Events:
+        """The events on each line of the table of answers. `row_of` gives a row by its id.
 
         By default, the `tally` of a row or a pair goes on its first line. A task with many rows
         can count whole columns here instead, which is faster.
         """
-        rows, said, found = answers["row"].tolist(), predictions_in(answers), {}
+        rows, said, found = list(map(row_of, answers["finding_id"])), predictions_in(answers), {}
         for lines in answers.groupby(["repeat", "unit"]).indices.values():
             given = {each.finding_id: each for at in lines if (each := said[at])}
             counts = found[lines[0]] = Counter[str]()
@@ -142,6 +171,33 @@ class Task(Protocol):
         return {}
 
 
+_Entry = TypeVar("_Entry")
+
+
+class Registry(Mapping[str, _Entry]):
+    """A mapping that has the built-in entries before it is searched, listed or added to."""
+
+    def __init__(self) -> None:
+        self._entries: dict[str, _Entry] = {}
+
+    @property
+    def entries(self) -> dict[str, _Entry]:
+        # Our tasks register as a plugin does, from a layer above this one.
+        import sota_bench.tasks.builtin  # noqa: F401
+
+        return self._entries
+
+    def __getitem__(self, name: str) -> _Entry:
+        return self._entries[name] if name in self._entries else self.entries[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.entries)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+
+TASKS = Registry[Task]()
 #: The metrics of all tasks, for when only a name is known, as in a pin or a column's title.
 METRICS = Registry[Metric]()
 _T = TypeVar("_T", bound=Task)
@@ -162,24 +218,23 @@ def register_task(kind: type[_T]) -> type[_T]:
                     f"the {other.name} task has a metric named {name} that differs in "
                     "`lower_is_better` or `can_be_primary`; give yours another name"
                 )
-    METRICS.add(task.metrics)
-    TASKS.add({task.name: task})
+    METRICS.entries.update(task.metrics)
+    TASKS.entries[task.name] = task
     return kind
 
 
 def find_task(name: str | None) -> Task:
     """The task of this name. A row that names none asks for a verdict."""
-    task: Task = TASKS[name or "verdict"]
-    return task
+    return TASKS[name or "verdict"]
 
 
 def all_tasks() -> list[Task]:
     return list(TASKS.values())
 
 
-def task_for(rows: Iterable[BenchEntry]) -> Task:
+def task_for(rows: Sequence[BenchEntry]) -> Task:
     """The task that a slice was opened with, or else the first that its rows name."""
-    return getattr(rows, "task", None) or find_task(next((r.task for r in rows if r.task), None))
+    return getattr(rows, "task", None) or find_task(next(filter(None, column(rows, "task")), None))
 
 
 def check_primary(name: str) -> str:

@@ -11,7 +11,8 @@ import numpy as np
 
 from sota_bench.core.flaw_classes import AUTHORIZATION_WORDS
 from sota_bench.core.rows import BenchEntry
-from sota_bench.core.units import Unit, is_pair, scored_rows, units_of
+from sota_bench.core.units import Unit, is_pair, scored_rows
+from sota_bench.grading import units_of
 from sota_bench.measure.inference import DEFAULT_ALPHA, mcnemar_exact
 from sota_bench.slices.blinding import target_of
 

@@ -6,7 +6,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from sota_bench.core.digests import digest
-from sota_bench.core.rows import BenchEntry, row_record
+from sota_bench.core.records import row_record
+from sota_bench.core.rows import BenchEntry
 from sota_bench.core.targets import code_target
 from sota_bench.core.units import live_rows
 from sota_bench.corpus.cases import audit_rows, case_rows, read_cases

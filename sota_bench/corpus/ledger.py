@@ -9,7 +9,8 @@ from typing import Literal
 from filelock import FileLock
 
 from sota_bench.core.digests import digest
-from sota_bench.core.rows import BenchEntry, row_record
+from sota_bench.core.records import row_record
+from sota_bench.core.rows import BenchEntry
 from sota_bench.formats import read_slice
 from sota_bench.slices.validation import problems_in
 from sota_bench.storage.files import append_atomically, json_lines, jsonl_text, reading

@@ -9,7 +9,8 @@ from pathlib import Path, PurePosixPath
 
 from tqdm.auto import tqdm
 
-from sota_bench.core.rows import BenchEntry, row_record
+from sota_bench.core.records import row_record
+from sota_bench.core.rows import BenchEntry
 from sota_bench.core.units import scored_rows
 from sota_bench.corpus.cases import locate
 from sota_bench.corpus.renames import renames

@@ -11,7 +11,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from sota_bench.core.digests import digest
-from sota_bench.core.rows import BenchEntry, row_record
+from sota_bench.core.records import row_record
+from sota_bench.core.rows import BenchEntry
 from sota_bench.corpus.ledger import append_rows
 from sota_bench.formats import read_slice
 from sota_bench.storage.files import StrPath, jsonl_text, write_atomically
@@ -42,7 +43,7 @@ def _folder(workspace: Path) -> Path:
 
 
 def _held(workspace: Path) -> dict[Path, list[BenchEntry]]:
-    return {file: read_slice(file) for file in sorted(_folder(workspace).glob("*.jsonl"))}
+    return {file: list(read_slice(file)) for file in sorted(_folder(workspace).glob("*.jsonl"))}
 
 
 def embargo(rows_file: StrPath, workspace: StrPath = ".") -> list[Path]:

@@ -6,14 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from sota_bench.core.cells import as_label
-from sota_bench.core.rows import GROUND_TRUTH_VALUES, checked_word, on_line
-from sota_bench.slices.columns import Found, Layout, cells_of_records, is_whole, records_in
+from sota_bench.core.rows import GROUND_TRUTH_VALUES, as_label, checked_word, on_line
 from sota_bench.storage.registry import SliceFile
+from sota_bench.storage.tables import SIDES, Found, Layout, cells_of_records, is_whole, records_in
 from sota_bench.text.plurals import counted
 
 Fields = dict[str, Any]
-SIDES = ("before", "after")
 _NO_FILE = "snippet"
 _OF_THE_FLAW = ("expected_cvss_vector", "expected_cvss_band")
 

@@ -5,11 +5,10 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cache
 
-from sota_bench.core.cells import as_list
-from sota_bench.core.rows import on_line
+from sota_bench.core.rows import as_list, on_line
 from sota_bench.findings import Finding, field_cwes
-from sota_bench.formats.tables import rows_of_table
 from sota_bench.storage.files import StrPath, reading
+from sota_bench.storage.tables import rows_of_table
 
 #: CWEs by rule, or by a pattern of rules.
 CweMap = Mapping[str, Sequence[str]]

@@ -10,15 +10,14 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
-from sota_bench.core.cells import NOT_GIVEN, as_list
 from sota_bench.core.flaw_classes import checked_class
-from sota_bench.core.rows import CVSS_BANDS, BenchEntry, checked_word, sparse_row
+from sota_bench.core.records import sparse_row
+from sota_bench.core.rows import CVSS_BANDS, NOT_GIVEN, BenchEntry, as_list, checked_word
 from sota_bench.cvss import vector_score
 from sota_bench.findings import field_cwes
 from sota_bench.formats.history.advisories import as_date, read_each_row
 from sota_bench.formats.imports import store_import
 from sota_bench.formats.slices import read_slice
-from sota_bench.formats.tables import refuse_repeats, rows_of_table
 from sota_bench.source.files import is_test_or_doc
 from sota_bench.storage.commits import Change, changes_between, hunks_between
 from sota_bench.storage.files import StrPath, reading
@@ -26,6 +25,7 @@ from sota_bench.storage.git import git, is_shallow
 from sota_bench.storage.layout import imported_file
 from sota_bench.storage.registry import Registration
 from sota_bench.storage.repositories import Repositories
+from sota_bench.storage.tables import refuse_repeats, rows_of_table
 
 #: A scanner points at the harmful statement, and a new check is added next to it.
 _NEAR = 3

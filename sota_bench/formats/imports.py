@@ -6,7 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sota_bench.core.rows import BenchEntry, Prediction, row_record
+from sota_bench.core.records import row_record
+from sota_bench.core.rows import BenchEntry, Prediction
 from sota_bench.replies.predictions import prediction_record
 from sota_bench.storage.files import jsonl_text, write_atomically
 from sota_bench.storage.layout import imported_file

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from sota_bench.core.cells import NOT_GIVEN, as_whole
-from sota_bench.core.rows import BenchEntry, on_line
+from sota_bench.core.rows import NOT_GIVEN, BenchEntry, as_whole, on_line
 from sota_bench.findings import field_cwes
-from sota_bench.slices.columns import Layout, cells_of_records, is_whole, records_in
+from sota_bench.formats.advice import likely_columns
 from sota_bench.source.places import Place, parse_place
 from sota_bench.storage.repositories import is_same_commit, repo_key
+from sota_bench.storage.tables import Layout, cells_of_records, is_whole, records_in
 
 Cells = dict[str, Any]
 
@@ -37,7 +37,7 @@ def _missing_fields(layout: Layout) -> list[str]:
 def _verdict_columns(layout: Layout) -> list[str]:
     """The columns that suggest a table of verdicts whose labels have a name that we do not know."""
     code = [name for name in ("code", "source") if name in layout.columns]
-    return code + layout.guesses("label")
+    return code + likely_columns(layout, "label")
 
 
 def lists_known_flaws(layout: Layout) -> bool:

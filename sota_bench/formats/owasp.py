@@ -8,15 +8,15 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from sota_bench.core.cells import as_truth
-from sota_bench.core.rows import BenchEntry, Prediction, sparse_row
+from sota_bench.core.records import sparse_row
+from sota_bench.core.rows import BenchEntry, Prediction, as_truth
 from sota_bench.findings import Finding, field_cwes
 from sota_bench.formats.imports import predictions_text, store_import
 from sota_bench.formats.scanner_output import read_findings
-from sota_bench.formats.tables import refuse_repeats
 from sota_bench.scorer import score, score_by
 from sota_bench.storage.files import StrPath, reading
 from sota_bench.storage.registry import Registration
+from sota_bench.storage.tables import refuse_repeats
 
 NAME = "owasp"
 _CREDIT = "Test cases and labels by the OWASP Benchmark project; its source is under the GNU GPL."

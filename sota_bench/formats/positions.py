@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from sota_bench.core.cells import as_whole
-from sota_bench.core.rows import BenchEntry
+from sota_bench.core.rows import BenchEntry, as_whole
+from sota_bench.formats.advice import ROW_NUMBER, advice, with_default_ids
 from sota_bench.formats.slices import Slice
-from sota_bench.slices.columns import PREDICTION_COLUMNS, ROW_NUMBER, Layout, records_in
+from sota_bench.storage.tables import PREDICTION_COLUMNS, Layout, records_in
 
 
 def _numbered_rows(dataset: Sequence[BenchEntry]) -> dict[str, BenchEntry]:
@@ -44,14 +44,14 @@ def matched(layout: Layout, dataset: Sequence[BenchEntry]) -> Layout:
     rows = _numbered_rows(dataset)
     if not all(isinstance(each, dict) for each in layout.objects.values()):
         return layout
-    layout = layout.with_default_ids()
+    layout = with_default_ids(layout)
     names = list(map(str, layout.values("id")))
     if not all(map(ROW_NUMBER.fullmatch, names)):
         return layout
     if not rows:
         raise ValueError(
             "a prediction needs a finding_id or id, since the slice's rows have ids; "
-            f'a DataFrame\'s index can be named with rename_axis("id"). {layout.advice("id")}'
+            f'a DataFrame\'s index can be named with rename_axis("id"). {advice(layout, "id")}'
         )
     is_counted = names == [f"row-{at}" for at in range(len(names))]
     left_out = set(dataset.left_out.values()) if isinstance(dataset, Slice) else set()

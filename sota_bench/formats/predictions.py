@@ -13,46 +13,46 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa  # type: ignore[import-untyped]
 from numpy.typing import NDArray
-from pyarrow.compute import index_in  # type: ignore[import-untyped]
 
 from sota_bench.core.capabilities import Classifies, ListsFlaws, TakesScanners
-from sota_bench.core.cells import as_whole
-from sota_bench.core.context import Context
-from sota_bench.core.rows import BenchEntry, Prediction, with_row_ids
-from sota_bench.core.table import objects
+from sota_bench.core.rows import Answers, BenchEntry, Prediction, as_whole, column, with_row_ids
 from sota_bench.core.targets import Target
-from sota_bench.core.task import Task, task_for
-from sota_bench.core.units import Answers, by_id, refuse_only_drafts, scored_rows
-from sota_bench.formats.code_columns import SIDES
+from sota_bench.core.task import Context, Task, task_for
+from sota_bench.core.units import by_id, scored_rows
+from sota_bench.formats.advice import advice, likely_columns
 from sota_bench.formats.exchange_key import KEY_FILE, KEYED_ID, stored_key
 from sota_bench.formats.inspect_log import MANIFESTS, is_inspect_log, read_logs
 from sota_bench.formats.positions import matched
 from sota_bench.formats.run_folder import in_order, repeats_in, run_files
 from sota_bench.formats.scanner_files import scanner_runs
 from sota_bench.formats.scanner_output import is_sarif, is_scanner_json
-from sota_bench.formats.slices import Slice
-from sota_bench.formats.tables import Table, is_parquet, name_of, open_table, refuse_repeats
+from sota_bench.formats.slices import Slice, refuse_only_drafts
+from sota_bench.grading import graded, objects
 from sota_bench.replies.parsing import UnreadableError
 from sota_bench.replies.predictions import RecordedRun, is_blank, is_failure, read_answer
 from sota_bench.runs.failures import cause_of
 from sota_bench.runs.journal import Entry, is_journal, read_journal
 from sota_bench.runs.unanswered import Failures, FailureWarning, leading_sentences, unreadable
-from sota_bench.scorer import graded
 from sota_bench.slices.blinding import blind
-from sota_bench.slices.columns import (
-    INDEX,
-    PREDICTION_COLUMNS,
-    Layout,
-    cells_of_records,
-    columns_in_force,
-    laid_out,
-    records_in,
-)
 from sota_bench.slices.lineage import carried_over, latest_ids
+from sota_bench.storage.decoding import INDEX
 from sota_bench.storage.files import StrPath
 from sota_bench.storage.repositories import Repositories
+from sota_bench.storage.tables import (
+    PREDICTION_COLUMNS,
+    SIDES,
+    Layout,
+    Table,
+    cells_of_records,
+    columns_in_force,
+    is_parquet,
+    laid_out,
+    name_of,
+    open_table,
+    records_in,
+    refuse_repeats,
+)
 
 #: The user's clones, by OWNER/NAME.
 Repos = Mapping[str, StrPath]
@@ -125,24 +125,19 @@ def _read(task: Task, name: str, record: dict[str, Any], is_reply: bool, lists_f
     return replace(answer, reply=reply) if isinstance(answer, Prediction) else answer
 
 
-def _looked_up(given: list[Any], ids: list[str]) -> list[str] | None:
-    """The slice's own id for each given one, or None if any of them is not exactly such an id."""
-    try:  # Arrow joins texts four times as fast as a dict does
-        positions = index_in(pa.array(given, pa.large_string()), pa.array(ids, pa.large_string()))
-    except (TypeError, ValueError):
-        return None
-    return None if positions.null_count else objects(ids).to_numpy()[positions.to_numpy()].tolist()
-
-
 def _row_names(
     layout: Layout, dataset: Sequence[BenchEntry], workspace: Path
 ) -> tuple[list[str], pd.DataFrame]:
     """The id of each row that the table answers, and its line. A target may have several rows."""
-    own, cells = [row.finding_id for row in dataset], layout.cells
+    ids, cells = set(column(dataset, "finding_id")), layout.cells
     columns = [name for name in _IDS if name in cells]
-    if rows := _looked_up(layout.values(columns[0] if columns else "id"), own):
-        return rows, cells
-    ids, rows_of, named = set(own), cache(lambda: _rows_by_target(dataset, workspace)), []
+    if (
+        columns
+        and layout.is_text(columns[0])
+        and ids.issuperset(names := layout.values(columns[0]))
+    ):
+        return names, cells
+    rows_of, named = cache(lambda: _rows_by_target(dataset, workspace)), []
     for number, record in zip(cells.index, records_in(cells[columns]), strict=True):
         try:
             named.append(_named(record, ids, rows_of))
@@ -153,8 +148,8 @@ def _row_names(
 
 def _on_line(layout: Layout, number: int, error: ValueError, task: Task) -> ValueError:
     is_unknown = isinstance(task, Classifies) and layout.theirs and not _has_verdicts(layout)
-    advice = f". {layout.advice('prediction', 'id')}" if is_unknown else ""
-    return ValueError(f"{layout.found.place} {number}: {error}{advice}")
+    hint = f". {advice(layout, 'prediction', 'id')}" if is_unknown else ""
+    return ValueError(f"{layout.found.place} {number}: {error}{hint}")
 
 
 def _has_sides(layout: Layout) -> bool:
@@ -204,7 +199,7 @@ def _read_lines(layout: Layout, names: list[str], task: Task) -> tuple[list[Any]
     """
     cells, may_be_blank = layout.cells, _has_verdicts(layout) and not layout.found.json
     # A reply is read only where no column may hold what was made of it.
-    others = _ANSWERS.intersection(layout.columns) or layout.guesses("prediction")
+    others = _ANSWERS.intersection(layout.columns) or likely_columns(layout, "prediction")
     only_replies = "reply" in layout.columns and not others
     classifies, lists_flaws = isinstance(task, Classifies), isinstance(task, ListsFlaws)
     alike = _first_alike(layout) if classifies else range(len(cells))
@@ -266,7 +261,7 @@ def _run(layout: Layout, dataset: Sequence[BenchEntry], workspace: Path) -> Reco
     if blank := [at for at in failed if said[at].entry is _BLANK]:
         where = f"{layout.found.name}, first on {place} {cells.index[blank[0]]}"
         warnings.warn(f"{len(blank)} predictions are blank, so unanswered ({where})", stacklevel=2)
-    if any(row.supersedes for row in dataset):
+    if column(dataset, "supersedes").any():
         latest = latest_ids(dataset)
         answers, failures = carried_over(answers, latest), carried_over(failures, latest)
     if isinstance(task, ListsFlaws):
@@ -353,8 +348,8 @@ def read_answers(
             try:
                 found[file] = _listed(file, dataset, workspace)
             except ValueError as error:
-                advice = f"\nIf it holds no predictions, move it out of {source}."
-                raise ValueError(f"{error}{advice * (len(files) > 1)}") from None
+                hint = f"\nIf it holds no predictions, move it out of {source}."
+                raise ValueError(f"{error}{hint * (len(files) > 1)}") from None
     return repeats_in(found, {row.finding_id for row in dataset})
 
 

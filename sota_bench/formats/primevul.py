@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from sota_bench.core.cells import as_number, as_truth
 from sota_bench.core.digests import slug
-from sota_bench.core.rows import BenchEntry, Prediction, on_line, sparse_row
+from sota_bench.core.records import sparse_row
+from sota_bench.core.rows import BenchEntry, Prediction, as_number, as_truth, on_line
 from sota_bench.findings import cwe_ids
 from sota_bench.formats.imports import predictions_text, store_import
 from sota_bench.measure.scores import ScoreResult

@@ -6,15 +6,16 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from sota_bench.core.rows import BenchEntry, Prediction, sparse_row
+from sota_bench.core.records import sparse_row
+from sota_bench.core.rows import BenchEntry, Prediction
 from sota_bench.findings import cwe_ids
 from sota_bench.formats.imports import predictions_text, store_import
 from sota_bench.formats.primevul import cve_and_file
-from sota_bench.formats.tables import refuse_repeats
 from sota_bench.measure.scores import RepeatScores
 from sota_bench.scorer import score_repeats
 from sota_bench.storage.files import StrPath, parse_json, reading, write_atomically
 from sota_bench.storage.registry import Registration
+from sota_bench.storage.tables import refuse_repeats
 
 NAME = "primevul-runs"
 _NAIVE = "no-justification"

@@ -8,7 +8,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from sota_bench.core.rows import BenchEntry, sparse_row
+from sota_bench.core.records import sparse_row
+from sota_bench.core.rows import BenchEntry
 from sota_bench.core.targets import RECORD_FILE, record_text
 from sota_bench.formats.imports import store_import
 from sota_bench.scorer import default_primary

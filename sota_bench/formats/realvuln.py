@@ -13,7 +13,8 @@ from pydantic import BaseModel, Field
 
 from sota_bench.core.digests import slug
 from sota_bench.core.metrics import f_score
-from sota_bench.core.rows import CVSS_BANDS, BenchEntry, Prediction, sparse_row
+from sota_bench.core.records import sparse_row
+from sota_bench.core.rows import CVSS_BANDS, BenchEntry, Prediction
 from sota_bench.findings import cwe_ids
 from sota_bench.formats.imports import predictions_text, store_import
 from sota_bench.formats.realvuln_matching import (

@@ -11,11 +11,11 @@ from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
-from sota_bench.formats.tables import is_parquet
 from sota_bench.replies.predictions import RecordedRun
 from sota_bench.runs.failures import cause_of
 from sota_bench.runs.journal import Entry
 from sota_bench.storage.files import StrPath
+from sota_bench.storage.tables import is_parquet
 
 SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".xlsx", ".parquet", ".pq", ".eval", ".sarif")
 #: A run is a repeat above the first share of the fullest run's rows, and gets a warning below

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from tqdm.auto import tqdm
 
-from sota_bench.core.rows import BenchEntry, sparse_row
+from sota_bench.core.records import sparse_row
+from sota_bench.core.rows import BenchEntry
 from sota_bench.findings import cwe_ids
 from sota_bench.formats.case_files import AdvisoryCase, read_cases
 from sota_bench.formats.imports import store_import

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from sota_bench.core.capabilities import TakesScanners
-from sota_bench.core.context import Context
 from sota_bench.core.rows import BenchEntry
+from sota_bench.core.task import Context
 from sota_bench.formats.cwe_map import read_cwe_map
 from sota_bench.formats.run_folder import skip
 from sota_bench.formats.scanned_commit import signs_of_another_commit

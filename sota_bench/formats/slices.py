@@ -1,9 +1,10 @@
-"""Reading a slice: from a name, a file or a DataFrame to its checked rows."""
+"""Reading a slice: from a name, a file or a DataFrame to its rows, and the mistakes in them."""
 
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import chain
@@ -11,42 +12,58 @@ from pathlib import Path
 from types import NoneType
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from sota_bench.core.capabilities import HasCaseFolders, OpensSlices, TakesSettings
-from sota_bench.core.cells import as_label, as_list, as_truth, as_whole
-from sota_bench.core.registry import TASKS
+from sota_bench.core.capabilities import Classifies, HasCaseFolders, OpensSlices, TakesSettings
+from sota_bench.core.records import numbered_entries, row_record, user_columns
 from sota_bench.core.rows import (
     BLANK_ROW,
     FIELD_TYPES,
+    NOT_GIVEN,
     REQUIRED_FIELDS,
     BenchEntry,
-    entries_from_columns,
-    numbered_entries,
-    row_record,
-    user_columns,
+    Fields,
+    Rows,
+    as_label,
+    as_list,
+    as_truth,
+    as_whole,
+    checked_fields,
+    column,
+    column_name,
+    is_scored,
+    names_in,
+    on_line,
+    where,
 )
-from sota_bench.core.task import Task, all_tasks, find_task, task_for
-from sota_bench.core.units import of_split, scored_rows
-from sota_bench.formats.code_columns import SIDES, code_columns, with_sources
+from sota_bench.core.task import TASKS, Task, all_tasks, find_task, task_for
+from sota_bench.core.units import DRAFT, is_draft, of_split, scored_rows
+from sota_bench.formats.advice import advice_on_labels, explained, with_default_ids
+from sota_bench.formats.code_columns import code_columns, with_sources
 from sota_bench.formats.known_flaws import advice_on_known_flaws, as_audit_rows, lists_known_flaws
-from sota_bench.formats.tables import Table, name_of, open_table, refuse_repeats
-from sota_bench.slices.columns import (
-    INDEX,
+from sota_bench.grading import objects
+from sota_bench.storage.decoding import INDEX
+from sota_bench.storage.files import StrPath
+from sota_bench.storage.registry import SliceFile, find_slice, slice_at
+from sota_bench.storage.tables import (
+    SIDES,
     SLICE_COLUMNS,
     Columns,
     Found,
     Layout,
+    Table,
     cells_of,
     columns_in_force,
     laid_out,
+    name_of,
+    open_table,
     records_in,
+    refuse_repeats,
     using_columns,
 )
-from sota_bench.slices.grouping_checks import warn_of_grouping
-from sota_bench.storage.files import StrPath
-from sota_bench.storage.registry import SliceFile, find_slice, slice_at
 from sota_bench.text.display import Tabular, html_table
+from sota_bench.text.plurals import counted
 
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d.*")
 _SHORT_NAMES = {"id": "finding_id", "label": "ground_truth", "pair": "pair_id"}
@@ -55,33 +72,36 @@ _DATE_FIELDS = ("evidence_date", "verified_at")
 _TEXT_FIELDS = {name for name, kinds in FIELD_TYPES.items() if {*kinds} <= {str, NoneType}} - {
     *_DATE_FIELDS
 }
-#: The rows of a file, the numbers of their lines, and the ids of the records that gave no row.
-_Read = tuple[list[BenchEntry], Sequence[int], dict[int, str]]
+#: What people type for "none" or "as above".
+_PLACEHOLDERS = {*filter(None, NOT_GIVEN), "none", "None", "#N/A", "?"}
+_PLACEHOLDERS |= {'"', "''", "〃", "ditto", "same"}
+_LIKE = {
+    "group": r"(groups?|grp|cluster|app(lication)?|project|repo(sitory)?)(_?(id|name|no|url))?",
+    "pair_id": r"(pairs?|twins?)(_?(id|name|no|number))?",
+}
+_TOO_SURE = "so the interval may be far too narrow"
+_LEFT_OUT = "pair_correct leaves them out"
+#: The rows of a file, and the numbers of their lines.
+_Read = tuple["Slice", Sequence[int]]
 
 
-def _with_own_columns(record: dict[str, Any]) -> dict[str, Any]:
-    own = record.pop("extra", None)
-    return record | user_columns(FIELD_TYPES, own)
-
-
-class Slice(list[BenchEntry], Tabular):
+class Slice(Rows, Tabular):
     """A list of rows that knows its name, its registration and its task."""
 
     def __init__(
         self,
-        rows: Iterable[BenchEntry],
-        file: SliceFile,
-        task: Task,
-        *,
-        is_derived: bool = False,
+        rows: Iterable[BenchEntry] | Fields = (),
+        file: SliceFile | None = None,
+        task: Task | None = None,
         left_out: Mapping[int, str] | None = None,
     ) -> None:
         super().__init__(rows)
-        self.file, self.task = file, task
-        #: The task made these rows, which are not those of the file.
-        self.is_derived = is_derived
+        self.file = file or SliceFile("the rows", Path(), None)
+        self.task = task or task_for(self)
         #: The id of each record of the file that gave no row, by its number there.
         self.left_out = left_out or {}
+        #: Whether the task made these rows, which are then not those of the file.
+        self.is_derived = False
 
     @property
     def name(self) -> str:
@@ -93,16 +113,31 @@ class Slice(list[BenchEntry], Tabular):
         return self.file.primary_metric(self)
 
     def of_split(self, split: str | None) -> "Slice":
-        """The scored rows of one split, or with None all rows."""
-        rows = of_split(self, split)
-        return Slice(rows, self.file, self.task, is_derived=self.is_derived, left_out=self.left_out)
+        """The scored rows of one split, or with None a copy of all rows."""
+        rows = self.columns or self if split is None else of_split(self, split)
+        part = Slice(rows, self.file, self.task, self.left_out)
+        part.is_derived = self.is_derived
+        return part
 
     def _records(self) -> list[dict[str, Any]]:
-        return [_with_own_columns(row_record(row)) for row in self]
+        records = list(map(row_record, self))
+        for record in records:
+            record |= user_columns(FIELD_TYPES, record.pop("extra", None))
+        return records
 
     def _repr_html_(self) -> str:
-        frame = self.to_frame().drop(columns="source", errors="ignore")
-        return f"<p>{len(self):,} rows, of which the first:</p>{html_table(frame.head())}"
+        frame = Slice(self[:5]).to_frame().drop(columns="source", errors="ignore")
+        return f"<p>{len(self):,} rows, of which the first:</p>{html_table(frame)}"
+
+
+def refuse_only_drafts(dataset: Sequence[BenchEntry]) -> None:
+    has_drafts = DRAFT in column(dataset, "verified_state") and any(map(is_draft, dataset))
+    if has_drafts and not scored_rows(dataset):
+        name = getattr(dataset, "name", "SLICE")
+        raise ValueError(
+            f"{name} has no confirmed row, and drafts are not scored; confirm them with "
+            f"`sota-bench review {name}`, and then run that again with --apply"
+        )
 
 
 def _with_settings(task: Task, file: SliceFile) -> Task:
@@ -124,7 +159,7 @@ def open_slice(dataset: Table, workspace: Path = Path(), columns: Columns | None
     if wanted not in (None, task.name):
         task = _with_settings(find_task(wanted), file)
         file = replace(file, name=f"{file.name}:{task.name}")
-    rows: list[BenchEntry] = stored
+    rows: Sequence[BenchEntry] = stored
     if isinstance(task, OpensSlices):
         task, rows = task.open(file.path, stored, workspace)
     elif stored.task.name != task.name:
@@ -132,7 +167,9 @@ def open_slice(dataset: Table, workspace: Path = Path(), columns: Columns | None
     if file.registration and file.name != stored.name:  # the registered metric is another task's
         metric = {"primary_metric": task.default_metric(scored_rows(rows))}
         file = replace(file, registration=file.registration.model_copy(update=metric))
-    return Slice(rows, file, task, is_derived=rows is not stored, left_out=stored.left_out)
+    opened = stored if rows is stored else Slice(rows, left_out=stored.left_out)
+    opened.file, opened.task, opened.is_derived = file, task, rows is not stored
+    return opened
 
 
 def split_task(dataset: StrPath) -> tuple[str, str | None]:
@@ -164,22 +201,14 @@ def read_slice(dataset: Table) -> Slice:
     file = replace(file, columns=(registered or {}) | columns_in_force())
     with open_table(dataset, ("finding_id", "id"), "label", file.columns) as found:
         try:
-            rows, numbers, left_out = _read_rows(found, file)
+            rows, numbers = _read_rows(found, file)
         except ValueError as error:
-            raise _explained(error, found) from None
-        if len({row.finding_id for row in rows}) < len(rows):
-            refuse_repeats(zip(numbers, (row.finding_id for row in rows), strict=True), found.place)
-    warn_of_grouping(rows, file.name)
-    return Slice(rows, file, _with_settings(task_for(rows), file), left_out=left_out)
-
-
-def _explained(error: ValueError, found: Found) -> ValueError:
-    """Add advice if a column of the user's may have one of our names and another meaning."""
-    text = re.sub("^line", found.place, str(error))
-    if clash := re.match(r"\w+ \d+: (source|task|vertical|line) must be", text):
-        text += f"; if it is a column of your own, add --column {clash[1]}=extra"
-        text += ", and if it is the code, --column source=code" * (clash[1] == "source")
-    return ValueError(text)
+            raise explained(error, found) from None
+        if len(set(ids := column(rows, "finding_id"))) < len(ids):
+            refuse_repeats(zip(numbers, ids, strict=True), found.place)
+    warn_of_grouping(rows)
+    rows.task = _with_settings(rows.task, file)
+    return rows
 
 
 def _read_rows(found: Found, file: SliceFile) -> _Read:
@@ -198,7 +227,7 @@ def _read_rows(found: Found, file: SliceFile) -> _Read:
                     numbers.append(each[0])
                     yield each
 
-            return numbered_entries(noted()), numbers, {}
+            return Slice(numbered_entries(noted()), file), numbers
         found = replace(found, json=values)
     elif not len(found.cells):
         raise ValueError("the slice has no rows")
@@ -214,29 +243,30 @@ def _rows_of_table(layout: Layout, file: SliceFile) -> _Read:
     if code != SIDES and layout.theirs and not layout.has("label"):
         raise ValueError(
             "no column is named label or ground_truth, and no two before and after. "
-            f"{_advice_on_labels(layout)}{advice_on_known_flaws(layout)}"
+            f"{advice_on_labels(layout)}{advice_on_known_flaws(layout)}"
         )
     for number, value in layout.objects.items():
         if not isinstance(value, dict):
             raise ValueError(f"line {number}: a row must be a JSON object, not {value!r:.80}")
     if layout.theirs and not layout.has("id"):
-        layout = layout.with_default_ids()
+        layout = with_default_ids(layout)
     fields = _fields(layout)
     _require(fields, "finding_id", "id")
     if code:
         fields, left_out = with_sources(fields, layout, code)
     _require(fields, "ground_truth", "label")
     numbers = fields.index.tolist()
-    return entries_from_columns(_filled_columns(fields), numbers), numbers, left_out
+    return Slice(_checked(_filled_columns(fields), numbers), file, None, left_out), numbers
 
 
-def _advice_on_labels(layout: Layout) -> str:
-    """Twins need no label, since the code before a fix is the flawed side."""
-    others = ("id", "group", "file", "cwe")
-    if all(layout.has(side) or layout.guesses(side) for side in SIDES):
-        missing = [side for side in SIDES if not layout.has(side)]
-        return layout.advice(*missing, "label", *others)
-    return layout.advice("label", "code", *others)
+def _checked(columns: Fields, numbers: Sequence[int]) -> Fields:
+    try:
+        return checked_fields(columns, TASKS)
+    except ValueError:
+        for at, number in enumerate(numbers):
+            with on_line(number):
+                checked_fields({name: [each[at]] for name, each in columns.items()}, TASKS)
+        raise
 
 
 def _require(fields: pd.DataFrame, name: str, short: str) -> None:
@@ -267,7 +297,7 @@ def _fields(layout: Layout) -> pd.DataFrame:
     for name, values in columns.items():
         if name in FIELD_TYPES and (name not in _TEXT_FIELDS or not layout.found.is_text):
             columns[name] = _converted(values, partial(_typed, name), numbers)
-    return cells_of(columns, numbers)
+    return cells_of(columns, layout.cells.index)
 
 
 def _plain(values: list[Any]) -> list[Any]:
@@ -312,3 +342,94 @@ def _filled_columns(fields: pd.DataFrame) -> dict[str, list[Any]]:
         both = zip(columns.get("extra", [None] * len(own)), records_in(own), strict=True)
         columns["extra"] = [(given or {}) | more if more else given for given, more in both]
     return columns
+
+
+def _some(rows: pd.DataFrame) -> str:
+    return f"{counted(len(rows), 'row')}, such as {rows['finding_id'].iloc[0]!r:.60}"
+
+
+def _spelling(name: str) -> str:
+    """A name without its case, its punctuation, and the ".0" that pandas adds to a number."""
+    return " ".join(re.findall(r"\d+|[^\W\d_]+", name.casefold().removesuffix(".0"))) or name
+
+
+def _mistakes_in_groups(rows: pd.DataFrame) -> Iterator[str]:
+    names = rows["group"].dropna().unique()
+    if len(names) and len(blank := rows[rows["group"].isna()]):
+        yield (
+            f"`group` is blank on {_some(blank)}, as merged cells are exported. Each counts as a "
+            f"group of its own, {_TOO_SURE}; fill it in on every row."
+        )
+    first: dict[str, str] = {}
+    for name in names:
+        if (other := first.setdefault(_spelling(name), name)) != name:
+            yield f"{other!r:.60} and {name!r:.60} count as two groups; if one, spell them alike."
+            break
+    for field in _LIKE:
+        if found := _PLACEHOLDERS.intersection(rows[field].tolist()):
+            yield f"{min(found)!r} under `{field}` is read as a name, which ties its rows together."
+
+
+def _misnamed_columns(rows: pd.DataFrame) -> Iterator[str]:
+    """Find a column that seems to hold the groups or the pairs under another name."""
+    for field in (each for each in _LIKE if rows[each].isna().all()):
+        own = pd.DataFrame([each or {} for each in rows["extra"]], dtype=object)
+        units = rows["pair_id"].combine_first(rows["finding_id"])
+        for name, values in (dict(own.items()) | {"repo": rows["repo"]}).items():
+            if not re.fullmatch(_LIKE[field], column_name(str(name))):
+                continue
+            by_unit = values[values.notna() & values.astype(bool)].astype(str).groupby(units).last()
+            if 1 < by_unit.nunique() < len(by_unit):
+                yield (
+                    f"rows that share `{name}` have no `{field}`, and are taken as independent, "
+                    f"{_TOO_SURE}. To tie them, copy it to a column `{field}`."
+                )
+                break
+
+
+def _mistakes_in_twins(rows: pd.DataFrame, dataset: Sequence[BenchEntry]) -> Iterator[str]:
+    if not (is_paired := rows["pair_id"].notna()).any():
+        return
+    pairs = pd.factorize((paired := rows[is_paired])["pair_id"])[0]
+    sizes = np.bincount(pairs)[pairs]
+    twins = paired[sizes == 2].take(np.argsort(pairs[sizes == 2], kind="stable"))
+    ones, others = twins[::2], twins[1::2].set_axis(twins.index[::2])
+    has_groups = ones["group"].notna() & others["group"].notna()
+    if len(apart := ones[has_groups & (ones["group"] != others["group"])]):
+        yield f"the twin is in another group for {_some(apart)}; give both the same group."
+    lone, alike = paired[sizes == 1], ones[ones["ground_truth"] == others["ground_truth"]]
+    # A twin that is set aside, or a label that a review has corrected, is no mistake.
+    times = Counter(column(dataset, "pair_id") if len(lone) + len(alike) else ())
+    if len(lone := lone[lone["pair_id"].map(times) == 1]):
+        yield f"no other row has the `pair_id` of {_some(lone)}. {_LEFT_OUT}; give both twins one."
+    if len(alike := alike[alike["pair_id"].map(times) == 2]):
+        yield f"the twin has the same label for {_some(alike)}. {_LEFT_OUT}; check the `pair_id`."
+    if len(single := rows[~is_paired & (rows["ground_truth"] == "vuln")]):
+        yield f"there is a flaw but no `pair_id` on {_some(single)}. {_LEFT_OUT}."
+
+
+def check_grouping(dataset: Sequence[BenchEntry]) -> list[str]:
+    """Find mistakes that the schema allows, but that change a slice's groups, twins or metric.
+
+    Returns a sentence for each kind of mistake, with a row that shows it and the remedy.
+    """
+    scored = where(dataset, is_scored(dataset))
+    fields = ("finding_id", "ground_truth", "repo", "extra")
+    rows = pd.DataFrame(
+        {name: objects(column(scored, name)) for name in fields}
+        | {name: objects(names_in(scored, name)) for name in _LIKE},
+        copy=False,
+    )
+    found = [*_mistakes_in_groups(rows), *_misnamed_columns(rows)]
+    if isinstance(task_for(dataset), Classifies):
+        found += _mistakes_in_twins(rows, dataset)
+        found += {
+            "vuln": ["no row is secure, so false alarms are not measured."],
+            "secure": ["no row is vulnerable, so missed flaws are not measured."],
+        }.get(" ".join(rows["ground_truth"].unique()), [])
+    return found
+
+
+def warn_of_grouping(rows: Slice) -> None:
+    for mistake in check_grouping(rows):
+        warnings.warn(f"{rows.name}: {mistake}", stacklevel=1)  # so that each is shown once

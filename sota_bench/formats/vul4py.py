@@ -9,14 +9,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from sota_bench.core.rows import BenchEntry, sparse_row
+from sota_bench.core.records import sparse_row
+from sota_bench.core.rows import BenchEntry
 from sota_bench.formats.case_files import Sha
 from sota_bench.formats.imports import store_import
-from sota_bench.formats.tables import as_text_in_csv, refuse_repeats, rows_of_table
 from sota_bench.storage.files import StrPath, jsonl_text, reading, write_atomically
 from sota_bench.storage.registry import Registration
 from sota_bench.storage.repositories import repo_key
 from sota_bench.storage.settings import Settings, validated
+from sota_bench.storage.tables import as_text_in_csv, refuse_repeats, rows_of_table
 
 SCAN_COLUMNS = (
     *("cve_id", "status", "verdict_src"),

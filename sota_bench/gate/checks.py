@@ -2,14 +2,13 @@
 
 from sota_bench.api.measuring import Study
 from sota_bench.core.table import runs_in
-from sota_bench.formats.tables import Table, name_of
 from sota_bench.gate.regression import regressions
 from sota_bench.gate.result import Check, GateResult
 from sota_bench.gate.thresholds import Limit, Thresholds, read_limits
 from sota_bench.measure.scores import RepeatScores
 from sota_bench.measure.wording import NARROW_SCOPE
-from sota_bench.slices.columns import Columns
 from sota_bench.storage.files import StrPath
+from sota_bench.storage.tables import Columns, Table, name_of
 
 
 def judged(limit: Limit, scores: RepeatScores, by_interval: bool) -> Check:

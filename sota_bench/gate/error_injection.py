@@ -8,13 +8,12 @@ from sota_bench.core.capabilities import HasAnswerKey, InjectedError
 from sota_bench.core.digests import digest
 from sota_bench.core.units import of_split, scored_rows
 from sota_bench.formats.slices import open_slice
-from sota_bench.formats.tables import Table, name_of
 from sota_bench.gate.checks import judged
 from sota_bench.gate.result import Check, GateResult
 from sota_bench.gate.thresholds import Limit, Thresholds, read_limits
-from sota_bench.scorer import Grader
-from sota_bench.slices.columns import Columns
+from sota_bench.grading import Grader
 from sota_bench.storage.files import StrPath
+from sota_bench.storage.tables import Columns, Table, name_of
 
 _NO_RESULT = "These answers come from the answer key. They are no detector's result."
 

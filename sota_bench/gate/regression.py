@@ -2,13 +2,13 @@
 
 import math
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from sota_bench.api.measuring import Study
 from sota_bench.comparison import compare
 from sota_bench.core.rows import BenchEntry, with_row_ids
 from sota_bench.core.units import Runs, about, scored_rows
-from sota_bench.formats.tables import Table
 from sota_bench.gate.result import Check
 from sota_bench.measure.wording import gap, shortfall, with_scope
 from sota_bench.release.history import graded_before
@@ -16,10 +16,11 @@ from sota_bench.scorer import SCORER_VERSION, score_repeats
 from sota_bench.slices.blinding import identities
 from sota_bench.slices.content_hash import fingerprint_dataset
 from sota_bench.storage.pins import DeltaResult, load_baseline, scores_alike
+from sota_bench.storage.tables import Table
 
 
 def _paired(
-    rows: list[BenchEntry], before: Runs, now: Runs, metric: str, notes: list[str]
+    rows: Sequence[BenchEntry], before: Runs, now: Runs, metric: str, notes: list[str]
 ) -> list[Check]:
     found = compare(rows, about(rows, before), about(rows, now), primary_metric=metric)
     if found.primary is None:
@@ -36,7 +37,7 @@ def _paired(
     ]
 
 
-def _unpaired(pin: DeltaResult, rows: list[BenchEntry], now: Runs, metric: str) -> Check:
+def _unpaired(pin: DeltaResult, rows: Sequence[BenchEntry], now: Runs, metric: str) -> Check:
     """The pinned run is taken to be as uncertain as this one, and independent of it."""
     splits = (None, *{row.split for row in rows})
     parts = ([row for row in rows if split in (None, row.split)] for split in splits)

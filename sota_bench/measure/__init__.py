@@ -7,7 +7,7 @@ Nothing here opens a file or knows a task. These are the columns that it reads:
 - `group`: the app or repository. Units of one group are not independent.
 - `fix`: a name that the flaws of one fix share. With few groups, those are kept together instead.
 - `varies`: whether one reply answers a whole tree, and may be another in the next run.
-- `row`: the labelled row, whose `repo` tells whether a sentence may call the groups repositories.
+- `repo`: it tells whether a sentence may call the groups repositories.
 - `n_EVENT`: how often an event happened on this line, such as `n_tp` or `n_pair_correct`.
 - `ground_truth`, `predicted_label` and `score`, for the metrics of confidences.
 """

@@ -106,9 +106,16 @@ def group_numbers(units: Numbers, groups: "pd.Series[str]") -> Numbers:
 
     A unit has the group of its first line. One that names no group is a group of its own.
     """
-    first_lines = np.unique(units, return_index=True)[1]
+    first_lines = np.full(units.max(initial=-1) + 1, len(units))
+    np.minimum.at(first_lines, units, np.arange(len(units)))
     named, names = pd.factorize(groups.iloc[first_lines])
     return np.where(named < 0, len(names) + np.cumsum(named < 0) - 1, named)
+
+
+def _ranks(numbers: "pd.Series[int]") -> Numbers:
+    """The same numbers counted from 0, with no gaps."""
+    values = numbers.to_numpy(int)
+    return np.asarray(np.cumsum(np.bincount(values) > 0)[values] - 1)
 
 
 def _less(whole: Counts, part: Counts) -> Counts:
@@ -136,10 +143,9 @@ class Sums:
     @classmethod
     def of(cls, answers: pd.DataFrame) -> Self:
         """From one system's lines in the table of answers."""
-        run, repeats = pd.factorize(answers["repeat"], sort=True)
-        unit, units = pd.factorize(answers["unit"], sort=True)
-        runs, cell = max(len(repeats), 1), run * len(units) + unit
-        never = np.zeros((runs, len(units)))
+        run, unit = _ranks(answers["repeat"]), _ranks(answers["unit"])
+        runs, units = int(run.max(initial=0)) + 1, int(unit.max(initial=-1)) + 1
+        cell, never = run * units + unit, np.zeros((runs, units))
 
         def by_run(event: str) -> Array:
             if (column := answers.get(EVENT_PREFIX + event)) is None:
@@ -147,7 +153,7 @@ class Sums:
             sums = np.bincount(cell, column.to_numpy(), never.size)
             return np.asarray(sums, dtype=float).reshape(never.shape)
 
-        rows = np.bincount(unit, minlength=len(units)) // runs
+        rows = np.bincount(unit, minlength=units) // runs
         groups = group_numbers(unit, answers["group"])
         fixes = group_numbers(unit, answers["fix"]) if "fix" in answers else None
         varies = "varies" in answers and bool(answers["varies"].any())

@@ -104,7 +104,8 @@ def shortfall(estimate: Estimate) -> str:
 
 
 def _groups_are_repositories(comparison: Comparison) -> bool:
-    sources = {(row.repo, row.group) for row in comparison.naive.answers["row"]}
+    answers = comparison.naive.answers
+    sources = set(zip(answers["repo"].tolist(), answers["group"].tolist(), strict=True))
     repositories = {repo for repo, group in sources if repo and group}
     return len(repositories) == len(sources) == len({group for _, group in sources})
 

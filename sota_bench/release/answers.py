@@ -12,10 +12,13 @@ import numpy as np
 import pandas as pd
 
 from sota_bench.core.capabilities import Classifies, ListsFlaws
-from sota_bench.core.rows import BenchEntry, Prediction, user_columns
+from sota_bench.core.metrics import event_columns
+from sota_bench.core.records import user_columns
+from sota_bench.core.rows import BenchEntry, Prediction
 from sota_bench.core.severity import predicted_severities, reference_severity
-from sota_bench.core.table import event_columns, objects, runs_in
+from sota_bench.core.table import runs_in
 from sota_bench.core.task import Graded
+from sota_bench.grading import objects
 from sota_bench.measure.scores import RepeatScores
 from sota_bench.release.selection import Selection
 from sota_bench.replies.predictions import RecordedRun
@@ -132,7 +135,7 @@ def graded_table(
     """One system's lines for the eligible rows, with the outcome and the reply on each."""
     task, runs = selection.task, [{a.finding_id: a for a in each.predictions} for each in graded]
     grader = selection.eligible_grader
-    rows, ids = grader.lines["row"].tolist(), grader.lines["finding_id"].tolist()
+    rows = list(map(grader.row, ids := grader.lines["finding_id"].tolist()))
     given = [each for run in runs for each in zip(rows, map(run.get, ids), strict=True)]
     reasons = (each.reasons.get(name) for each in graded for name in ids)
     said = pd.concat(
@@ -187,7 +190,8 @@ def _for_users(answered: Answered) -> pd.DataFrame:
         **table[["reason"]].assign(reply=replies, error=table["error"]),
         failure_cause=table["failure_cause"],
         failure_owner=table["failure_cause"].map({k: v.whose for k, v in CAUSES.items()}),
-        **table[[*SPENT, "unit", *event_columns(table)]],
+        **table[[*SPENT, "unit"]],
+        **table[event_columns(table)].astype(float),
     )
     return own.assign(**values.drop(columns=[*own, *_ROW_FIELDS], errors="ignore"))
 
@@ -222,7 +226,8 @@ def answers_frame(
         shares = table.filter(["n_tp", "n_tn"]).sum(axis=1)
         if not shares.isin([0, 1]).all():
             table["correct"] = shares
-    rows = selection.eligible_grader.lines["row"].tolist()
+    grader = selection.eligible_grader
+    rows = list(map(grader.row, grader.lines["finding_id"].tolist()))
     of_rows = _row_columns(rows, list(table.columns)).take(np.arange(len(table)) % len(rows))
     return table.join(of_rows.reset_index(drop=True))
 
@@ -235,5 +240,6 @@ def floor_frames(
     of_rows = ["slice", "headline", "unit", *columns[columns.index("true_severity") :]]
     for name, scores in floors.items():
         rows = answers.drop_duplicates("finding_id").set_index("finding_id")[of_rows]
-        lines = scores.answers[["repeat", "finding_id", *event_columns(scores.answers)]]
+        events = scores.answers[event_columns(scores.answers)].astype(float)
+        lines = scores.answers[["repeat", "finding_id"]].join(events)
         yield lines.assign(system=name, floor=True).join(rows, on="finding_id")

@@ -15,12 +15,12 @@ from sota_bench.release.model_use import may_use_a_model
 from sota_bench.release.selection import Selection, select, with_drafts
 from sota_bench.release.settings import ReleaseFile
 from sota_bench.runs.keys import redacted
-from sota_bench.slices.columns import checked_columns, using_columns
 from sota_bench.storage.files import StrPath, write_atomically
 from sota_bench.storage.layout import GIVEN_RELEASES, ignore_runs
 from sota_bench.storage.pins import DeltaResult
 from sota_bench.storage.registry import EMBEDDED, find_slice
 from sota_bench.storage.settings import read_json, read_toml, validated
+from sota_bench.storage.tables import checked_columns, using_columns
 from sota_bench.systems.cell_source import CellFunction
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from sota_bench.core.digests import slug
-from sota_bench.core.rows import row_record
+from sota_bench.core.records import row_record
 from sota_bench.formats.slices import Slice, open_slice
 from sota_bench.runs.keys import note_settings
 from sota_bench.runs.models.adapter import ModelAdapter

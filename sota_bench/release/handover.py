@@ -6,7 +6,7 @@ The notebooks then grade nothing. They read the slices again, and all else follo
 import datetime
 import json
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -16,10 +16,10 @@ import numpy as np
 import pandas as pd
 from pydantic import ConfigDict, TypeAdapter
 
-from sota_bench.core.rows import BenchEntry
-from sota_bench.core.table import event_columns, objects
+from sota_bench.core.metrics import event_columns
 from sota_bench.findings import Finding
 from sota_bench.formats.slices import open_slice
+from sota_bench.grading import objects
 from sota_bench.release.answers import Answered, Origin
 from sota_bench.release.bill import Bill
 from sota_bench.release.file import read_release
@@ -82,7 +82,7 @@ def _tables(result: SliceResult) -> Iterator[tuple[str, str, pd.DataFrame]]:
 def _flat(table: pd.DataFrame) -> pd.DataFrame:
     encode = json.JSONEncoder(default=asdict).encode
     texts = {name: table[name].map(encode, na_action="ignore").astype(object) for name in _NESTED}
-    return table.drop(columns="row").assign(**texts)
+    return table.astype(dict.fromkeys(event_columns(table), float)).assign(**texts)
 
 
 def _decoded(name: str, text: str) -> Any:
@@ -93,12 +93,11 @@ def _decoded(name: str, text: str) -> Any:
     return tuple(value) if isinstance(value, list) and name != "value" else value
 
 
-def _nested(flat: pd.DataFrame, rows: Mapping[str, BenchEntry]) -> pd.DataFrame:
+def _nested(flat: pd.DataFrame) -> pd.DataFrame:
     table = flat.drop(columns=_KEYS).reset_index(drop=True)
     for name in _NESTED:
         if table[name].notna().any():
             table[name] = objects(text and _decoded(name, text) for text in table[name])
-    table["row"] = objects(map(rows.__getitem__, table["finding_id"].tolist()))
     # Joining the tables has left gaps where one of them lacks a column.
     never = [name for name in event_columns(table) if table[name].isna().all()]
     flags = [name for name in ("headline", "correct") if table[name].notna().all()]
@@ -169,8 +168,7 @@ def taken_over(file: str, release_file: Path, workspace: Path) -> Release | None
         kept = {key: getattr(known, key) for key in ("given", "contamination", "after_the_fact")}
         selection = replace(selection, **kept)
         vars(selection)["dataset_hash"] = known.dataset_hash  # or it would be computed again
-        asked = {row.finding_id: row for row in selection.asked}
-        own = {key[1:]: _nested(lines, asked) for key, lines in parts.items() if key[0] == name}
+        own = {key[1:]: _nested(lines) for key, lines in parts.items() if key[0] == name}
         systems = {
             k: Answered(selection, own["system", k], origin, own.get(("with recalled", k)))
             for k, origin in known.origins.items()

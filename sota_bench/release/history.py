@@ -1,6 +1,6 @@
 """Making and storing a release's pins, and the graded answers that are kept with them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -181,7 +181,7 @@ def store(release: Release) -> None:
 def graded_before(
     pin: DeltaResult,
     role: str,
-    everything: list[BenchEntry],
+    everything: Sequence[BenchEntry],
     targets: Mapping[str, Target],
     workspace: Path,
 ) -> tuple[set[str], Runs]:

@@ -14,6 +14,7 @@ from sota_bench.core.digests import digest
 from sota_bench.core.rows import BenchEntry
 from sota_bench.core.units import about
 from sota_bench.formats.slices import Slice
+from sota_bench.grading import Grader, warn_of_strays
 from sota_bench.measure.sensitivity import Relabelling
 from sota_bench.release.answers import (
     Answered,
@@ -44,7 +45,6 @@ from sota_bench.runs.hosts import blocked_in
 from sota_bench.runs.modules import importing_from
 from sota_bench.runs.spending import spending_in
 from sota_bench.runs.system import Setup
-from sota_bench.scorer import Grader, count_events, warn_of_strays
 from sota_bench.source.remarks import explanation
 from sota_bench.storage.files import StrPath
 from sota_bench.storage.pins import pins_under
@@ -136,7 +136,8 @@ def _results(selections: list[Selection], work: Work) -> Iterator[SliceResult]:
 def _labels_to_overturn(result: SliceResult, method: str) -> int | None:
     if not isinstance(result.selection.task, Classifies):
         return None
-    return Relabelling(result.comparisons[method], count_events).fewest_to_overturn()
+    recount = result.selection.grader.count_events
+    return Relabelling(result.comparisons[method], recount).fewest_to_overturn()
 
 
 def regraded(release: Release, name: str, rows: list[BenchEntry]) -> SliceResult:

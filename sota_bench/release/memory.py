@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from sota_bench.core.units import units_of
+from sota_bench.grading import units_of
 from sota_bench.measure.inference import MIN_DISCORDANT_PAIRS
 from sota_bench.release.jobs import Run, Work
 from sota_bench.release.lineups import for_models

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sota_bench.core.units import about
+from sota_bench.grading import Grader
 from sota_bench.measure.comparison import change_of_delta
 from sota_bench.measure.scores import RepeatScores
 from sota_bench.measure.wording import with_scope
@@ -13,7 +14,6 @@ from sota_bench.release.history import ROLES, Pins, graded_before, pin_for
 from sota_bench.release.repeats import as_varying
 from sota_bench.release.results import Movement, SliceResult
 from sota_bench.release.settings import ReleaseFile
-from sota_bench.scorer import Grader
 from sota_bench.storage.pins import (
     DeltaResult,
     facts,

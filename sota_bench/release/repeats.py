@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from sota_bench.core.capabilities import ListsFlaws
-from sota_bench.core.units import units_of
+from sota_bench.grading import units_of
 from sota_bench.measure.inference import DEFAULT_RUNS, MIN_DISCORDANT_PAIRS, MIN_GROUPS, MIN_RUNS
 from sota_bench.release.selection import Selection
 from sota_bench.release.settings import ReleaseFile

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from sota_bench.core.table import event_columns
+from sota_bench.core.metrics import event_columns
 from sota_bench.measure.comparison import TWIN_MATCHING, Comparison, holm_corrected, paired
 from sota_bench.measure.ranking import Leaderboard, rank
 from sota_bench.measure.scores import RepeatScores

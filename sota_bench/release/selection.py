@@ -6,28 +6,18 @@ from functools import cached_property
 from typing import Any
 
 from sota_bench.core.capabilities import ListsFlaws
-from sota_bench.core.context import Context
 from sota_bench.core.digests import digest
 from sota_bench.core.rows import BenchEntry
 from sota_bench.core.targets import Target
-from sota_bench.core.task import Graded, Task
-from sota_bench.core.units import (
-    DRAFT,
-    by_unit,
-    is_draft,
-    live_rows,
-    refuse_only_drafts,
-    scored_rows,
-    units_of,
-)
+from sota_bench.core.task import Context, Graded, Task
+from sota_bench.core.units import DRAFT, is_draft, live_rows, scored_rows
 from sota_bench.corpus.ledger import version_of
-from sota_bench.formats.slices import Slice
+from sota_bench.formats.slices import Slice, check_grouping, refuse_only_drafts
+from sota_bench.grading import Grader, by_unit, graded, units_of
 from sota_bench.provenance import filter_by_evidence_cutoff
 from sota_bench.release.settings import ReleaseFile
-from sota_bench.scorer import Grader, graded
 from sota_bench.slices.blinding import identities
 from sota_bench.slices.content_hash import fingerprint_dataset
-from sota_bench.slices.grouping_checks import check_grouping
 from sota_bench.slices.validation import leaks_across_splits
 from sota_bench.storage.registry import SliceFile
 from sota_bench.systems.base import BaseSystem

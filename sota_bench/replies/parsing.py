@@ -9,8 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from sota_bench.core.cells import as_label
-from sota_bench.core.rows import CVSS_BANDS
+from sota_bench.core.rows import CVSS_BANDS, as_label
 from sota_bench.cvss import vector_score
 from sota_bench.replies.prose import is_refusal, plain_lines, verdicts_in
 from sota_bench.replies.reasoning import strip_reasoning

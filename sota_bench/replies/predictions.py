@@ -6,9 +6,16 @@ from contextlib import suppress
 from operator import attrgetter
 from typing import Any
 
-from sota_bench.core.cells import NOT_GIVEN, as_label, as_list, as_number, as_truth
 from sota_bench.core.forms import confidence_in
-from sota_bench.core.rows import BenchEntry, Prediction
+from sota_bench.core.rows import (
+    NOT_GIVEN,
+    BenchEntry,
+    Prediction,
+    as_label,
+    as_list,
+    as_number,
+    as_truth,
+)
 from sota_bench.cvss import vector_score
 from sota_bench.findings import Finding, finding_from
 from sota_bench.replies.parsing import UnreadableError, severity_in, verdict_in

@@ -41,8 +41,8 @@ class Disk:
                 later = read_slice(self.successor)
                 ours, theirs = ([replace(r, extra=None) for r in each] for each in (rows, later))
                 if ours == theirs[: len(ours)]:
-                    return Stored(slice_file(self.successor), later)
-        return Stored(self.named, rows)
+                    return Stored(slice_file(self.successor), list(later))
+        return Stored(self.named, list(rows))
 
     def _is_gone(self, key: str) -> bool:
         paths = (root / key for root in (self.root, EMBEDDED))

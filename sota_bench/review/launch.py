@@ -17,10 +17,10 @@ from sota_bench.release.settings import ReleaseFile
 from sota_bench.review.releases import open_reviews
 from sota_bench.review.review import Review
 from sota_bench.runs.modules import importing_from
-from sota_bench.slices.columns import columns_in_force, using_columns
 from sota_bench.storage.notebooks import is_changed
 from sota_bench.storage.registry import EMBEDDED, find_slice, slice_at
 from sota_bench.storage.repositories import Repositories
+from sota_bench.storage.tables import columns_in_force, using_columns
 
 NOTEBOOK = "05_labeling.ipynb"
 

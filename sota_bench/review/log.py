@@ -12,9 +12,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, AwareDatetime, Field, model_validator
 
-from sota_bench.core.cells import as_list
 from sota_bench.core.digests import slug
-from sota_bench.core.rows import GROUND_TRUTH_VALUES, checked_word, validate_entry
+from sota_bench.core.records import validate_entry
+from sota_bench.core.rows import GROUND_TRUTH_VALUES, as_list, checked_word
 from sota_bench.cvss import vector_score
 from sota_bench.source.places import parse_place
 from sota_bench.storage.files import parse_json, reading

@@ -9,11 +9,10 @@ from sota_bench.core.rows import BenchEntry
 from sota_bench.formats import read_slice
 from sota_bench.formats.known_flaws import reviewed_cells
 from sota_bench.formats.slices import Slice
-from sota_bench.formats.tables import open_table
 from sota_bench.review.plan import differences
 from sota_bench.review.state import Stored
 from sota_bench.review.table_edits import Edits, write_edited
-from sota_bench.slices.columns import SHORT, Columns, records_in
+from sota_bench.storage.tables import SHORT, Columns, open_table, records_in
 
 _OF_A_NEW_ROW = ("finding_id", "file", "line", "group", "split", "evidence_date", "fp_killer")
 #: The vector gives the band, so a table without that column gets none.

@@ -6,8 +6,7 @@ from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sota_bench.core.cells import as_list, cell_of
-from sota_bench.core.rows import BenchEntry
+from sota_bench.core.rows import BenchEntry, as_list, cell_of
 from sota_bench.source.places import Place, parse_place, places_of
 from sota_bench.storage.git import FilesAt, git
 

@@ -14,7 +14,8 @@ import pandas as pd
 
 from sota_bench.core.capabilities import ListsFlaws
 from sota_bench.core.digests import digest
-from sota_bench.core.rows import BenchEntry, Prediction, sparse_row
+from sota_bench.core.records import sparse_row
+from sota_bench.core.rows import BenchEntry, Prediction
 from sota_bench.core.units import DRAFT, is_draft, live_rows, scored_rows
 from sota_bench.findings import Finding
 from sota_bench.release.jobs import Work

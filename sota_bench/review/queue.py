@@ -10,7 +10,6 @@ from sota_bench.core.digests import digest
 from sota_bench.core.rows import BenchEntry
 from sota_bench.measure.sensitivity import Relabelling
 from sota_bench.release.results import SliceResult
-from sota_bench.scorer import count_events
 
 _BLOCK = 10
 
@@ -37,7 +36,7 @@ def _lanes(result: SliceResult, chance: Sequence[str]) -> Iterator[list[str]]:
     for comparison in result.comparisons.values():
         first_run = comparison.naive.answers.query("repeat == 1")
         units = first_run.groupby("unit")["finding_id"].agg(list).tolist()
-        changes = Relabelling(comparison, count_events).changes()
+        changes = Relabelling(comparison, result.selection.grader.count_events).changes()
         for unit, shift in zip(changes["unit"], changes["shift"], strict=True):
             lane = moves[1 if shift > 0 else -1]
             for name in units[unit]:

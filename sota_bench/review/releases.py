@@ -9,8 +9,8 @@ from sota_bench.release.file import located, read_release
 from sota_bench.review.review import Review
 from sota_bench.review.unmatched import UnmatchedReview
 from sota_bench.runs.modules import importing_from
-from sota_bench.slices.columns import Columns, using_columns
 from sota_bench.storage.files import StrPath
+from sota_bench.storage.tables import Columns, using_columns
 
 
 def open_reviews(

@@ -8,7 +8,8 @@ from typing import Any, Self
 
 from sota_bench.core.capabilities import Classifies
 from sota_bench.core.digests import slug
-from sota_bench.core.rows import BLANK_ROW, BenchEntry, validate_entry
+from sota_bench.core.records import validate_entry
+from sota_bench.core.rows import BLANK_ROW, BenchEntry
 from sota_bench.corpus.ledger import append_rows
 from sota_bench.release import Release
 from sota_bench.review import adjudication, known_flaws
@@ -21,11 +22,11 @@ from sota_bench.review.places import listed_places
 from sota_bench.review.plan import Plan, plan_for
 from sota_bench.review.queue import queue
 from sota_bench.review.state import State, Stored
-from sota_bench.slices.columns import Columns, columns_in_force, using_columns
 from sota_bench.storage.files import StrPath
 from sota_bench.storage.layout import system_folder
 from sota_bench.storage.registry import SliceFile, find_slice
 from sota_bench.storage.repositories import Repositories
+from sota_bench.storage.tables import Columns, columns_in_force, using_columns
 
 
 def _gist(entry: Entry) -> tuple[str, str | None, bool]:

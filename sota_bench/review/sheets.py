@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from sota_bench.core.capabilities import ListsFlaws
-from sota_bench.core.cells import cell_of, column_name
 from sota_bench.core.digests import digest
-from sota_bench.core.rows import GROUND_TRUTH_VALUES, BenchEntry, on_line, user_columns
+from sota_bench.core.records import user_columns
+from sota_bench.core.rows import GROUND_TRUTH_VALUES, BenchEntry, cell_of, column_name, on_line
 from sota_bench.core.targets import has_input
 from sota_bench.core.task import find_task
 from sota_bench.core.units import DRAFT, is_draft
-from sota_bench.formats import tables
 from sota_bench.review.blinding import Mask, alias
 from sota_bench.review.code import carried, content_of
 from sota_bench.review.log import Entry, Reviewer, as_classes
@@ -22,6 +21,7 @@ from sota_bench.review.places import listed_places, own_columns, read_places, su
 from sota_bench.review.review import Review
 from sota_bench.review.state import State
 from sota_bench.review.table_edits import set_cell
+from sota_bench.storage import tables
 from sota_bench.storage.files import StrPath, reading, write_atomically
 
 _IDS = ("row", "finding_id")

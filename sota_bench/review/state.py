@@ -6,7 +6,8 @@ from functools import cached_property
 
 from sota_bench.core.capabilities import ListsFlaws
 from sota_bench.core.digests import digest
-from sota_bench.core.rows import BenchEntry, validate_entry
+from sota_bench.core.records import validate_entry
+from sota_bench.core.rows import BenchEntry
 from sota_bench.core.task import task_for
 from sota_bench.core.units import live_rows
 from sota_bench.review import adjudication

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sota_bench.core.cells import cell_of, column_name
-from sota_bench.formats.tables import CODE_GUARD, as_text_in_csv, is_parquet, is_workbook
+from sota_bench.core.rows import cell_of, column_name
 from sota_bench.storage.files import write_atomically
+from sota_bench.storage.tables import CODE_GUARD, as_text_in_csv, is_parquet, is_workbook
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _TYPED = {"True": True, "False": False, "1": 1, "0": 0}

@@ -10,9 +10,8 @@ from typing import Protocol, TypeVar
 
 from pydantic import BaseModel
 
-from sota_bench.core.context import Context
 from sota_bench.core.targets import Target
-from sota_bench.core.task import Task
+from sota_bench.core.task import Context, Task
 from sota_bench.runs.allowance import Allowance
 from sota_bench.runs.fingerprint import Fingerprint, Identity
 from sota_bench.runs.job import Job

@@ -33,7 +33,7 @@ def blind(dataset: Iterable[BenchEntry]) -> dict[str, Target]:
         >>> sorted(next(iter(blind(load_dataset("decode_v1")).values())).input)
         ['file', 'files', 'line']
     """
-    dataset = dataset if isinstance(dataset, list) else list(dataset)
+    dataset = dataset if isinstance(dataset, Sequence) else list(dataset)
     own = task_for(dataset)
     first = first_ids(dataset)
     shares_targets = isinstance(own, ListsFlaws)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from sota_bench.core.digests import digest
 from sota_bench.core.rows import BenchEntry
-from sota_bench.core.units import units_of
+from sota_bench.grading import units_of
 
 HALVES = (1, 2)
 

@@ -8,8 +8,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from sota_bench.core.rows import BenchEntry, Prediction
-from sota_bench.core.units import Runs, is_pair, scored_rows, units_of
+from sota_bench.core.units import Runs, is_pair, scored_rows
 from sota_bench.findings import Finding
+from sota_bench.grading import units_of
 from sota_bench.source.paths import PathIndex
 
 _MAP = "map its rules to CWEs with --cwe-map, or `cwe_map` in a release file"

@@ -13,10 +13,10 @@ from sota_bench.core.rows import BenchEntry
 from sota_bench.core.task import check_primary
 from sota_bench.core.units import scored_rows
 from sota_bench.scorer import default_primary
-from sota_bench.slices.columns import SLICE_COLUMNS, Columns, checked_columns, columns_in_force
 from sota_bench.storage.files import StrPath, write_atomically
 from sota_bench.storage.layout import EMBEDDED as EMBEDDED
 from sota_bench.storage.settings import Settings, read_toml, validated
+from sota_bench.storage.tables import SLICE_COLUMNS, Columns, checked_columns, columns_in_force
 
 SUFFIX = ".slice.toml"
 _ROW_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".pq")

@@ -11,8 +11,8 @@ from typing import Literal, Self
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from sota_bench.core.context import Context
 from sota_bench.core.digests import slug
+from sota_bench.core.task import Context
 from sota_bench.storage.files import ignore_in_git, json_text, write_atomically
 from sota_bench.storage.git import FilesAt, git, git_as_user, has_commit, object_format
 from sota_bench.storage.settings import Settings, read_json

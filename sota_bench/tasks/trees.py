@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from sota_bench.core.context import Context
 from sota_bench.core.rows import BenchEntry
 from sota_bench.core.targets import Target, id_of
+from sota_bench.core.task import Context
 from sota_bench.findings import Finding
 from sota_bench.runs.job import Job
 from sota_bench.runs.runner import Calls

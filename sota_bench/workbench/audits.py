@@ -7,10 +7,10 @@ import pandas as pd
 
 from sota_bench.core.table import ANSWER_COLUMNS
 from sota_bench.corpus import audit
+from sota_bench.grading import Grader
 from sota_bench.measure.comparison import paired
 from sota_bench.measure.scores import RepeatScores
 from sota_bench.release.results import Release, SliceResult
-from sota_bench.scorer import Grader, count_events
 from sota_bench.slices.lineage import first_ids, latest_ids
 from sota_bench.storage.registry import parent_id
 from sota_bench.text.titles import metric_title
@@ -19,8 +19,8 @@ from sota_bench.workbench.frames import Records, framed
 
 def _picks_of_systems(result: SliceResult) -> Iterator[audit.Picks]:
     """A system picks the twin that it suspects more, over all its runs."""
-    lines = result.selection.grader.lines
-    has_source = pd.Series([bool(row.source) for row in lines["row"]])
+    lines = (grader := result.selection.grader).lines
+    has_source = lines["finding_id"].map(lambda name: bool(grader.row(name).source))
     is_flaw = lines["ground_truth"] == "vuln"
     usable = has_source.groupby(lines["unit"]).transform("all")
     # A pair's secure twin is on the line after its vulnerable one.
@@ -60,7 +60,7 @@ def _scores_on(grader: Grader, answers: pd.DataFrame) -> RepeatScores:
     runs = answers[["repeat"]].drop_duplicates().merge(grader.lines, how="cross")
     said = answers[["repeat", "finding_id", *ANSWER_COLUMNS]]
     lines = runs.merge(said, how="left", on=["repeat", "finding_id"])
-    return grader.scores_of(count_events(lines))
+    return grader.scores_of(grader.count_events(lines))
 
 
 @framed

@@ -88,7 +88,7 @@ def _candidates(release: Release) -> list[list[BenchEntry]]:
     flaws = lines.loc[lines["ground_truth"] == "vuln", "unit"].unique()
     units = flaws[(-lead[flaws]).argsort(kind="stable")]
     units = units[lead[units] == lead[units[:1]]][:_CANDIDATES]
-    return [lines.loc[lines["unit"] == unit, "row"].tolist() for unit in units]
+    return [list(map(grader.row, lines["finding_id"][lines["unit"] == unit])) for unit in units]
 
 
 def _brief(text: str, most: int = _LONGEST_TEXT) -> str:

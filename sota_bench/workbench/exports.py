@@ -8,10 +8,10 @@ import pandas as pd
 import pyarrow  # type: ignore[import-untyped, unused-ignore]
 import pyarrow.csv  # type: ignore[import-untyped, unused-ignore]
 
-from sota_bench.formats.tables import as_text_in_csv
 from sota_bench.release.methods import methods_paragraph
 from sota_bench.release.results import Release, SliceResult
 from sota_bench.storage.files import write_atomically
+from sota_bench.storage.tables import as_text_in_csv
 from sota_bench.tasks.repair.evaluation import NO_PATCH
 from sota_bench.text.titles import metric_title
 from sota_bench.workbench import calibration, decision, drifts, frames

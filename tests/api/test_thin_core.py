@@ -1,13 +1,15 @@
 """`compare` stays short enough to follow, and reads equal lines only once."""
 
+import pickle
 import runpy
+from copy import copy
 from functools import partial
 from pathlib import Path
 
 import pytest
 
 import sota_bench as sb
-from sota_bench.core.rows import row_record
+from sota_bench.core.records import row_record
 from sota_bench.formats import read_predictions
 
 BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "compare.py"))
@@ -17,7 +19,7 @@ def test_compare_on_three_tables_runs_through_few_modules(tmp_path):
     files = BENCHMARK["write_tables"](tmp_path, 40)
     modules = BENCHMARK["modules_run_by"](partial(sb.compare, *files))
     assert "sota_bench.measure.comparison" in modules
-    assert len(modules) <= BENCHMARK["MODULES_TODAY"], modules
+    assert len(modules) <= BENCHMARK["MOST_MODULES"], modules
 
 
 def test_lines_that_say_the_same_keep_their_own_ids_and_numbers():
@@ -34,9 +36,25 @@ def test_lines_that_say_the_same_keep_their_own_ids_and_numbers():
 def test_a_change_to_one_rows_blank_list_cannot_reach_the_others():
     Path("rows.csv").write_text("id,label\na,vuln\nb,secure\n")
     first, second = sb.load_slice("rows.csv")
-    with pytest.raises(TypeError, match="cannot be changed"):
-        first.cwe.append("CWE-1")
+    first.cwe.append("CWE-1")
     assert (second.cwe, sb.validate_entry(row_record(first))) == ([], first)
+
+
+def test_a_table_is_compared_without_building_its_rows(tmp_path, monkeypatch):
+    labels, *systems = BENCHMARK["write_tables"](tmp_path, 40)
+    expected = sb.compare(list(sb.load_slice(labels)), *systems).to_dict()
+    monkeypatch.setattr("sota_bench.core.rows.from_columns", None)
+    assert sb.compare(labels, *systems).to_dict() == expected
+
+
+def test_a_slice_works_as_a_list_and_is_scored_as_it_is_after_a_change():
+    Path("rows.csv").write_text("id,label\na,vuln\nb,secure\nc,vuln\n")
+    rows, flagged = sb.load_slice("rows.csv"), [sb.Prediction(each, "vuln") for each in "ab"]
+    assert (len(rows), sb.score(rows, flagged).recall) == (3, 0.5)
+    assert copy(sb.load_slice("rows.csv")) == pickle.loads(pickle.dumps(rows)) == list(rows)
+    assert rows[:1] + rows[1:] == list(rows[:1]) + rows[1:] == rows
+    del rows[2]
+    assert (len(rows), sb.score(rows, flagged).recall) == (2, 1)
 
 
 def test_records_that_share_no_keys_are_refused_before_they_fill_the_memory():

@@ -6,7 +6,7 @@ from made import twins
 
 import sota_bench as sb
 from sota_bench.formats import read_slice
-from sota_bench.slices.grouping_checks import check_grouping
+from sota_bench.formats.slices import check_grouping
 from sota_bench.slices.halves import half_of
 from sota_bench.storage.registry import EMBEDDED, registered_slices
 

@@ -9,13 +9,14 @@ from dataclasses import replace
 import pytest
 from made import ROOT, write_jsonl
 
-from sota_bench.core.units import is_pair, scored_rows, units_of
+from sota_bench.core.units import is_pair, scored_rows
 from sota_bench.corpus.audit import shortcuts
 from sota_bench.corpus.building import build_slice
 from sota_bench.corpus.cases import audit_rows
 from sota_bench.corpus.verification import verify_rows
 from sota_bench.exchange import explained_card
 from sota_bench.formats import read_slice
+from sota_bench.grading import units_of
 from sota_bench.slices.validation import problems_in
 from sota_bench.source.places import places_of
 from sota_bench.targets import blind

@@ -9,12 +9,13 @@ from string import ascii_lowercase
 import pytest
 from made import ROOT, twins
 
-from sota_bench.core.units import is_pair, scored_rows, units_of
+from sota_bench.core.units import is_pair, scored_rows
 from sota_bench.corpus.audit import shortcuts
 from sota_bench.corpus.building import build_slice
 from sota_bench.corpus.cases import read_cases
 from sota_bench.corpus.verification import verify
 from sota_bench.formats import read_slice
+from sota_bench.grading import units_of
 from sota_bench.slices.validation import problems_in
 from sota_bench.targets import blind
 

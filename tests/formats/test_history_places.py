@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from made import commit, handler, handlers
 
-from sota_bench.core.rows import row_record
+from sota_bench.core.records import row_record
 from sota_bench.formats import read_slice
 from sota_bench.formats.history import import_history
 from sota_bench.source.callers import CallGraph

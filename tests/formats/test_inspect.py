@@ -4,7 +4,7 @@ import pytest
 from made import read_runs, sourced, write_jsonl
 
 from sota_bench.adapters import inspect_eval
-from sota_bench.core.context import Context
+from sota_bench.core.task import Context
 from sota_bench.formats.predictions import read_answers
 from sota_bench.runs.failures import cause_of
 from sota_bench.scorer import score

@@ -14,7 +14,7 @@ import pytest
 from made import FROZEN, read_runs
 
 import sota_bench as sb
-from sota_bench.core.context import Context
+from sota_bench.core.task import Context
 from sota_bench.corpus.protocol import validate
 from sota_bench.exchange import emit
 from sota_bench.findings import Finding

@@ -10,7 +10,7 @@ from made import FROZEN, ROOT, always, release_file, right_on, row, twins, write
 
 import sota_bench as sb
 from sota_bench.api.planning import power
-from sota_bench.core.table import row_lines
+from sota_bench.grading import row_lines
 from sota_bench.loop import delta_vs_baseline, load_baseline
 from sota_bench.measure.comparison import paired
 from sota_bench.measure.wording import NARROW_SCOPE, verdict_sentences

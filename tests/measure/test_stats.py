@@ -8,7 +8,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 from sota_bench import stats
 from sota_bench.comparison import compare
-from sota_bench.core.rows import sparse_row
+from sota_bench.core.records import sparse_row
 from sota_bench.measure.inference import holm, t_critical, t_two_sided
 from sota_bench.replies.predictions import patch_prediction
 from sota_bench.stats import paired_significance, significance_to_dict

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from sota_bench import compare, load_slice
-from sota_bench.core.context import Context
+from sota_bench.core.task import Context
 from sota_bench.release import open_release
 
 MATCHER = """

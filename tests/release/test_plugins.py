@@ -9,8 +9,7 @@ import pytest
 from made import ROOT, write_jsonl
 
 import sota_bench as sb
-from sota_bench.core.registry import TASKS
-from sota_bench.core.task import METRICS
+from sota_bench.core.task import METRICS, TASKS
 from sota_bench.plugins import Task, ratio, register_task
 from sota_bench.scorer import score
 from sota_bench.systems.kinds import SYSTEM_KINDS

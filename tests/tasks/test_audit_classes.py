@@ -8,11 +8,10 @@ from made import commit, row
 from scanning import BANDIT
 
 import sota_bench as sb
-from sota_bench.core.context import Context
 from sota_bench.core.cwe import weakness_names
 from sota_bench.core.digests import digest
 from sota_bench.core.flaw_classes import CLASSES, checked_class, flaw_class, suggested_cwe
-from sota_bench.core.task import find_task
+from sota_bench.core.task import Context, find_task
 from sota_bench.findings import Finding
 from sota_bench.formats.history import import_history
 from sota_bench.release import open_release

@@ -8,7 +8,7 @@ import pytest
 from made import FROZEN, commit, row, write_jsonl
 
 import sota_bench as sb
-from sota_bench.core.context import Context
+from sota_bench.core.task import Context
 from sota_bench.release import open_release
 from sota_bench.release.sentences import caveats
 from sota_bench.source.mcp_handlers import mcp_handlers

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from made import ROOT
 
-from sota_bench.core.context import Context, Limits
+from sota_bench.core.context import Limits
+from sota_bench.core.task import Context
 from sota_bench.tasks.repair import bounds, load_cases
 from sota_bench.tasks.repair.bounds import grade_bounds, record_bounds
 from sota_bench.tasks.repair.case import Evaluation

@@ -9,9 +9,10 @@ import pytest
 from made import FROZEN, commit, row
 
 from sota_bench import load_slice
-from sota_bench.core.context import Context
-from sota_bench.core.units import is_pair, units_of
+from sota_bench.core.task import Context
+from sota_bench.core.units import is_pair
 from sota_bench.findings import Finding
+from sota_bench.grading import units_of
 from sota_bench.source.fix_places import fix_places
 from sota_bench.source.places import Place, lies_in
 from sota_bench.source.remarks import explanation

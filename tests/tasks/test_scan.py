@@ -15,7 +15,7 @@ import pytest
 from made import FROZEN, row
 from scanning import BANDIT, GREP, NOTHING, case, case_id, history, printing, write_cases
 
-from sota_bench.core.rows import row_record
+from sota_bench.core.records import row_record
 from sota_bench.findings import Finding
 from sota_bench.formats import read_slice
 from sota_bench.formats.case_files import read_cases

@@ -14,9 +14,9 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from nbconvert.filters import markdown2html
 
-from sota_bench.formats.tables import as_text_in_csv
 from sota_bench.release import open_release
 from sota_bench.release.methods import methods_paragraph
+from sota_bench.storage.tables import as_text_in_csv
 from sota_bench.workbench import exports, figures
 from sota_bench.workbench.markup import latex_text, markdown_text
 

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import NamedTuple, TypeVar
 
-from sota_bench.core.cells import as_list
+from sota_bench.core.rows import as_list
 from sota_bench.findings import cwe_ids, field_cwes
-from sota_bench.formats.tables import rows_of_table
 from sota_bench.storage.commits import Commit, History
 from sota_bench.storage.files import StrPath, reading
+from sota_bench.storage.tables import rows_of_table
 
 _T = TypeVar("_T")
 _ID = re.compile(r"(?<![a-z0-9])(GHSA(?:-[a-z0-9]{4}){3}|CVE-\d{4}-\d{4,})(?![a-z0-9])", re.I)

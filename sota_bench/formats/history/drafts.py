@@ -10,7 +10,8 @@ from pathlib import Path
 
 from sota_bench.core.digests import slug
 from sota_bench.core.flaw_classes import checked_class, flaw_class
-from sota_bench.core.rows import BenchEntry, sparse_row
+from sota_bench.core.records import sparse_row
+from sota_bench.core.rows import BenchEntry
 from sota_bench.core.units import DRAFT
 from sota_bench.cvss import severity_band, vector_score
 from sota_bench.formats.history.advisories import Advisory, Mentions, in_messages, in_table, joined

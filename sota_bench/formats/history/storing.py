@@ -7,7 +7,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from sota_bench.core.rows import BenchEntry, row_record
+from sota_bench.core.records import row_record
+from sota_bench.core.rows import BenchEntry
 from sota_bench.core.targets import DEFAULT_CAP
 from sota_bench.core.units import is_draft, live_rows, scored_rows
 from sota_bench.formats.slices import read_slice

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sota_bench.core.context import Context
 from sota_bench.core.targets import Target
+from sota_bench.core.task import Context
 from sota_bench.findings import Finding
 from sota_bench.source.files import own_code
 from sota_bench.tasks.audit.guesses import guessed_places

@@ -11,6 +11,7 @@ import pandas as pd
 
 from sota_bench.core.capabilities import (
     ChecksRows,
+    ExplainsMisses,
     HasAnswerKey,
     HasCaveats,
     InjectedError,
@@ -19,21 +20,21 @@ from sota_bench.core.capabilities import (
     TakesScanners,
     TakesSettings,
 )
-from sota_bench.core.context import Context
 from sota_bench.core.flaw_classes import flaw_class
 from sota_bench.core.metrics import Metrics, total
 from sota_bench.core.rows import BenchEntry, Prediction
 from sota_bench.core.severity import BAND_SCORES, reference_severity
 from sota_bench.core.table import Events
 from sota_bench.core.targets import DEFAULT_CAP, IN_FOLDER, AuditTarget, Target, id_of
-from sota_bench.core.task import Assignment, Graded, Task
-from sota_bench.core.units import Runs, has_pairs, scored_rows
+from sota_bench.core.task import Assignment, Context, Graded, RowOf, Task
+from sota_bench.core.units import Runs, scored_rows
 from sota_bench.findings import Finding
+from sota_bench.grading import has_pairs
 from sota_bench.replies.parsing import findings_in
 from sota_bench.slices.validation import sharing
 from sota_bench.source.files import is_own_code, own_code
 from sota_bench.source.places import parse_place, places_of
-from sota_bench.source.remarks import Reported, miss_reasons
+from sota_bench.source.remarks import Reported, explanation, miss_reasons
 from sota_bench.strategies.audits import memory_control, plain_audit, read_only_audit
 from sota_bench.tasks.audit.floors import CLASS_WORDS, floor_findings
 from sota_bench.tasks.audit.guesses import FLOORS
@@ -41,8 +42,8 @@ from sota_bench.tasks.audit.matching import TreeAudit
 from sota_bench.tasks.audit.reading import read_finding
 from sota_bench.tasks.trees import listings, paths_in, tree_of
 from sota_bench.tasks.verdict.injected_errors import INJECTED_ERRORS
-from sota_bench.tasks.verdict.scoring import VERDICT_METRICS, verdict_events
-from sota_bench.tasks.verdict.task import OUTCOMES
+from sota_bench.tasks.verdict.metrics import VERDICT_METRICS
+from sota_bench.tasks.verdict.task import OUTCOMES, verdict_events
 
 _FORM = 'an audit is answered with "findings": a list, each with path and line'
 _SHARED = (
@@ -70,6 +71,7 @@ class AuditTask(
     ChecksRows,
     ListsFlaws,
     TakesScanners,
+    ExplainsMisses,
     HasCaveats,
     HasAnswerKey,
 ):
@@ -90,6 +92,7 @@ class AuditTask(
         "memory": memory_control,
     }
     chance_floors = (*FLOORS, CLASS_WORDS)
+    explanation = staticmethod(explanation)
     injected_errors = {name: partial(_with_error, each) for name, each in INJECTED_ERRORS.items()}
 
     def __post_init__(self) -> None:
@@ -103,8 +106,8 @@ class AuditTask(
         return replace(self, cap=cap or DEFAULT_CAP, complete_key=bool(complete))
 
     def open(
-        self, path: Path, rows: list[BenchEntry], workspace: Path
-    ) -> tuple[Task, list[BenchEntry]]:
+        self, path: Path, rows: Sequence[BenchEntry], workspace: Path
+    ) -> tuple[Task, Sequence[BenchEntry]]:
         for row in scored_rows(rows):
             if problem := _row_problem(row):
                 raise ValueError(f"{row.finding_id}: {problem} (in {path})")
@@ -220,7 +223,7 @@ class AuditTask(
     def outcome(self, row: BenchEntry, answer: Prediction) -> str:
         return OUTCOMES[row.ground_truth, answer.predicted_label]
 
-    def events(self, answers: pd.DataFrame) -> Events:
+    def events(self, answers: pd.DataFrame, row_of: RowOf) -> Events:
         """A finding that matches no known flaw is a false alarm only if all flaws are known."""
         unmatched, is_complete = np.zeros(len(answers)), np.zeros(len(answers), bool)
         is_answered = answers["predicted_label"].notna().to_numpy()
@@ -231,7 +234,7 @@ class AuditTask(
                 case _:
                     name = answers["finding_id"].iloc[at]
                     raise ValueError(f"{name} has a label but no location; {_FORM}")
-        return verdict_events(answers) | {
+        return verdict_events(answers, row_of) | {
             "unmatched": unmatched,
             "stray": unmatched * is_complete,
             "incomplete": is_answered & ~is_complete,
@@ -295,8 +298,8 @@ class PairedAuditTask(AuditTask):
     name = "paired"
 
     def open(
-        self, path: Path, rows: list[BenchEntry], workspace: Path
-    ) -> tuple[Task, list[BenchEntry]]:
+        self, path: Path, rows: Sequence[BenchEntry], workspace: Path
+    ) -> tuple[Task, Sequence[BenchEntry]]:
         flaws = scored_rows(super().open(path, rows, workspace)[1])
         if unfixed := [row.finding_id for row in flaws if not row.fixed_commit]:
             raise ValueError(f"{unfixed[0]} has no fixed_commit to pair it with (in {path})")

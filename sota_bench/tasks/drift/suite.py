@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from sota_bench.core.digests import digest
-from sota_bench.core.rows import BenchEntry, sparse_row
+from sota_bench.core.records import sparse_row
+from sota_bench.core.rows import BenchEntry
 from sota_bench.core.targets import RECORD_FILE, record_text
 from sota_bench.storage.registry import Registration, minted_id
 from sota_bench.tasks.drift.pointers import differing

@@ -6,10 +6,9 @@ from itertools import chain
 from typing import Any
 
 from sota_bench.core.capabilities import ChecksRows, LabelsByRule
-from sota_bench.core.context import Context
 from sota_bench.core.rows import BenchEntry
 from sota_bench.core.targets import DriftTarget, Target, id_of, record_text
-from sota_bench.core.task import Assignment
+from sota_bench.core.task import Assignment, Context
 from sota_bench.slices.validation import sharing
 from sota_bench.tasks.drift.pointers import differing
 from sota_bench.tasks.drift.templates import broken_rules

@@ -5,7 +5,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from sota_bench.core.rows import BenchEntry, sparse_row
+from sota_bench.core.records import sparse_row
+from sota_bench.core.rows import BenchEntry
 from sota_bench.core.units import scored_rows
 from sota_bench.formats import read_slice
 from sota_bench.formats.slices import split_task
@@ -54,7 +55,7 @@ def _cases_of(path: Path, rows: Sequence[BenchEntry], folder: Path) -> list[Real
 
 
 def cases_and_rows(
-    path: Path, rows: list[BenchEntry], workspace: Path
+    path: Path, rows: Sequence[BenchEntry], workspace: Path
 ) -> tuple[list[RepairCase], list[BenchEntry]]:
     """From a folder of cases or a slice's file. A row without a checked case is not scored."""
     cases: Sequence[RepairCase]

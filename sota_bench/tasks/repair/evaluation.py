@@ -10,8 +10,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sota_bench.core.context import Context, Limits
+from sota_bench.core.context import Limits
 from sota_bench.core.rows import PatchOutcome, Prediction
+from sota_bench.core.task import Context
 from sota_bench.replies.predictions import patch_prediction
 from sota_bench.runs.cluster import connected
 from sota_bench.runs.errors import StopError

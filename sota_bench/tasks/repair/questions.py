@@ -7,9 +7,9 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from sota_bench.core.context import Context, Limits
+from sota_bench.core.context import Limits
 from sota_bench.core.targets import PatchTarget, Target, id_of
-from sota_bench.core.task import Assignment
+from sota_bench.core.task import Assignment, Context
 from sota_bench.runs.commands import Finished, run_command
 from sota_bench.runs.errors import CallError, NoAnswerError, StopError
 from sota_bench.runs.hosts import Blocked, explained

@@ -11,7 +11,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from sota_bench.core.digests import digest
-from sota_bench.core.rows import BenchEntry, row_record, sparse_row
+from sota_bench.core.records import row_record, sparse_row
+from sota_bench.core.rows import BenchEntry
 from sota_bench.formats.case_files import Sha
 from sota_bench.formats.slices import read_slice
 from sota_bench.formats.vul4py import Fix, Meta, Paths, RecordedTests

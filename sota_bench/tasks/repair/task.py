@@ -13,12 +13,11 @@ from sota_bench.core.capabilities import (
     OpensSlices,
     RunsCode,
 )
-from sota_bench.core.context import Context
 from sota_bench.core.metrics import Metrics, ratio
-from sota_bench.core.rows import PATCH_OUTCOMES, BenchEntry, Prediction
+from sota_bench.core.rows import PATCH_OUTCOMES, Answers, BenchEntry, Prediction
 from sota_bench.core.targets import PatchTarget, Target, code_target
-from sota_bench.core.task import Ask, Assignment, Graded, Tally, Task
-from sota_bench.core.units import Answers, Runs, Unit
+from sota_bench.core.task import Ask, Assignment, Context, Graded, Tally, Task
+from sota_bench.core.units import Runs, Unit
 from sota_bench.replies.parsing import diff_in
 from sota_bench.replies.predictions import patch_prediction
 from sota_bench.runs.sandbox import require_sandbox
@@ -79,8 +78,8 @@ class RepairTask(Task, OpensSlices, HasCaseFolders, RunsCode, HasCaveats, HasAns
         return any(folder.glob("*/meta.json"))
 
     def open(
-        self, path: Path, rows: list[BenchEntry], workspace: Path
-    ) -> tuple[Task, list[BenchEntry]]:
+        self, path: Path, rows: Sequence[BenchEntry], workspace: Path
+    ) -> tuple[Task, Sequence[BenchEntry]]:
         cases, rows = cases_and_rows(path, rows, workspace)
         return RepairTask(cases), rows
 

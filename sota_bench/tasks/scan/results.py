@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sota_bench.core.context import Context
 from sota_bench.core.rows import BenchEntry, Prediction
 from sota_bench.core.severity import BAND_SCORES
+from sota_bench.core.task import Context
 from sota_bench.findings import Finding
 from sota_bench.formats.case_files import AdvisoryCase
 from sota_bench.formats.imports import prediction_line
+from sota_bench.grading import Grader
 from sota_bench.runs.journal import Entry
-from sota_bench.scorer import Grader
 from sota_bench.systems.scans import failed_step
 from sota_bench.tasks.trees import listings, paths_in
 from sota_bench.tasks.verdict.matching import highest_band, in_files, scan_predictions

@@ -10,7 +10,7 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
-from sota_bench.core.context import Context
+from sota_bench.core.task import Context
 from sota_bench.formats.case_files import AdvisoryCase
 from sota_bench.formats.cwe_map import CweMap
 from sota_bench.formats.sast_cases import NAME

@@ -3,12 +3,13 @@
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from sota_bench.core.context import Context
 from sota_bench.core.cwe import SAST_CLASSES, any_related
 from sota_bench.core.rows import BenchEntry, Prediction
 from sota_bench.core.severity import BAND_SCORES
-from sota_bench.core.units import Unit, is_pair, units_of
+from sota_bench.core.task import Context
+from sota_bench.core.units import Unit, is_pair
 from sota_bench.findings import Finding, cwe_ids
+from sota_bench.grading import units_of
 from sota_bench.source.places import Place, lies_in, why_missed
 from sota_bench.source.remarks import nearest_miss
 from sota_bench.tasks.trees import Listing, listings, paths_in, remarks_on, resolved, tree_of

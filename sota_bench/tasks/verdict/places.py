@@ -7,9 +7,9 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from sota_bench.core.context import Context
 from sota_bench.core.rows import BenchEntry
 from sota_bench.core.targets import Target, id_of
+from sota_bench.core.task import Context
 from sota_bench.core.units import Unit, is_pair
 from sota_bench.formats.history.flaws import MOST_FILES
 from sota_bench.source.files import is_test_or_doc

@@ -6,7 +6,8 @@ from typing import Any
 
 from sota_bench.core.capabilities import ListsFlaws
 from sota_bench.core.rows import BenchEntry
-from sota_bench.core.units import Unit, is_pair, units_of
+from sota_bench.core.units import Unit, is_pair
+from sota_bench.grading import units_of
 from sota_bench.release.results import Release
 from sota_bench.review.code import Code
 from sota_bench.source.places import places_of

@@ -4,7 +4,8 @@ import re
 from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
-from sota_bench.core.rows import BenchEntry, user_columns
+from sota_bench.core.records import user_columns
+from sota_bench.core.rows import BenchEntry
 from sota_bench.workbench.explorer.texts import shortened, without_folders
 
 #: The fields that an open row shows, by their names in `Release.answers()`.

@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from sota_bench.core.cells import cell_of
-from sota_bench.core.rows import BenchEntry, Prediction
+from sota_bench.core.rows import BenchEntry, Prediction, cell_of
 from sota_bench.core.table import predictions_in
 from sota_bench.core.units import is_draft
 from sota_bench.review import Review
