@@ -1,9 +1,16 @@
 """A flaw that a scanner or a model reports, at a place."""
 
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+#: How tools and models spell the keys of a finding, once they have gone through `plain_keys`.
+KEYS = {
+    "path": ("path", "file", "filepath", "filename"),
+    "line": ("line", "startline", "linestart", "linenumber"),
+    "cwes": ("cweids", "cwes", "cwe", "cweid"),
+}
 _CWE = re.compile(r"(?<![a-z])cwe[-_ :/]?0*([1-9]\d{0,4})(?!\d)", re.IGNORECASE)
 
 
@@ -41,6 +48,20 @@ def field_cwes(value: Any) -> tuple[str, ...]:
     """In a field that holds nothing but CWEs, a bare number is one too."""
     parts = value if isinstance(value, list | tuple) else [value]
     return cwe_ids([f"CWE-{part}" if str(part).strip().isdecimal() else part for part in parts])
+
+
+def plain_keys(record: Mapping[Any, Any]) -> dict[str, Any]:
+    """A record with its keys in lower case and without separators, so `file_path` is `filePath`."""
+    fields: dict[str, Any] = {}
+    for key, value in record.items():
+        name = str(key).lower().replace("_", "").replace("-", "")
+        fields[name] = fields.get(name) or value
+    return fields
+
+
+def first_given(record: Mapping[str, Any], keys: Iterable[str]) -> Any:
+    """The value of the first of these keys that is filled, or None."""
+    return next(filter(None, map(record.get, keys)), None)
 
 
 def finding_from(record: dict[str, Any]) -> Finding:

@@ -1,25 +1,19 @@
-"""What the readers of scanners' formats share: paths, lines, severities and errors."""
+"""What the readers of scanners' formats share: JSON objects, paths, lines and severities."""
 
 import os
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
-from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 from sota_bench.cvss import severity_band
-from sota_bench.findings import Finding, field_cwes
+from sota_bench.findings import Finding
 from sota_bench.source.paths import FILE_SCHEME, is_absolute
-
-Json = dict[str, Any]
-
-#: What reading a JSON value as another type, or a missing one, raises.
-MISSHAPEN = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+from sota_bench.storage.files import StrPath
 
 BANDS = {
     "critical": "critical",
@@ -28,6 +22,33 @@ BANDS = {
     **dict.fromkeys(("low", "note", "info", "informational", "none"), "low"),
 }
 _DRIVE = re.compile(r"/?([a-z]:/.*)", re.IGNORECASE | re.DOTALL)
+
+
+class Json(dict[str, Any]):
+    """An object in a scanner's output. Its methods read a null or absent value as an empty one."""
+
+    __slots__ = ()
+
+    def at(self, key: str) -> "Json":
+        return self.get(key) or EMPTY
+
+    def text(self, key: str) -> str:
+        if not isinstance(value := self.get(key), str | None):
+            raise ValueError(f"{key} must be text, not {value!r:.80}")
+        return value or ""
+
+    def each(self, key: str) -> list[Any]:
+        """A list without its nulls."""
+        return [item for item in self.indexed(key) if item is not EMPTY]
+
+    def indexed(self, key: str) -> list[Any]:
+        """A list in which a null stays as `EMPTY`, so that the other items keep their indices."""
+        if not isinstance(value := self.get(key), list | None):
+            raise ValueError(f"{key} must be a list, not {value!r:.80}")
+        return [EMPTY if item is None else item for item in value or ()]
+
+
+EMPTY = Json()
 
 
 @dataclass
@@ -47,7 +68,7 @@ class Scan:
     #: Each region of SARIF that quotes code, with its path.
     quoted: list[tuple[str, Any]] = field(default_factory=list)
 
-    def to_dict(self) -> Json:
+    def to_dict(self) -> dict[str, Any]:
         """The scan as a journal stores it."""
         others = {"remarks": dict(+self.remarks), "examples": self.examples, "usage": self.usage}
         findings = [each.to_dict() for each in self.findings]
@@ -66,66 +87,17 @@ class Scan:
             self.usage[name] = before + value if are_numbers else value
 
 
-def error_at(where: str, error: Exception) -> ValueError:
-    if isinstance(error, ValueError):
-        return ValueError(f"{where}: {error}")
-    if isinstance(error, KeyError):
-        return ValueError(f"{where}: {error!s:.80} is missing; check the scanner's output format")
-    return ValueError(f"{where}: a value has the wrong type; check the scanner's output format")
-
-
 @contextmanager
 def in_part(where: str) -> Iterator[None]:
     """Turn a misshapen part of a scanner's output into an error that says where it is."""
     try:
         yield
-    except MISSHAPEN as error:
-        raise error_at(where, error) from None
-
-
-def read_each(document: Json, key: str, noun: str, read: Callable[[Json], Finding | None]) -> Scan:
-    """Read each record in the list under `key`. `read` returns None for a suppressed one."""
-    if not isinstance(document.get(key), list):
-        raise ValueError(f'this format needs a list under "{key}"')
-    scan = Scan()
-    for number, record in numbered(document[key]):
-        with in_part(f"{noun} {number}"):
-            if finding := read(record):
-                scan.findings.append(finding)
-            else:
-                scan.note("suppressed")
-    return scan
-
-
-def text_of(name: str, value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    if value is None:
-        return ""
-    raise ValueError(f"{name} must be text, not {value!r:.80}")
-
-
-def list_of(name: str, value: Any) -> list[Any]:
-    if isinstance(value, list):
-        return value
-    if value is None:
-        return []
-    raise ValueError(f"{name} must be a list, not {value!r:.80}")
-
-
-def items_of(name: str, value: Any) -> list[Any]:
-    """A list without its nulls."""
-    return [each for each in list_of(name, value) if each is not None]
-
-
-def indexed(name: str, value: Any) -> list[Json]:
-    """A list whose objects are referred to by index, so a null stays as an empty object."""
-    return [{} if each is None else each for each in list_of(name, value)]
-
-
-def numbered(items: list[Any]) -> Iterator[tuple[int, Any]]:
-    """The items that are not null, each with its number in the file."""
-    return ((number, each) for number, each in enumerate(items, 1) if each is not None)
+    except ValueError as error:
+        raise ValueError(f"{where}: {error}") from None
+    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError) as error:
+        is_missing = isinstance(error, KeyError)
+        fault = f"{error!s:.80} is missing" if is_missing else "a value has the wrong type"
+        raise ValueError(f"{where}: {fault}; check the scanner's output format") from None
 
 
 def line_of(value: Any) -> int | None:
@@ -141,25 +113,13 @@ def line_of(value: Any) -> int | None:
 
 def band_of(value: Any) -> str | None:
     """The severity band of a word or of a score out of 10, or None for anything else."""
-    return None if value is None else _band(str(value).lower().rstrip(". ").strip())
-
-
-@lru_cache(256)
-def _band(word: str) -> str | None:
+    if value is None:
+        return None
+    word = str(value).lower().rstrip(". ").strip()
     try:
         return BANDS.get(word) or BANDS[severity_band(float(word))]
     except ValueError:
         return None
-
-
-def cwes_of(value: Any) -> tuple[str, ...]:
-    """The CWEs in a field that holds nothing else. They are cached, since scans repeat them."""
-    return _cwes(*map(str, value)) if isinstance(value, list) else _cwes(str(value))
-
-
-@lru_cache(4096)
-def _cwes(*texts: str) -> tuple[str, ...]:
-    return field_cwes(texts)
 
 
 def _slashed(path: str) -> str:
@@ -173,7 +133,7 @@ class TreePaths(dict[str, str]):
     A path outside the tree stays absolute, so that it can match nothing inside.
     """
 
-    def __init__(self, root: Path | None) -> None:
+    def __init__(self, root: StrPath | None) -> None:
         self._roots: list[str] = []
         if root is not None:
             here = [os.path.abspath(root), os.path.realpath(root)]
@@ -189,8 +149,9 @@ class TreePaths(dict[str, str]):
         if "://" not in path:
             path = posixpath.normpath(path)
         if self._roots and (is_absolute(path) or path.startswith("../")):
-            whole = posixpath.normpath(self._joined(path))
-            path = self._inside(whole) or self._inside_by_link(whole) or path
+            folder, name = posixpath.split(whole := posixpath.normpath(self._joined(path)))
+            real = os.path.realpath(folder) if os.path.isdir(folder) else folder
+            path = self._inside(whole) or self._inside(f"{real}/{name}") or path
         self[written] = path
         return path
 
@@ -203,9 +164,3 @@ class TreePaths(dict[str, str]):
             if start == root or (_DRIVE.fullmatch(root) and start.lower() == root.lower()):
                 return path[len(root) :] or "."
         return None
-
-    def _inside_by_link(self, path: str) -> str | None:
-        folder, name = posixpath.split(path)
-        if not (folder.startswith("/") and os.path.isdir(folder)):
-            return None
-        return self._inside(f"{_slashed(os.path.realpath(folder))}/{name}")

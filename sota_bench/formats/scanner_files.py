@@ -3,21 +3,22 @@
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from sota_bench.core.capabilities import TakesScanners
 from sota_bench.core.context import Context
 from sota_bench.core.rows import BenchEntry
 from sota_bench.formats.cwe_map import read_cwe_map
 from sota_bench.formats.run_folder import skip
-from sota_bench.formats.scanned_commit import signs_of_another_commit
 from sota_bench.formats.scanner_answers import answers_by_row, tree_target
 from sota_bench.formats.scanner_fields import Scan
 from sota_bench.formats.scanner_output import check_scan, read_scan_file
 from sota_bench.replies.predictions import RecordedRun
 from sota_bench.slices.validation import sharing
+from sota_bench.source.files import read_all
 from sota_bench.source.paths import PathIndex
 from sota_bench.storage.files import StrPath
 from sota_bench.storage.repositories import files_at_hand, is_same_commit, repo_key
@@ -75,6 +76,52 @@ def _files_by_tree(scans: Mapping[Path, Scan], trees: Trees) -> dict[Hashable, l
     for file in strays:
         skip(file, "its name has no repository or commit of the slice")
     return found
+
+
+def _letters(code: str) -> str:
+    """Only the letters and digits, since scanners change the spacing and encoding of a quote."""
+    return re.sub(r"\W", "", code, flags=re.ASCII)
+
+
+def _misquotes(region: Any, lines: list[str]) -> bool:
+    """Whether a snippet differs from its lines. It may hold less than those lines, or more."""
+    match region:
+        case {"snippet": {"text": str(snippet)}, "startLine": int(first)}:
+            last = region["endLine"] if type(region.get("endLine")) is int else first
+            quoted, own = _letters(snippet), list(map(_letters, lines[first - 1 : last]))
+            return not (quoted in "".join(own) or (any(own) and all(x in quoted for x in own)))
+    return False
+
+
+def signs_of_another_commit(
+    scan: Scan, commit: str, files: Mapping[str, str] | None
+) -> Iterator[str]:
+    """A clause for each kind of sign. Without the commit's `files`, only its hash is compared."""
+    if commit and scan.revisions and not any(is_same_commit(commit, r) for r in scan.revisions):
+        yield f"its revisionId is {scan.revisions[0]!r:.70}"
+    if not files:
+        return
+    index, named = PathIndex(files), {each.path for each in scan.findings if each.path}
+    paths = sorted(named & index.paths)
+    lines = {path: re.split(r"\r\n?|\n", text) for path, text in read_all(files, paths).items()}
+    signs = {
+        "files that the tree lacks": {path for path in named if not index.fitting(path)},
+        "lines past the end of their files": {
+            f"{each.path}:{each.line}"
+            for each in scan.findings
+            if each.path in lines and (each.line or 0) > len(lines[each.path])
+        },
+        "snippets that differ from the code": {
+            f"{path}:{region['startLine']}"
+            for written, region in scan.quoted
+            if len(fitting := index.fitting(written)) == 1
+            and (path := fitting[0]) in lines
+            and _misquotes(region, lines[path])
+        },
+    }
+    for what, places in signs.items():
+        if places:
+            yield f"it has {what} ({len(places)}, such as {min(places)!r:.120})"
 
 
 def _check_against_tree(file: Path, scan: Scan, row: BenchEntry, context: Context) -> None:

@@ -7,15 +7,12 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from sota_bench.findings import Finding
 from sota_bench.formats.cwe_map import CweMap, with_cwes
-from sota_bench.formats.gitlab import read_gitlab
 from sota_bench.formats.sarif import read_sarif
-from sota_bench.formats.scanner_fields import Scan, TreePaths
-from sota_bench.formats.semgrep import read_semgrep
-from sota_bench.formats.simple_json import read_simple
+from sota_bench.formats.scanner_fields import Json, Scan, TreePaths
+from sota_bench.formats.scanner_json import read_gitlab, read_semgrep, read_simple
 from sota_bench.source.paths import PathIndex, is_absolute
 from sota_bench.source.remarks import path_remark, remark_sentences
 from sota_bench.storage.files import StrPath, reading, refuse_large
@@ -37,25 +34,25 @@ def _quoted(text: str) -> str:
     return repr(text[:1000].strip().partition("\n")[0][:120])
 
 
-def _document(text: str) -> dict[str, Any]:
+def _document(text: str) -> Json:
     """The one JSON object, without the lines that a scanner prints before and after it."""
     opening = None if re.match(r"\s*\[\s*[{\]]", text) else _OPENING.search(text)
     start = opening.end() if opening else len(text) - len(text.lstrip())
     if start == len(text):
         raise ValueError(f"the output is empty; expected {_ACCEPTED}")
     try:
-        document, end = json.JSONDecoder().raw_decode(text, start)
+        document, end = json.JSONDecoder(object_hook=Json).raw_decode(text, start)
     except json.JSONDecodeError as error:
         reason = f"not valid JSON: {error.msg}; the output starts with {_quoted(text)}"
         raise ValueError(f"line {error.lineno}: {reason}") from None
     if _MORE_JSON.search(text[end:]):
         raise ValueError(f"more JSON follows the first value, {_quoted(text)}; expected only one")
-    if not isinstance(document, dict):
+    if not isinstance(document, Json):
         raise ValueError(f"the output, {_quoted(text)}, is no JSON object; expected {_ACCEPTED}")
     return document
 
 
-def _format_of(document: dict[str, Any]) -> str | None:
+def _format_of(document: Json) -> str | None:
     match document:
         case {"runs": _, "version": _} | {"runs": _, "$schema": _}:
             return "sarif"
@@ -73,15 +70,6 @@ def _format_of(document: dict[str, Any]) -> str | None:
         case {"results": [{"check_id": _}, *_]} | {"results": [] | [None, *_], "errors": _}:
             return "semgrep"
     return None
-
-
-def _known_format(document: dict[str, Any]) -> str:
-    if (format := _format_of(document)) == "bandit":
-        raise ValueError("this is Bandit's own JSON; run Bandit with -f sarif")
-    if format is None:
-        keys = f"{list(document)!r:.120}"
-        raise ValueError(f"JSON of unknown shape, with the keys {keys}; expected {_ACCEPTED}")
-    return format
 
 
 def is_sarif(path: StrPath) -> bool:
@@ -129,13 +117,17 @@ def read_scan(output: bytes, root: StrPath | None, format: str) -> Scan:
     refuse_large(len(output), _MAX_BYTES)
     try:
         document = _document(output.decode("utf-8-sig"))
-        reader = _READERS[_known_format(document) if format == "auto" else format]
-        scan = reader(document, TreePaths(None if root is None else Path(root)))
-        scan.add_usage(document.get("usage"))
     except UnicodeDecodeError:
         raise ValueError("the output is not UTF-8 text; have it written as UTF-8") from None
     except RecursionError:
         raise ValueError("the output is nested too deeply to read") from None
+    if (found := _format_of(document) if format == "auto" else format) == "bandit":
+        raise ValueError("this is Bandit's own JSON; run Bandit with -f sarif")
+    if found is None:
+        keys = f"{list(document)!r:.120}"
+        raise ValueError(f"JSON of unknown shape, with the keys {keys}; expected {_ACCEPTED}")
+    scan = _READERS[found](document, TreePaths(root))
+    scan.add_usage(document.get("usage"))
     if root is not None:
         _resolve(scan, root)
     if scan.failures:

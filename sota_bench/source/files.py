@@ -1,7 +1,7 @@
 """Which files of a tree are its own code, as far as their names tell."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 _CODE = re.compile(
     r"\.(py|go|java|kt|scala|groovy|php|rb|rs|[cm]?[jt]sx?|vue|svelte|cs|swift|exs?|lua|p[lm]"
@@ -62,12 +62,17 @@ def is_data(path: str) -> bool:
     return bool(_DATA.search(path))
 
 
+def read_all(tree: Mapping[str, str], paths: Sequence[str]) -> dict[str, str]:
+    """The texts of these files. A commit's tree reads them with a few calls of git."""
+    texts = tree.read_all(paths) if hasattr(tree, "read_all") else map(tree.__getitem__, paths)
+    return dict(zip(paths, texts, strict=True))
+
+
 def own_code(tree: Mapping[str, str]) -> dict[str, str]:
     """The README and the project's own code, in the order of their paths.
 
     A file whose lines average over 500 characters was minified, and is left out.
     """
     paths = sorted(path for path in tree if is_own_code(path) or path == "README.md")
-    texts = tree.read_all(paths) if hasattr(tree, "read_all") else map(tree.__getitem__, paths)
-    files = zip(paths, texts, strict=True)
+    files = read_all(tree, paths).items()
     return {path: text for path, text in files if len(text) <= 500 * (text.count("\n") + 1)}

@@ -11,7 +11,7 @@ from scanning import BANDIT, FLAWED, SAFE
 
 import sota_bench as sb
 from sota_bench.exchange import explained_card
-from sota_bench.formats.scanned_commit import signs_of_another_commit
+from sota_bench.formats.scanner_files import signs_of_another_commit
 from sota_bench.formats.scanner_output import read_scan
 from sota_bench.storage.repositories import remember_clone
 

@@ -629,3 +629,8 @@ def test_five_real_scanners(outside_data, name, first, cwes):
     findings = read_findings(outside_data / "sarif" / f"{name}.sarif", "/src")
     assert (findings[0].path, findings[0].line) == first
     assert Counter(" ".join(each.cwes).replace("CWE-", "") for each in findings) == cwes
+
+
+def test_a_key_may_be_spelled_in_any_case_and_a_blank_one_hides_no_other():
+    found = {"FilePath": "a.py", "Start_Line": 3, "cweIds": [89], "cwe_ids": [], "rule_id": "R"}
+    assert only({"findings": [found]}) == Finding("a.py", 3, "R", ("CWE-89",), "medium")

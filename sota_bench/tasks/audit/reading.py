@@ -2,30 +2,25 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from sota_bench.core.rows import CVSS_BANDS
-from sota_bench.findings import Finding, finding_from
+from sota_bench.findings import KEYS, Finding, finding_from, first_given, plain_keys
 
-# Keys are compared in lower case and without underscores, so `file_path` is `filePath`.
-_PATH = ("path", "file", "filepath", "filename", "location")
-_LINE = ("line", "lines", "startline", "linestart", "linenumber", "linenumbers", "linerange")
+# Unlike a scanner's finding, an audit's may give a range of lines, or a location such as a.py:5.
+_PATH = (*KEYS["path"], "location")
+_LINE = ("line", "lines", *KEYS["line"], "linenumbers", "linerange")
 _END = ("endline", "lineend")
-_CWE = ("cwes", "cwe", "cweids", "cweid")
 _LINES = re.compile(
     r"\s*(?:lines? *|L)?(\d{1,9})(?!\d)(?::\d+)?(?: *(?:[-–—]|\.\.|to) *L?(\d{1,9})(?!\d))?", re.I
 )
 _PATH_WITH_LINES = re.compile(r"(.+?)(?::|#(?=L))(L?\d[\dL:, –-]{0,200})")
 
 
-def _first(fields: Mapping[str, Any], keys: Iterable[str]) -> Any:
-    return next(filter(None, map(fields.get, keys)), None)
-
-
 def _fields(given: Mapping[Any, Any]) -> dict[str, Any]:
-    fields = {str(key).lower().replace("_", ""): value for key, value in given.items()}
+    fields = plain_keys(given)
     if isinstance(inner := fields.get("location"), dict):
         return _fields(inner) | {k: v for k, v in fields.items() if k != "location"}
     return fields
@@ -49,22 +44,22 @@ def _span(said: Any) -> tuple[int | None, int | None]:
 
 def _finding(given: Mapping[Any, Any]) -> Finding:
     fields = _fields(given)
-    path, lines = _first(fields, _PATH), _first(fields, _LINE)
+    path, lines = first_given(fields, _PATH), first_given(fields, _LINE)
     if both := _PATH_WITH_LINES.fullmatch(str(path)):
         path, lines = both[1], lines or both[2]
     elif both := _PATH_WITH_LINES.fullmatch(str(fields.get("location"))):
         lines = lines or both[2]
     line, last = _span(lines)
-    last = last or _span(_first(fields, _END))[0]
+    last = last or _span(first_given(fields, _END))[0]
     severity = str(fields.get("severity") or "").strip().lower()
     finding = finding_from(
         {
             "path": path,
             "line": line,
             "rule": fields.get("rule"),
-            "cwes": _first(fields, _CWE),
+            "cwes": first_given(fields, KEYS["cwes"]),
             "severity": severity if severity in CVSS_BANDS else None,
-            "message": _first(fields, ("message", "description")),
+            "message": first_given(fields, ("message", "description")),
         }
     )
     has_unknown_keys = (not path and fields.keys().isdisjoint(_PATH)) or (
