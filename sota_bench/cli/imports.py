@@ -1,7 +1,6 @@
 """The `import` command: a function for each outside format."""
 
 import datetime
-import inspect
 import shlex
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -99,32 +98,12 @@ def _fixes(path: str, repo: Sequence[str] = ()) -> Output:
     return _imported(Path(path).stem, {}, [], f"{len(rows) // 2} fixes, each with its parent.")
 
 
-def _history(
-    path: str,
-    repo: Sequence[str] = (),
-    osv: str | None = None,
-    table: str | None = None,
-    commit: str | None = None,
-    branch: str = "HEAD",
-    vertical: str = "authz",
-    since: datetime.date | None = None,
-    name: str | None = None,
-) -> Output:
+def _history(path: str, repo: Sequence[str] = (), **flags: Any) -> Output:
     from sota_bench.formats import history
 
     if len(repo) != 1:
         raise ValueError("name the clone's repository once, as --repo OWNER/NAME")
-    found = history.import_history(
-        path,
-        repo[0],
-        osv=osv,
-        table=table,
-        commit=commit,
-        branch=branch,
-        vertical=vertical,
-        since=since,
-        name=name,
-    )
+    found = history.import_history(path, repo[0], **flags)
     no_cwe = [row.finding_id for row in found.rows if not row.cwe]
     suggested = sum(not row.cwe and "suggested_cwe" in (row.extra or {}) for row in found.rows)
     by_reason = defaultdict(list)
@@ -143,16 +122,20 @@ def _history(
     return Output(text, value | {"without_cwe": no_cwe, "skipped": skipped})
 
 
-_FORMATS: dict[str, Callable[..., Output]] = {
-    "primevul": _primevul,
-    "primevul-runs": _primevul_runs,
-    "realvuln": _realvuln,
-    "owasp": _owasp,
-    "sast-cases": _sast_cases,
-    "vul4py": _vul4py,
-    "proofdrift": _proofdrift,
-    "fixes": _fixes,
-    "history": _history,
+#: Each format's function, and the options that it takes.
+_FORMATS: dict[str, tuple[Callable[..., Output], list[str]]] = {
+    "primevul": (_primevul, ["predictions"]),
+    "primevul-runs": (_primevul_runs, []),
+    "realvuln": (_realvuln, []),
+    "owasp": (_owasp, ["cwe_map"]),
+    "sast-cases": (_sast_cases, ["repo", "filter"]),
+    "vul4py": (_vul4py, []),
+    "proofdrift": (_proofdrift, []),
+    "fixes": (_fixes, ["repo"]),
+    "history": (
+        _history,
+        ["repo", "osv", "table", "commit", "branch", "vertical", "since", "name"],
+    ),
 }
 
 
@@ -218,6 +201,7 @@ def import_data(
     if format not in _FORMATS:
         raise ValueError(f"the format is one of {', '.join(_FORMATS)}, not {format!r}")
     given = {flag: value for flag, value in flags.items() if value not in (None, ())}
-    for flag in given.keys() - inspect.signature(_FORMATS[format]).parameters.keys():
+    function, taken = _FORMATS[format]
+    for flag in given.keys() - taken:
         raise ValueError(f"{format} takes no --{flag.replace('_', '-')}")
-    return _FORMATS[format](path, **given)
+    return function(path, **given)

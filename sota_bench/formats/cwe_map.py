@@ -6,10 +6,9 @@ from fnmatch import fnmatchcase
 from functools import cache
 
 from sota_bench.core.cells import as_list
-from sota_bench.core.rows import on_line
-from sota_bench.findings import Finding, field_cwes
-from sota_bench.formats.tables import rows_of_table
-from sota_bench.storage.files import StrPath, reading
+from sota_bench.findings import Finding, field_cwes, first_given
+from sota_bench.formats.imports import read_rows
+from sota_bench.storage.files import StrPath
 
 #: CWEs by rule, or by a pattern of rules.
 CweMap = Mapping[str, Sequence[str]]
@@ -18,11 +17,8 @@ _RULE_COLUMNS = ("rule", "rule_id", "ruleid", "check_id")
 _CWE_COLUMNS = ("cwe", "cwes", "cwe_id", "cwe_ids", "cweids")
 
 
-def _mapping(record: dict[str, str]) -> tuple[str, tuple[str, ...]]:
-    rule, cell = (
-        next((record[name] for name in names if name in record), "")
-        for names in (_RULE_COLUMNS, _CWE_COLUMNS)
-    )
+def _mapping(cells: Mapping[str, str]) -> tuple[str, tuple[str, ...]]:
+    rule, cell = (first_given(cells, names) or "" for names in (_RULE_COLUMNS, _CWE_COLUMNS))
     parts = as_list(cell)
     # In "CWE-327: MD 5" the bare number is no CWE; in "CWE-79, 80" it is.
     cwes = field_cwes(parts if all(map(field_cwes, parts)) else cell)
@@ -34,15 +30,8 @@ def _mapping(record: dict[str, str]) -> tuple[str, tuple[str, ...]]:
 def read_cwe_map(path: StrPath | None) -> dict[str, tuple[str, ...]]:
     """Read a table with the columns `rule` and `cwe`. A rule may be a pattern, such as `B6*`."""
     cwe_map: dict[str, tuple[str, ...]] = {}
-    if not path:
-        return cwe_map
-    with reading(path) as file:
-        for number, record in rows_of_table(path, file, _RULE_COLUMNS):
-            with on_line(number):
-                rule, cwes = _mapping(record)
-            cwe_map[rule] = tuple(dict.fromkeys(cwe_map.get(rule, ()) + cwes))
-        if not cwe_map:
-            raise ValueError("the table maps no rule; add a row such as B608,CWE-89")
+    for rule, cwes in read_rows(path, _RULE_COLUMNS, _mapping) if path else ():
+        cwe_map[rule] = tuple(dict.fromkeys(cwe_map.get(rule, ()) + cwes))
     return cwe_map
 
 

@@ -4,27 +4,23 @@ import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
-
-from tqdm.auto import tqdm
 
 from sota_bench.core.cells import NOT_GIVEN, as_list
 from sota_bench.core.flaw_classes import checked_class
 from sota_bench.core.rows import CVSS_BANDS, BenchEntry, checked_word, sparse_row
 from sota_bench.cvss import vector_score
 from sota_bench.findings import field_cwes
-from sota_bench.formats.history.advisories import as_date, read_each_row
-from sota_bench.formats.imports import store_import
+from sota_bench.formats.imports import as_date, read_rows, store_import
 from sota_bench.formats.slices import read_slice
-from sota_bench.formats.tables import refuse_repeats, rows_of_table
 from sota_bench.source.files import is_test_or_doc
 from sota_bench.storage.commits import Change, changes_between, hunks_between
-from sota_bench.storage.files import StrPath, reading
+from sota_bench.storage.files import StrPath
 from sota_bench.storage.git import git, is_shallow
 from sota_bench.storage.layout import imported_file
-from sota_bench.storage.registry import Registration
 from sota_bench.storage.repositories import Repositories
 
 #: A scanner points at the harmful statement, and a new check is added next to it.
@@ -211,15 +207,10 @@ def import_fixes(
     if len(repositories.mapped) != 1:
         raise ValueError("name the one clone that has the fixes, as --repo OWNER/NAME=PATH")
     [(repo, clone)] = repositories.mapped.items()
-    with reading(path) as file:
-        table = list(rows_of_table(path, file, ["fix_commit"]))
-        progress = tqdm(table, "Reading fixes", unit="fix", disable=None, leave=False)
-        pairs = read_each_row(progress, lambda cells: list(_twins(cells, repo, clone)))
-        names = (str(flawed.pair_id) for flawed, _ in pairs)
-        refuse_repeats(zip((number for number, _ in table), names, strict=True))
-    rows = [row for pair in pairs for row in pair]
-    name = Path(path).stem
-    rows = _as_stored(rows, imported_file(Path(workspace), name))
-    registration = Registration.today("pair_correct", description=f"Past fixes of {repo}.")
-    store_import(Path(workspace), name, rows, registration, {}, may_grow=True)
+    pairs = read_rows(
+        path, ["fix_commit"], lambda cells: list(_twins(cells, repo, clone)), lambda p: p[0].pair_id
+    )
+    name, about = Path(path).stem, f"Past fixes of {repo}."
+    rows = _as_stored(list(chain(*pairs)), imported_file(Path(workspace), name))
+    store_import(workspace, name, rows, metric="pair_correct", may_grow=True, description=about)
     return rows

@@ -1,18 +1,60 @@
-"""Storing outside data in a workspace."""
+"""What importers share: reading a table row by row, and storing what they made of it."""
 
+import datetime
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+import tomlkit
+from tqdm.auto import tqdm
 
 from sota_bench.core.rows import BenchEntry, Prediction, row_record
+from sota_bench.formats.tables import refuse_repeats, rows_of_table
 from sota_bench.replies.predictions import prediction_record
-from sota_bench.storage.files import jsonl_text, write_atomically
+from sota_bench.scorer import default_primary
+from sota_bench.storage.files import StrPath, jsonl_text, reading, write_atomically
 from sota_bench.storage.layout import imported_file
 from sota_bench.storage.registry import Registration, register
 
+_T = TypeVar("_T")
 _UNHASHED = ("extra", "line_unknown", "reply", "remarks")
+
+
+def read_rows(
+    path: StrPath,
+    keys: Collection[str],
+    read: Callable[[Mapping[str, str]], _T],
+    id_of: Callable[[_T], Any] | None = None,
+) -> list[_T]:
+    """What `read` gives for each row of a table whose header has one of the `keys`.
+
+    All rows that it refuses are named in one error. With `id_of`, no two may have the same id.
+    """
+    found, problems = {}, []
+    with reading(path) as file:
+        rows = list(rows_of_table(path, file, keys))
+        for number, cells in tqdm(rows, "Reading rows", delay=1, disable=None, leave=False):
+            try:
+                found[number] = read(cells)
+            except ValueError as error:
+                problems.append(f"line {number}: {error}")
+        if problems:
+            heading = [f"{len(problems)} rows cannot be used:"] if problems[1:] else []
+            raise ValueError("\n  ".join([*heading, *problems]))
+        if not found:
+            raise ValueError("the table has no row under its header")
+        if id_of:
+            refuse_repeats((number, id_of(each)) for number, each in found.items())
+    return list(found.values())
+
+
+def as_date(column: str, cell: str) -> str:
+    try:
+        return datetime.datetime.fromisoformat(cell).date().isoformat()
+    except ValueError:
+        raise ValueError(f"write {column} as YYYY-MM-DD, not {cell!r:.80}") from None
 
 
 def prediction_line(prediction: Prediction) -> dict[str, Any]:
@@ -36,17 +78,26 @@ def _hashed_lines(text: str) -> list[str]:
 
 
 def store_import(
-    workspace: Path,
+    workspace: StrPath,
     name: str,
-    rows: Iterable[BenchEntry],
-    registration: Registration,
-    files: Mapping[Path, str],
+    rows: Sequence[BenchEntry],
     *,
+    metric: str | None = None,
+    runs: Mapping[str, Iterable[Prediction]] = {},
+    releases: Mapping[str, Mapping[str, Any]] = {},
     may_grow: bool = False,
+    **registered: Any,
 ) -> None:
-    """Register the rows as a slice, and write the other files. Nothing else is overwritten."""
-    rows_file = imported_file(workspace, name)
-    texts = {rows_file: jsonl_text(map(row_record, rows)), **files}
+    """Register the rows as a slice. Another import of that name is never overwritten.
+
+    `runs` go to runs/NAME/KEY.jsonl, and the settings in `releases` to KEY.toml unless it exists.
+    The other keywords are fields of the slice's `Registration`.
+    """
+    registration = Registration.today(metric or default_primary(rows), **registered)
+    rows_file = imported_file(Path(workspace), name)
+    texts = {rows_file: jsonl_text(map(row_record, rows))}
+    for key, predictions in runs.items():
+        texts[Path(workspace, "runs", name, f"{key}.jsonl")] = predictions_text(predictions)
     for file, text in texts.items():
         if not file.exists() or (before := file.read_text(encoding="utf-8")) == text:
             continue
@@ -56,3 +107,7 @@ def store_import(
     for file, text in texts.items():
         write_atomically(file, text)
     register(rows_file, registration)
+    for key, settings in releases.items():
+        if not (file := Path(workspace, f"{key}.toml")).exists():
+            heading = f"# Written by `sota-bench import {name}`.\n"
+            write_atomically(file, heading + tomlkit.dumps({"slices": [name], **settings}))

@@ -3,32 +3,24 @@
 import csv
 import re
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from statistics import fmean
-from typing import NamedTuple
 
 from sota_bench.core.cells import as_truth
-from sota_bench.core.rows import BenchEntry, Prediction, sparse_row
+from sota_bench.core.rows import BenchEntry, Prediction, on_line, sparse_row
 from sota_bench.findings import Finding, field_cwes
-from sota_bench.formats.imports import predictions_text, store_import
+from sota_bench.formats.cwe_map import CweMap
+from sota_bench.formats.imports import store_import
 from sota_bench.formats.scanner_output import read_findings
 from sota_bench.formats.tables import refuse_repeats
 from sota_bench.scorer import score, score_by
 from sota_bench.storage.files import StrPath, reading
-from sota_bench.storage.registry import Registration
 
 NAME = "owasp"
 _CREDIT = "Test cases and labels by the OWASP Benchmark project; its source is under the GNU GPL."
 #: The XML beside a test states its label, so only code may become a row's source.
 _CODE = (".java", ".py")
-
-
-class _Test(NamedTuple):
-    name: str
-    category: str
-    is_real: bool
-    cwe: str
 
 
 def _table_at(path: Path) -> Path:
@@ -42,60 +34,50 @@ def _table_at(path: Path) -> Path:
     return tables[0]
 
 
-def _test(cells: list[str]) -> _Test:
+def _row(cells: list[str], folder: Path, code: Mapping[str, Path]) -> BenchEntry:
+    """A test's row. `code` has the file of each test whose source is there."""
     if len(cells) < 4 or not all(cells[:4]):
         raise ValueError("expected a test name, a category, true or false, and a CWE number")
-    if len(cwes := field_cwes(cells[3])) != 1:
-        raise ValueError(f"the CWE must be a number, not {cells[3]!r:.80}")
-    return _Test(cells[0], cells[1], as_truth("real vulnerability", cells[2]), cwes[0])
-
-
-def _tests(table: Path) -> list[_Test]:
-    numbered = []
-    with reading(table) as file:
-        rows = csv.reader(file, skipinitialspace=True)
-        try:
-            for row in rows:
-                cells = [cell.strip() for cell in row]
-                if any(cells) and not cells[0].startswith("#"):
-                    numbered.append((rows.line_num, _test(cells)))
-        except UnicodeDecodeError:
-            raise
-        except (ValueError, csv.Error) as error:
-            raise ValueError(f"line {rows.line_num}: {error}") from None
-        if not numbered:
-            raise ValueError("the table lists no test")
-        refuse_repeats((number, test.name) for number, test in numbered)
-    return [test for _, test in numbered]
-
-
-def _row(test: _Test, folder: Path, code: Path | None) -> BenchEntry:
-    path, source = test.name, None
-    if code:
-        path = code.relative_to(folder).as_posix()
-        with reading(code) as file:
+    name, category, is_real, cwe, *_ = cells
+    if len(cwes := field_cwes(cwe)) != 1:
+        raise ValueError(f"the CWE must be a number, not {cwe!r:.80}")
+    path, source = name, None
+    if name in code:
+        path = code[name].relative_to(folder).as_posix()
+        with reading(code[name]) as file:
             source = {path: file.read()}
     return sparse_row(
-        finding_id=test.name,
+        finding_id=name,
         repo="OWASP-Benchmark",
         file=path,
-        ground_truth="vuln" if test.is_real else "secure",
-        cwe=[test.cwe],
+        ground_truth="vuln" if as_truth("real vulnerability", is_real) else "secure",
+        cwe=list(cwes),
         realized_outcome="labelled by OWASP Benchmark",
         # A category's tests are generated from the same few sinks, so they are not independent.
-        group=test.category,
-        family=test.category,
+        group=category,
+        family=category,
         source=source,
     )
 
 
 def _rows(table: Path) -> list[BenchEntry]:
-    tests, folder = _tests(table), table.parent
-    code = {f.stem: f for f in sorted(folder.glob("**/testcode/*")) if f.suffix in _CODE}
-    missing = [test.name for test in tests if test.name not in code]
-    if code and missing:
+    code = {f.stem: f for f in sorted(table.parent.glob("**/testcode/*")) if f.suffix in _CODE}
+    rows = {}
+    with reading(table) as file:
+        try:
+            lines = list(csv.reader(file, skipinitialspace=True))
+        except csv.Error as error:
+            raise ValueError(f"not a readable table: {error}") from None
+        for number, line in enumerate(lines, 1):
+            if any(cells := [cell.strip() for cell in line]) and not cells[0].startswith("#"):
+                with on_line(number):
+                    rows[number] = _row(cells, table.parent, code)
+        if not rows:
+            raise ValueError("the table lists no test")
+        refuse_repeats((number, row.finding_id) for number, row in rows.items())
+    if code and (missing := [row.finding_id for row in rows.values() if not row.source]):
         warnings.warn(f"{len(missing)} tests have no source, such as {missing[0]!r}", stacklevel=3)
-    return [_row(test, folder, code.get(test.name)) for test in tests]
+    return list(rows.values())
 
 
 def _test_name(finding: Finding) -> str:
@@ -104,7 +86,7 @@ def _test_name(finding: Finding) -> str:
 
 
 def _systems(
-    folder: Path, rows: list[BenchEntry], cwe_map: Mapping[str, Sequence[str]] | None
+    folder: Path, rows: list[BenchEntry], cwe_map: CweMap | None
 ) -> Iterator[tuple[str, list[Prediction]]]:
     files = sorted(each for each in folder.glob("[!.]*") if each.is_file())
     readable = [each for each in files if each.suffix.lower() in (".sarif", ".json")]
@@ -137,21 +119,15 @@ def _scores(rows: list[BenchEntry], predictions: list[Prediction]) -> dict[str, 
 
 
 def import_owasp(
-    path: StrPath, workspace: StrPath = ".", *, cwe_map: Mapping[str, Sequence[str]] | None = None
+    path: StrPath, workspace: StrPath = ".", *, cwe_map: CweMap | None = None
 ) -> dict[str, dict[str, float | None]]:
     """Register the tests as a slice, and store each file in `results/` as a system's predictions.
 
     `path` is the benchmark's folder or its table of expected results. It returns the scores.
     """
-    table, runs = _table_at(Path(path)), Path(workspace, "runs", NAME)
-    rows = _rows(table)
+    rows = _rows(table := _table_at(Path(path)))
     systems = dict(_systems(table.parent / "results", rows, cwe_map))
-    registration = Registration.today(
-        "youden_j",
-        description=f"The generated test cases of OWASP Benchmark, from {table.name}.",
-        credit=_CREDIT,
-        after_the_fact=True,
-    )
-    files = {runs / f"{name}.jsonl": predictions_text(each) for name, each in systems.items()}
-    store_import(Path(workspace), NAME, rows, registration, files)
+    description = f"The generated test cases of OWASP Benchmark, from {table.name}."
+    about = {"description": description, "credit": _CREDIT, "after_the_fact": True}
+    store_import(workspace, NAME, rows, metric="youden_j", runs=systems, **about)
     return {name: _scores(rows, each) for name, each in systems.items()}

@@ -3,7 +3,9 @@
 import re
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import cycle
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -11,44 +13,46 @@ from sota_bench.core.cells import as_number, as_truth
 from sota_bench.core.digests import slug
 from sota_bench.core.rows import BenchEntry, Prediction, on_line, sparse_row
 from sota_bench.findings import cwe_ids
-from sota_bench.formats.imports import predictions_text, store_import
+from sota_bench.formats.imports import store_import
 from sota_bench.measure.scores import ScoreResult
-from sota_bench.scorer import default_primary, score
+from sota_bench.scorer import score
 from sota_bench.storage.files import StrPath, json_lines, reading
-from sota_bench.storage.registry import Registration
 
 _CREDIT = "Functions and labels from PrimeVul, by Ding et al."
 _CPP = (".cc", ".cpp", ".cxx", ".hh", ".hpp")
 
-Numbered = tuple[int, dict[str, Any]]
+Function = dict[str, Any]
 
 
-def _functions(lines: Iterable[str]) -> Iterator[Numbered]:
-    for number, record in json_lines(lines):
-        match record:
-            case {"idx": int() | str(), "func": str(), "target": 0 | 1}:
-                yield number, record
-            case _:
-                raise ValueError(f"line {number}: expected idx, func, and a target of 0 or 1")
+def _units(path: Path) -> list[list[Function]]:
+    """The file's functions in pairs, if its name or its content says so, or else one by one."""
+    functions = {}
+    with reading(path) as file:
+        for number, record in json_lines(file):
+            match record:
+                case {"idx": int() | str(), "func": str(), "target": 0 | 1}:
+                    functions[number] = record
+                case _:
+                    raise ValueError(f"line {number}: expected idx, func, and a target of 0 or 1")
+        if not (records := list(functions.values())):
+            raise ValueError("the file holds no function")
+        twos = {line: records[2 * at : 2 * at + 2] for at, line in enumerate(list(functions)[::2])}
+        odd = [line for line, two in twos.items() if {each["target"] for each in two} != {0, 1}]
+        if (is_paired := "paired" in re.split(r"[\W_]", path.stem)) and odd:
+            raise ValueError(f"line {odd[0]}: the next line is not this function's twin")
+    commits = ({str(each.get("commit_id")) for each in two} for two in twos.values())
+    if is_paired or (not odd and all(len(each) == 1 for each in commits)):
+        return list(twos.values())
+    return [[each] for each in records]
 
 
-def _twins_or_singles(functions: list[Numbered], must_pair: bool) -> list[Sequence[Numbered]]:
-    twos = [functions[start : start + 2] for start in range(0, len(functions), 2)]
-    odd = [two for two in twos if sorted(record["target"] for _, record in two) != [0, 1]]
-    if odd and must_pair:
-        raise ValueError(f"line {odd[0][0][0]}: the next line is not this function's twin")
-    commits = [{str(record.get("commit_id")) for _, record in two} for two in twos]
-    is_paired = must_pair or (not odd and all(len(each) == 1 for each in commits))
-    return list(twos) if is_paired else [[each] for each in functions]
-
-
-def cve_and_file(record: dict[str, Any]) -> dict[str, Any]:
+def cve_and_file(record: Function) -> dict[str, Any]:
     """PrimeVul writes "None" for what it does not know."""
     given = {name: record.get(name) for name in ("cve", "file_name")}
     return {k: v for k, v in given.items() if isinstance(v, str) and v not in ("", "None")}
 
 
-def _row(name: str, record: dict[str, Any], flaw: dict[str, Any], pair: str | None) -> BenchEntry:
+def _row(name: str, record: Function, flaw: Function, pair: str | None) -> BenchEntry:
     """Both twins take the metadata of the vulnerable one, so that only their code differs."""
     suffix = PurePosixPath(str(flaw.get("file_name"))).suffix.lower()
     file, cwes = f"function.{'cpp' if suffix in _CPP else 'c'}", list(cwe_ids(flaw.get("cwe")))
@@ -74,13 +78,8 @@ def _row(name: str, record: dict[str, Any], flaw: dict[str, Any], pair: str | No
 
 
 def _rows(path: Path) -> list[BenchEntry]:
-    with reading(path) as file:
-        units = _twins_or_singles(list(_functions(file)), "paired" in re.split(r"[\W_]", path.stem))
-        if not units:
-            raise ValueError("the file holds no function")
     rows, copies = [], Counter[str]()
-    for number, unit in enumerate(units, 1):
-        records = [record for _, record in unit]
+    for number, records in enumerate(_units(path), 1):
         flaw = max(records, key=lambda record: record["target"])
         for record in records:
             # One fixed function can be the twin in several pairs.
@@ -90,38 +89,35 @@ def _rows(path: Path) -> list[BenchEntry]:
     return rows
 
 
-def _answer(line: str) -> tuple[str, str, float | None]:
+def _prediction(line: str) -> Prediction:
     idx, label, *rest = [*line.split(), ""]
     if len(rest) > 2 or not label:
         raise ValueError("expected an idx, a label of 0 or 1 and a probability, between tabs")
     probability = as_number("the probability", rest[0]) if rest[1:] else None
-    return idx, "vuln" if as_truth("the label", label) else "secure", probability
+    return Prediction(idx, "vuln" if as_truth("the label", label) else "secure", score=probability)
 
 
 def _predictions(path: Path, rows: list[BenchEntry]) -> list[Prediction]:
     """An idx that several rows share is answered once for all of them, or once for each."""
-    names = defaultdict(list)
-    answers = defaultdict[str, list[tuple[int, str, float | None]]](list)
+    names, answers = defaultdict(list), defaultdict[str, dict[int, Prediction]](dict)
     for row in rows:
         names[row.finding_id.partition("#")[0]].append(row.finding_id)
     with reading(path) as file:
         for number, line in enumerate(file, 1):
-            if not line.strip() or line.lower().startswith("idx"):
-                continue
-            with on_line(number):
-                idx, label, probability = _answer(line)
-                Prediction(idx, label, score=probability)  # it checks the probability
-                if idx in names and len(answers[idx]) == len(names[idx]):
-                    raise ValueError(f"duplicate idx {idx}, as on line {answers[idx][0][0]}")
-            answers[idx].append((number, label, probability))
+            if line.strip() and not line.lower().startswith("idx"):
+                with on_line(number):
+                    idx = (said := _prediction(line)).finding_id
+                    if idx in names and len(answers[idx]) == len(names[idx]):
+                        raise ValueError(f"duplicate idx {idx}, as on line {min(answers[idx])}")
+                answers[idx][number] = said
         if names.keys().isdisjoint(answers):
             raise ValueError("no idx here is that of an imported function")
     if strays := answers.keys() - names.keys():
         warnings.warn(f"{len(strays)} idx in {path} name no function", stacklevel=3)
     return [
-        Prediction(name, label, score=probability)
+        replace(said, finding_id=name)
         for idx, given in answers.items()
-        for name, (_, label, probability) in zip(names[idx], given * len(names[idx]), strict=False)
+        for name, said in zip(names[idx], cycle(given.values()))
     ]
 
 
@@ -150,13 +146,13 @@ def import_primevul(
     if len(set(systems)) < len(files):
         raise ValueError("two files of predictions have the same name and folder name; rename one")
     runs = {system: _predictions(file, rows) for system, file in zip(systems, files, strict=True)}
-    registration = Registration.today(
-        default_primary(rows),
+    store_import(
+        workspace,
+        name,
+        rows,
+        runs={slug(system): each for system, each in runs.items()},
         description=f"C and C++ functions, from {path.name}.",
         credit=_CREDIT,
         after_the_fact=bool(runs),
     )
-    folder = Path(workspace, "runs", name)
-    texts = {folder / f"{slug(system)}.jsonl": predictions_text(x) for system, x in runs.items()}
-    store_import(Path(workspace), name, rows, registration, texts)
     return name, {system: score(rows, each) for system, each in runs.items()}

@@ -1,20 +1,21 @@
 """Recorded runs on PrimeVul pairs, in the layout of ZeroPath's Opus 4.6 study."""
 
-import json
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import tomlkit
+
 from sota_bench.core.rows import BenchEntry, Prediction, sparse_row
 from sota_bench.findings import cwe_ids
-from sota_bench.formats.imports import predictions_text, store_import
+from sota_bench.formats.imports import store_import
 from sota_bench.formats.primevul import cve_and_file
 from sota_bench.formats.tables import refuse_repeats
 from sota_bench.measure.scores import RepeatScores
 from sota_bench.scorer import score_repeats
-from sota_bench.storage.files import StrPath, parse_json, reading, write_atomically
-from sota_bench.storage.registry import Registration
+from sota_bench.storage.files import StrPath, parse_json, reading
 
 NAME = "primevul-runs"
 _NAIVE = "no-justification"
@@ -32,14 +33,6 @@ _KEYS: dict[str, dict[str, type]] = {
     "judged": {"vuln_sha256": str, "num_correct": int},
     "analysis": {"func_sha256": str},
 }
-_RELEASE = """\
-# Written by `sota-bench import primevul-runs`. If these are your own runs, name your model here.
-label = "claude-opus-4.6"
-model = "Claude Opus 4.6"
-slices = ["primevul-runs"]
-primary = {{ method = {primary} }}
-"""
-_SYSTEM = "\n{table}\nname = {name}\npredictions = {folder}\n"
 
 Records = list[dict[str, Any]]
 
@@ -128,16 +121,12 @@ def _predictions(diffed: Records, judged: Records) -> list[Prediction]:
     ]
 
 
-def _release_text(strategies: list[str]) -> str:
-    naive, *methods = sorted(strategies, key=lambda name: name != _NAIVE)
-    return _RELEASE.format(primary=json.dumps(methods[-1])) + "".join(
-        _SYSTEM.format(
-            table="[naive]" if name == naive else "[[methods]]",
-            name=json.dumps(name),
-            folder=json.dumps(f"runs/{NAME}/{name}"),
-        )
-        for name in (naive, *methods)
-    )
+def _release(strategies: Iterable[str]) -> dict[str, Any]:
+    names = sorted(strategies, key=lambda name: name != _NAIVE)
+    naive, *methods = ({"name": name, "predictions": f"runs/{NAME}/{name}"} for name in names)
+    model = tomlkit.item("Claude Opus 4.6").comment("If these are your own runs, name your model.")
+    systems = {"primary": {"method": names[-1]}, "naive": naive, "methods": methods}
+    return {"label": "claude-opus-4.6", "model": model, **systems}
 
 
 def import_primevul_runs(path: StrPath, workspace: StrPath = ".") -> dict[str, RepeatScores]:
@@ -145,7 +134,6 @@ def import_primevul_runs(path: StrPath, workspace: StrPath = ".") -> dict[str, R
 
     Returns each strategy's scores.
     """
-    workspace = Path(workspace)
     folders = sorted(file.parent for file in Path(path).glob("**/runs/*/diffed.json"))
     if not folders:
         raise ValueError(f"found no <strategy>/runs/<n>/diffed.json under {path}")
@@ -165,19 +153,15 @@ def import_primevul_runs(path: StrPath, workspace: StrPath = ".") -> dict[str, R
         row for key in sorted(pairs) for row in _rows(pairs[key], cwes.get(key, []), extras[key])
     ]
     scores = {name: score_repeats(rows, repeats.values()) for name, repeats in runs.items()}
-
-    registration = Registration.today(
-        "pair_correct",
+    store_import(
+        workspace,
+        NAME,
+        rows,
+        metric="pair_correct",
+        runs={f"{name}/run-{n}": each for name in runs for n, each in runs[name].items()},
+        releases={NAME: _release(runs)} if len(runs) > 1 else {},
         description="C and C++ functions before and after the fix of a CVE.",
         credit=_CREDIT,
         after_the_fact=True,
     )
-    files = {
-        workspace / "runs" / NAME / name / f"run-{repeat}.jsonl": predictions_text(predictions)
-        for name, repeats in runs.items()
-        for repeat, predictions in repeats.items()
-    }
-    store_import(workspace, NAME, rows, registration, files)
-    if len(runs) > 1 and not (workspace / f"{NAME}.toml").exists():
-        write_atomically(workspace / f"{NAME}.toml", _release_text(list(runs)))
     return scores

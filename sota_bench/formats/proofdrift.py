@@ -11,10 +11,8 @@ from pydantic import BaseModel, Field
 from sota_bench.core.rows import BenchEntry, sparse_row
 from sota_bench.core.targets import RECORD_FILE, record_text
 from sota_bench.formats.imports import store_import
-from sota_bench.scorer import default_primary
 from sota_bench.slices.validation import problems_in
 from sota_bench.storage.files import StrPath
-from sota_bench.storage.registry import Registration
 from sota_bench.storage.settings import read_json
 
 NAME, CORPUS = "proofdrift", "proofdrift-corpus"
@@ -104,7 +102,8 @@ def _row(source: str, flagged: bool, given: dict[str, Any], **fields: Any) -> Be
     )
 
 
-def _drift_rows(pairs: Path, controls: Path) -> Iterator[BenchEntry]:
+def _drift_rows(folder: Path) -> Iterator[BenchEntry]:
+    pairs, controls = folder / "drift_pairs.json", folder / "hard_controls.json"
     for pair in read_json(pairs, _Pairs).pairs if pairs.is_file() else ():
         shared = pair.kind() | {"pair_id": pair.id, "changed_paths": pair.changed_paths}
         key = pair.expected.key() | {"expected_findings": [pair.expected.finding]}
@@ -124,22 +123,17 @@ def _corpus_rows(folder: Path) -> Iterator[BenchEntry]:
 
 def import_proofdrift(path: StrPath, workspace: StrPath = ".") -> dict[str, list[BenchEntry]]:
     """Register the pairs and controls of that tool's folder as one slice, its corpus as another."""
-    folder = Path(path).parent if Path(path).is_file() else Path(path)
-    pairs = Path(path) if Path(path).is_file() and "control" not in Path(path).name else None
-    found = {
-        NAME: list(
-            _drift_rows(pairs or folder / "drift_pairs.json", folder / "hard_controls.json")
-        ),
-        CORPUS: list(_corpus_rows(folder / "corpus")),
-    }
+    folder = Path(path)
+    found = {NAME: list(_drift_rows(folder)), CORPUS: list(_corpus_rows(folder / "corpus"))}
     if not (slices := {name: rows for name, rows in found.items() if rows}):
-        raise ValueError(f"{folder} has no drift_pairs.json, hard_controls.json or corpus/")
+        raise ValueError(
+            f"{folder} is no folder with drift_pairs.json, hard_controls.json or corpus/"
+        )
     for rows in slices.values():
         if repeated := [n for n, count in Counter(row.notes for row in rows).items() if count > 1]:
             raise ValueError(f"{repeated[0]} is in {folder} twice; keep one")
         for problem in problems_in(rows):
             raise ValueError(f"{problem} (in {folder})")
     for name, rows in slices.items():
-        metric = default_primary(rows)
-        store_import(Path(workspace), name, rows, Registration.today(metric, credit=_CREDIT), {})
+        store_import(workspace, name, rows, credit=_CREDIT)
     return slices

@@ -15,7 +15,7 @@ from sota_bench.core.digests import slug
 from sota_bench.core.metrics import f_score
 from sota_bench.core.rows import CVSS_BANDS, BenchEntry, Prediction, sparse_row
 from sota_bench.findings import cwe_ids
-from sota_bench.formats.imports import predictions_text, store_import
+from sota_bench.formats.imports import store_import
 from sota_bench.formats.realvuln_matching import (
     GREEDY,
     MAXIMUM,
@@ -25,9 +25,8 @@ from sota_bench.formats.realvuln_matching import (
     TreePath,
     match_counts,
 )
-from sota_bench.formats.realvuln_releases import NAME, release_files
-from sota_bench.storage.files import StrPath, write_atomically
-from sota_bench.storage.registry import Registration
+from sota_bench.formats.realvuln_releases import NAME, releases
+from sota_bench.storage.files import StrPath
 from sota_bench.storage.settings import read_json
 
 _CREDIT = "Apps, labels and scans by RealVuln (kolega-ai/Real-Vuln-Benchmark, MIT)."
@@ -185,7 +184,7 @@ def import_realvuln(path: StrPath, workspace: StrPath = ".") -> dict[str, dict[s
     Returns each system's scores by the rule of the version of RealVuln that the data names, with
     that rule's name under `matcher`.
     """
-    path, workspace = Path(path), Path(workspace)
+    path = Path(path)
     files_of_labels = sorted(path.glob("ground-truth/*/ground-truth.json"))
     labelled = {file.parent.name: read_json(file, _App) for file in files_of_labels}
     if not (apps := {name: _rows(name, app) for name, app in labelled.items() if app.findings}):
@@ -201,16 +200,17 @@ def import_realvuln(path: StrPath, workspace: StrPath = ".") -> dict[str, dict[s
             costs[system] += _cost(results)
             counts[system].update(_published(rows, scans, matcher), repos=int(bool(scans)))
             runs[system] += _predictions(rows, scans) if scans else []
-    registration = Registration.today(
-        "f2", description="Flaws and traps in Python apps.", credit=_CREDIT, after_the_fact=True
+    store_import(
+        workspace,
+        NAME,
+        [row for rows in apps.values() for row in rows],
+        metric="f2",
+        runs={slug(name): each for name, each in runs.items()},
+        releases=releases([name for name in runs if runs[name]], costs),
+        description="Flaws and traps in Python apps.",
+        credit=_CREDIT,
+        after_the_fact=True,
     )
-    folder = workspace / "runs" / NAME
-    files = {folder / f"{slug(name)}.jsonl": predictions_text(each) for name, each in runs.items()}
-    everything = [row for rows in apps.values() for row in rows]
-    store_import(workspace, NAME, everything, registration, files)
-    for name, text in release_files([name for name in runs if runs[name]], costs):
-        if not (workspace / name).exists():
-            write_atomically(workspace / name, text)
     return {
         name: {**each, "f2": _f_score(2, each), "f3": _f_score(3, each)} | {"matcher": matcher}
         for name, each in counts.items()

@@ -1,12 +1,14 @@
-"""The comparisons that RealVuln's recorded scans allow, as release files."""
+"""The comparisons that RealVuln's recorded scans allow, as the settings of release files."""
 
-import json
 from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+import tomlkit
 
 from sota_bench.core.digests import slug
 
 NAME = "realvuln"
-_SUFFIX = "-agentic-v1"
+_AGENT = "-agentic-v1"
 #: Oldest first. The scans carry no release dates.
 _SERIES = {
     "claude-opus": ("claude-opus-4-6", "claude-opus-4-7"),
@@ -14,82 +16,53 @@ _SERIES = {
     "kimi": ("kimi-k2.5", "kimi-k2.6"),
     "grok": ("grok-3", "grok-4.20-reasoning"),
 }
-_RELEASE = """\
-# Written by `sota-bench import realvuln`.
-label = "{label}"
-model = "{model}"
-slices = ["realvuln"]
-sequence = {sequence}
-fixed_reference = {is_fixed}
 
-[naive]
-name = "{naive}"
-predictions = "runs/realvuln/{naive}.jsonl"
 
-[[methods]]
-name = "{method}"
-predictions = "runs/realvuln/{model}{suffix}.jsonl"
-"""
-_LEADERBOARD = """\
-# Written by `sota-bench import realvuln`. A cost is that of one scan of each app, in US dollars.
-label = "realvuln-leaderboard"
-slices = ["realvuln"]
-fixed_reference = true
-costs = {costs}
-currency = "USD"
-models = [
-{models}]
-
-[naive]
-name = "semgrep"
-predictions = "runs/realvuln/semgrep.jsonl"
-
-[[methods]]
-name = "agent"
-predictions = "runs/realvuln/{{model}}{suffix}.jsonl"
-"""
-_OTHER = '\n[[methods]]\nname = {name}\npredictions = "runs/realvuln/{file}.jsonl"\n'
+def _system(name: str, file: str) -> dict[str, str]:
+    return {"name": name, "predictions": f"runs/{NAME}/{file}.jsonl"}
 
 
 def _comparisons() -> Iterator[tuple[str, str, str, str, int]]:
     """The label, the model, what it is compared with, the series and its place in it."""
     haiku, (older, newer) = "claude-haiku-4-5", _SERIES["claude-opus"]
     yield haiku, haiku, f"{haiku}-v1", "agentic", 1
-    yield f"{newer}-against-4-6", newer, older + _SUFFIX, "next claude-opus agent", 1
+    yield f"{newer}-against-4-6", newer, older + _AGENT, "next claude-opus agent", 1
     for series, models in _SERIES.items():
         for place, model in enumerate(models, 1):
             yield model, model, "semgrep", f"{series} agent", place
 
 
-def _leaderboard(agents: list[str], others: list[str], costs: Mapping[str, float]) -> str:
-    def table(names: Mapping[str, str]) -> str:
-        known = (f"{json.dumps(k)} = {costs[v]:.2f}" for k, v in names.items() if costs.get(v))
-        return f"{{ {', '.join(known)} }}"
+def releases(systems: Collection[str], costs: Mapping[str, float]) -> dict[str, dict[str, Any]]:
+    """A leaderboard, and each comparison whose two systems have scans, by the name of its file."""
 
-    models = "".join(
-        f'    {{ name = "{name.removesuffix(_SUFFIX)}", costs = {table({"agent": name})} }},\n'
-        for name in agents
-    )
-    text = _LEADERBOARD.format(costs=table({k: k for k in others}), models=models, suffix=_SUFFIX)
-    return text + "".join(_OTHER.format(name=json.dumps(k), file=slug(k)) for k in others)
+    def dollars(systems: Mapping[str, str]) -> dict[str, float]:
+        return {name: round(costs[each], 2) for name, each in systems.items() if costs.get(each)}
 
-
-def release_files(
-    systems: Collection[str], costs: Mapping[str, float]
-) -> Iterator[tuple[str, str]]:
-    agents = [name for name in systems if name.endswith(_SUFFIX) and name == slug(name)]
+    found: dict[str, dict[str, Any]] = {}
+    agents = [name for name in systems if name.endswith(_AGENT) and name == slug(name)]
+    others = [name for name in systems if name not in ("semgrep", *agents)]
     if "semgrep" in systems and agents:
-        others = [name for name in systems if name not in ("semgrep", *agents)]
-        yield f"{NAME}.toml", _leaderboard(agents, others, costs)
+        methods = [_system(name, slug(name)) for name in others]
+        found[NAME] = {
+            "label": "realvuln-leaderboard",
+            "fixed_reference": True,
+            "currency": tomlkit.item("USD").comment("A cost is that of one scan of each app."),
+            "costs": dollars({name: name for name in others}),
+            "models": [
+                {"name": name.removesuffix(_AGENT), "costs": dollars({"agent": name})}
+                for name in agents
+            ],
+            "naive": _system("semgrep", "semgrep"),
+            "methods": [_system("agent", "{model}" + _AGENT), *methods],
+        }
     for label, model, naive, method, place in _comparisons():
-        if naive in systems and model + _SUFFIX in systems:
-            text = _RELEASE.format(
-                label=label,
-                model=model,
-                naive=naive,
-                method=method,
-                sequence=place,
-                is_fixed=str(not naive.startswith(model)).lower(),
-                suffix=_SUFFIX,
-            )
-            yield f"{NAME}-{label}.toml", text
+        if naive in systems and model + _AGENT in systems:
+            found[f"{NAME}-{label}"] = {
+                "label": label,
+                "model": model,
+                "sequence": place,
+                "fixed_reference": not naive.startswith(model),
+                "naive": _system(naive, naive),
+                "methods": [_system(method, model + _AGENT)],
+            }
+    return found

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from tqdm.auto import tqdm
 
@@ -11,10 +10,8 @@ from sota_bench.core.rows import BenchEntry, sparse_row
 from sota_bench.findings import cwe_ids
 from sota_bench.formats.case_files import AdvisoryCase, read_cases
 from sota_bench.formats.imports import store_import
-from sota_bench.scorer import default_primary
 from sota_bench.storage.files import StrPath
 from sota_bench.storage.git import FilesAt
-from sota_bench.storage.registry import Registration
 from sota_bench.storage.repositories import Repositories, UnavailableError, is_same_commit
 
 NAME = "sast-cases"
@@ -84,7 +81,7 @@ def import_sast_cases(
             continue
         sides = (case.timeline.vulnerable_head, case.safe_commit)
         try:
-            trees = [FilesAt(repositories.holding(case.repository, each), each) for each in sides]
+            trees = [repositories.files(case.repository, each) for each in sides]
         except UnavailableError as error:
             unavailable[case.repository] = str(error)
         else:
@@ -95,7 +92,5 @@ def import_sast_cases(
         description += f" {lacking}, as their source was not available."
         reason = next(iter(unavailable.values()))
         warnings.warn(f"{lacking}, so their false positives go uncounted: {reason}", stacklevel=2)
-    metric = default_primary(rows)
-    registration = Registration.today(metric, description=description, credit=_CREDIT)
-    store_import(Path(workspace), NAME, rows, registration, {})
+    store_import(workspace, NAME, rows, description=description, credit=_CREDIT)
     return rows

@@ -11,10 +11,9 @@ from pydantic import AfterValidator, Field
 
 from sota_bench.core.rows import BenchEntry, sparse_row
 from sota_bench.formats.case_files import Sha
-from sota_bench.formats.imports import store_import
-from sota_bench.formats.tables import as_text_in_csv, refuse_repeats, rows_of_table
-from sota_bench.storage.files import StrPath, jsonl_text, reading, write_atomically
-from sota_bench.storage.registry import Registration
+from sota_bench.formats.imports import read_rows, store_import
+from sota_bench.formats.tables import as_text_in_csv
+from sota_bench.storage.files import StrPath, jsonl_text, write_atomically
 from sota_bench.storage.repositories import repo_key
 from sota_bench.storage.settings import Settings, validated
 
@@ -124,16 +123,11 @@ class Override(Settings):
 
 def read_fixes(path: StrPath) -> list[Fix]:
     """The rows of a table with the columns `vuln_id`, `repo_url` and `fix_commit`."""
-    with reading(path) as file:
-        columns = Fix.model_fields
-        rows = [
-            (line, validated(Fix, {key: cells[key] for key in columns if key in cells}, line))
-            for line, cells in rows_of_table(path, file, ["vuln_id"])
-        ]
-        if not rows:
-            raise ValueError("the table has no row under its header")
-        refuse_repeats((line, fix.vuln_id) for line, fix in rows)
-    return [fix for _, fix in rows]
+
+    def fix(cells: Mapping[str, str]) -> Fix:
+        return validated(Fix, {key: cells[key] for key in Fix.model_fields if key in cells})
+
+    return read_rows(path, ["vuln_id"], fix, lambda each: each.vuln_id)
 
 
 def import_vul4py(path: StrPath, workspace: StrPath = ".") -> list[BenchEntry]:
@@ -149,8 +143,7 @@ def import_vul4py(path: StrPath, workspace: StrPath = ".") -> list[BenchEntry]:
         )
         for fix in read_fixes(path)
     ]
-    registration = Registration.today("fix_rate", description="Real flaws, to be patched.")
-    store_import(Path(workspace), NAME, rows, registration, {})
+    store_import(workspace, NAME, rows, metric="fix_rate", description="Real flaws, to be patched.")
     return rows
 
 

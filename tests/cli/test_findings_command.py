@@ -80,7 +80,7 @@ def test_a_map_in_a_workbook():
     ("text", "reason"),
     [
         ("A,89\n", "no header row with a rule column"),
-        ("rule,cwe\n", "maps no rule"),
+        ("rule,cwe\n", "no row under its header"),
         ("rule,cwe\nA,89\nB,injection\n", "line 3: .*'injection'"),
     ],
 )

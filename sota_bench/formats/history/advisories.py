@@ -1,19 +1,17 @@
 """Advisories and their commits: from commit messages and tables, and joined by their ids."""
 
-import datetime
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from sota_bench.core.cells import as_list
 from sota_bench.findings import cwe_ids, field_cwes
-from sota_bench.formats.tables import rows_of_table
+from sota_bench.formats.imports import as_date, read_rows
 from sota_bench.storage.commits import Commit, History
-from sota_bench.storage.files import StrPath, reading
+from sota_bench.storage.files import StrPath
 
-_T = TypeVar("_T")
 _ID = re.compile(r"(?<![a-z0-9])(GHSA(?:-[a-z0-9]{4}){3}|CVE-\d{4}-\d{4,})(?![a-z0-9])", re.I)
 _SIDE_BY_SIDE = re.compile(rf"{_ID.pattern}[\s(/\[\],:=`-]{{1,4}}{_ID.pattern}", re.I)
 _ANOTHER_FLAW = re.compile(rf"\b(for|of|to|in|like|after)\W+{_ID.pattern}", re.I)
@@ -124,45 +122,20 @@ def in_messages(history: History, mentions: Mentions) -> Iterator[Advisory]:
             yield advisory
 
 
-def read_each_row(
-    rows: Iterable[tuple[int, Mapping[str, str]]], read: Callable[[Mapping[str, str]], _T]
-) -> list[_T]:
-    """What `read` gives for each numbered row. All rows that it refuses are named in one error."""
-    found, problems = [], []
-    for number, cells in rows:
-        try:
-            found.append(read(cells))
-        except ValueError as error:
-            problems.append(f"line {number}: {error}")
-    if problems:
-        heading = [f"{len(problems)} rows cannot be used:"] if problems[1:] else []
-        raise ValueError("\n  ".join([*heading, *problems]))
-    if not found:
-        raise ValueError("the table has no row under its header")
-    return found
-
-
-def as_date(column: str, cell: str) -> str:
-    try:
-        return datetime.datetime.fromisoformat(cell).date().isoformat()
-    except ValueError:
-        raise ValueError(f"write {column} as YYYY-MM-DD, not {cell!r:.80}") from None
-
-
-def _of_row(cells: Mapping[str, str], history: History, known: Mapping[str, str]) -> Advisory:
-    given = as_list(cells.get("fix_commit", ""))
+def _of_row(cells: Mapping[str, str], history: History) -> Advisory:
+    known = history.resolve(given := as_list(cells.get("fix_commit", "")))
     if missing := [name for name in given if name not in known]:
         raise ValueError(f"{history.clone} lacks {missing[0]!r:.80}; fetch all history")
     commits = [known[name] for name in given]
     if not (name := cells.get("id") or "".join(commits)[:10]):
         raise ValueError("give a fix_commit, or the id that its commits name")
-    if "cwe" in cells and not field_cwes(as_list(cells["cwe"])):
+    if not (cwes := field_cwes(as_list(cells.get("cwe", "")))) and "cwe" in cells:
         raise ValueError(f"write a cwe as CWE-862, not {cells['cwe']!r:.80}")
     files = (each.strip().replace("\\", "/") for each in re.split(r"[;\n]", cells.get("file", "")))
     return Advisory(
         list(map(standard_id, [name, *as_list(cells.get("aliases", ""))])),
         commits,
-        list(field_cwes(as_list(cells.get("cwe", "")))),
+        list(cwes),
         dates=[as_date(key, cells[key]) for key in cells.keys() & {"evidence_date"}],
         summaries=[cells[key] for key in cells.keys() & {"summary"}],
         words=[Words("the table", cells[key]) for key in cells.keys() & {"summary"}],
@@ -172,13 +145,10 @@ def _of_row(cells: Mapping[str, str], history: History, known: Mapping[str, str]
 
 
 def in_table(path: StrPath, history: History) -> list[Advisory]:
-    with reading(path) as file:
-        rows = list(rows_of_table(path, file, ["fix_commit", "cwe"]))
-        known = history.resolve(c for _, row in rows for c in as_list(row.get("fix_commit", "")))
-        found = read_each_row(rows, lambda cells: _of_row(cells, history, known))
-    if ignored := {name for _, cells in rows for name in cells} - _COLUMNS:
+    rows = read_rows(path, ["fix_commit", "cwe"], lambda cells: (cells, _of_row(cells, history)))
+    if ignored := {name for cells, _ in rows for name in cells} - _COLUMNS:
         warnings.warn(f"{path}: ignored the columns {', '.join(sorted(ignored))}", stacklevel=2)
-    return found
+    return [advisory for _, advisory in rows]
 
 
 def joined(records: Iterable[Advisory]) -> list[Advisory]:
