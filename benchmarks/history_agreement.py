@@ -18,7 +18,7 @@ from sota_bench.core.rows import BenchEntry
 from sota_bench.formats import read_slice
 from sota_bench.formats.history import HistoryImport, import_history
 from sota_bench.source.places import Place, parse_place, places_of
-from sota_bench.storage.commits import renamed_between
+from sota_bench.storage.diffs import renamed_between
 from sota_bench.storage.git import git
 from sota_bench.storage.repositories import Repositories
 

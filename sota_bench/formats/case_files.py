@@ -10,6 +10,7 @@ from pydantic.alias_generators import to_camel
 
 from sota_bench.core.cwe import SAST_CLASSES
 from sota_bench.storage.files import StrPath
+from sota_bench.storage.git import HASH
 from sota_bench.storage.settings import Name, Settings, read_json
 
 
@@ -23,9 +24,7 @@ def _shaped(pattern: str, meaning: str) -> AfterValidator:
 
 
 Sha = Annotated[
-    str,
-    _shaped("[0-9a-fA-F]{7,64}", "7 or more digits of a commit's hash"),
-    AfterValidator(str.lower),
+    str, _shaped(f"(?i){HASH}", "7 or more digits of a commit's hash"), AfterValidator(str.lower)
 ]
 Repository = Annotated[str, _shaped(r"[\w.-]+/[\w.-]+", "OWNER/NAME")]
 Address = Annotated[str, _shaped(r"[A-Za-z][\w+.-]*:\S+", "an address")]

@@ -17,9 +17,10 @@ from sota_bench.findings import field_cwes
 from sota_bench.formats.imports import as_date, read_rows, store_import
 from sota_bench.formats.slices import read_slice
 from sota_bench.source.files import is_test_or_doc
-from sota_bench.storage.commits import Change, changes_between, hunks_between
+from sota_bench.storage import diffs
+from sota_bench.storage.diffs import Change
 from sota_bench.storage.files import StrPath
-from sota_bench.storage.git import git, is_shallow
+from sota_bench.storage.git import HASH, git, is_shallow
 from sota_bench.storage.layout import imported_file
 from sota_bench.storage.repositories import Repositories
 
@@ -37,7 +38,7 @@ _OF_THE_FLAW = ("expected_cvss_vector", "expected_cvss_band")
 _NOT_CODE = re.compile(
     r"(^|/)(tests?|docs?)/|(^|/)test_|[._](test|spec)\.|\.(md|rst|txt|gitmodules)$", re.IGNORECASE
 )
-_COMMIT_URL = re.compile(r"https://\S+/commits?/([0-9a-f]{7,64})\b\S*")
+_COMMIT_URL = re.compile(rf"https://\S+/commits?/({HASH})\b\S*")
 
 
 def _commits(cell: str, clone: Path) -> tuple[str, str, str]:
@@ -91,8 +92,9 @@ def _with_rewrites(changes: list[Change]) -> list[Change]:
 
 def _fixed_file(clone: Path, parent: str, fix: str, given: str | None) -> Change:
     """The one flawed file that a fix changes. `given` is its path before or after the fix."""
-    changes, modules = changes_between(clone, parent, fix)
-    changes = _with_rewrites(changes)
+    listed = diffs.changes(clone, [(parent, fix)], (), "--ignore-submodules=none")[fix]
+    changes = _with_rewrites([each for each in listed if each.is_file])
+    modules = [each.new_path for each in listed if "160000" in each.modes]
     if given:
         given = given.replace("\\", "/").removeprefix("./")
         named = [each for each in changes if given in (each.old_path, each.new_path)]
@@ -101,8 +103,7 @@ def _fixed_file(clone: Path, parent: str, fix: str, given: str | None) -> Change
             paths = ", ".join(each.new_path for each in changes[:8])
             raise ValueError(f"{fix[:10]} does not change {given!r:.80}; as `file`, choose {paths}")
         changes = named
-    edited = [each for each in changes if each.status != "A" and each.old_blob != each.new_blob]
-    code = [each for each in edited if given or _is_code(each.old_path)]
+    code = [each for each in changes if each.is_edit and (given or _is_code(each.old_path))]
     code = [each for each in code if not is_test_or_doc(each.old_path)] or code
     if all(each.status == "D" for each in code):
         raise ValueError(f"{fix[:10]} {_why_none(changes, modules)}")
@@ -148,7 +149,7 @@ def _twins(cells: Mapping[str, str], repo: str, clone: Path) -> Iterator[BenchEn
         raise ValueError(f"cwe is {cell or 'empty':.80}; give the flaw's class, such as CWE-89")
     fix, parent, date = _commits(cells["fix_commit"], clone)
     change = _fixed_file(clone, parent, fix, cells.get("file"))
-    hunks, name = hunks_between(clone, change), cells.get("id") or fix[:10]
+    hunks, name = diffs.hunks_between(clone, change), cells.get("id") or fix[:10]
     flawed = {"evidence_date": date, "group": change.old_path, "family": cwes[0]}
     flawed |= _described(cells)
     fixed = {key: value for key, value in flawed.items() if key not in _OF_THE_FLAW}

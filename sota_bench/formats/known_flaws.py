@@ -10,6 +10,7 @@ from sota_bench.core.rows import BenchEntry, on_line
 from sota_bench.findings import field_cwes
 from sota_bench.slices.columns import Layout, cells_of_records, is_whole, records_in
 from sota_bench.source.places import Place, parse_place
+from sota_bench.storage.git import HASH
 from sota_bench.storage.repositories import is_same_commit, repo_key
 
 Cells = dict[str, Any]
@@ -25,7 +26,6 @@ _CWE_COLUMNS = ("cwe", "cwes", "cwe_id")
 _SET_ASIDE = {"oos", "wontfix", "undecidable"}
 #: A review's labels get a column of their own. Under `label` they would ask for verdicts.
 _REVIEWED = "reviewed_label"
-_HASH = re.compile(r"[0-9a-f]{7,64}")
 _LINES = re.compile(r"L?(\d+)(?: *[-–] *L?(\d+))?")
 
 
@@ -101,7 +101,7 @@ def _flaw(record: Cells) -> Cells:
     for ours in ("repo", "commit_sha") if places else _COLUMNS:
         if not given[ours]:
             raise ValueError(f"the flaw has no {' or '.join(_COLUMNS[ours][:2])}")
-    if not _HASH.fullmatch(commit := given["commit_sha"].lower()):
+    if not re.fullmatch(HASH, commit := given["commit_sha"].lower()):
         raise ValueError(f"give the commit as its hash, not {given['commit_sha']!r:.80}")
     places = places or _spans(given["file"], given["line"], record.get("end_line"))
     if not (found := _listed_places(places)):

@@ -127,7 +127,14 @@ def import_owasp(
     """
     rows = _rows(table := _table_at(Path(path)))
     systems = dict(_systems(table.parent / "results", rows, cwe_map))
-    description = f"The generated test cases of OWASP Benchmark, from {table.name}."
-    about = {"description": description, "credit": _CREDIT, "after_the_fact": True}
-    store_import(workspace, NAME, rows, metric="youden_j", runs=systems, **about)
+    store_import(
+        workspace,
+        NAME,
+        rows,
+        metric="youden_j",
+        runs=systems,
+        description=f"The generated test cases of OWASP Benchmark, from {table.name}.",
+        credit=_CREDIT,
+        after_the_fact=True,
+    )
     return {name: _scores(rows, each) for name, each in systems.items()}

@@ -64,8 +64,7 @@ def is_data(path: str) -> bool:
 
 def read_all(tree: Mapping[str, str], paths: Sequence[str]) -> dict[str, str]:
     """The texts of these files. A commit's tree reads them with a few calls of git."""
-    texts = tree.read_all(paths) if hasattr(tree, "read_all") else map(tree.__getitem__, paths)
-    return dict(zip(paths, texts, strict=True))
+    return tree.read_all(paths) if hasattr(tree, "read_all") else {p: tree[p] for p in paths}
 
 
 def own_code(tree: Mapping[str, str]) -> dict[str, str]:

@@ -23,8 +23,7 @@ def _covered(code: Outline, start: int, end: int) -> set[int]:
     found = set[int]()
     for line in range(start + 1, end + 1) or (start, start + 1):
         if line not in found and 1 <= line <= code.whole.last:
-            span = _span_at(code, line)
-            found.update(range(span.first, span.last + 1), [line])
+            found.update(_span_at(code, line).lines, [line])
     return found
 
 

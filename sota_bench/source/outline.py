@@ -112,7 +112,7 @@ class Outline:
 
     @cached_property
     def _innermost(self) -> dict[int, Span]:
-        return {line: each for each in self.functions for line in range(each.first, each.last + 1)}
+        return {line: each for each in self.functions for line in each.lines}
 
     def _blocks_around(self, line: int, within: Span) -> list[Span]:
         blocks, depth = [], self._depth(line) + 1
@@ -137,7 +137,7 @@ class Outline:
         longest = LONGEST if self._grammar else _LONGEST_UNPARSED
 
         def widest(spans: list[Span]) -> Span | None:
-            return next((s for s in spans if s.first <= line <= s.last and s.size <= longest), None)
+            return next((s for s in spans if line in s.lines and s.size <= longest), None)
 
         if function := widest(sorted(self.functions, key=lambda each: not each.is_registered)):
             return function

@@ -28,6 +28,10 @@ class Span(NamedTuple):
     def size(self) -> int:
         return self.last - self.first + 1
 
+    @property
+    def lines(self) -> range:
+        return range(self.first, self.last + 1)
+
 
 class Grammar(NamedTuple):
     """The module `tree_sitter_NAME`, and the kinds of node that we look for in its trees."""

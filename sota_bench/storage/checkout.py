@@ -14,7 +14,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from sota_bench.storage.git import FilesAt, GitError, TreeEntry, blobs, tree_entries
+from sota_bench.storage.git import FilesAt, TreeEntry, blobs, tree_entries
 from sota_bench.storage.scratch import Scratch
 
 _FOLDER, _FILE, _PROGRAM, _LINK = b"040000", b"100644", b"100755", b"120000"
@@ -47,31 +47,23 @@ def version_of(files: Mapping[str, str]) -> Version:
     read: Callable[[Sequence[bytes]], Iterable[bytes]]
     if isinstance(files, FilesAt):
         read = partial(blobs, files.folder)
-        try:
-            listed = tree_entries(files.folder, files.commit, "-t", "-l")
-        except GitError as error:
-            raise ValueError(
-                f"{files.folder} lacks some files; use a full clone ({error})"
-            ) from None
+        listed = tree_entries(files.folder, files.commit, "-t", "-l")
     else:
         read, listed = iter, list(_inline(files))
     small = [each for each in listed if each.size.isdigit() and int(each.size) in _POINTER_SIZES]
     contents = zip(small, read([each.object_id for each in small]), strict=True)
+    pointers = [each for each, content in contents if _POINTER.match(content)]
+    modules = [each for each in listed if each.kind == b"commit"]
     gaps = {
-        "submodules": [
-            each.path.decode(errors="replace") for each in listed if each.kind == b"commit"
-        ],
-        "lfs": [
-            each.path.decode(errors="replace")
-            for each, content in contents
-            if _POINTER.match(content)
-        ],
+        kind: [each.path.decode(errors="replace") for each in some]
+        for kind, some in (("submodules", modules), ("lfs", pointers))
+        if some
     }
     # A submodule becomes an empty folder.
     entries = {
         e.path: (e.mode, e.object_id) if e.kind == b"blob" else (_FOLDER, b"") for e in listed
     }
-    return Version(entries, read, {kind: paths for kind, paths in gaps.items() if paths})
+    return Version(entries, read, gaps)
 
 
 def _create(path: bytes, mode: bytes, content: bytes) -> None:

@@ -1,19 +1,19 @@
-"""A clone's commits: their messages, when each reached the main line, and what each changed."""
+"""A clone's commits: their messages, when each reached the main line, and which were reverted."""
 
-import glob
+import datetime
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
-from sota_bench.storage.git import GitError, git
+from sota_bench.storage.diffs import Change, changes
+from sota_bench.storage.git import HASH, GitError, git
 
-_HUNK = rb"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@"
 #: It starts the subject, or in the merge of a pull request the title under it.
 _REVERT = re.compile(r"(Merge .*\n\s*)?(\w+(\(.*\))?: )?(revert|reapply)\b", re.IGNORECASE)
-_REVERTED = re.compile(r"^This reverts commit ([0-9a-f]{7,64})\b", re.MULTILINE)
+_REVERTED = re.compile(rf"^This reverts commit ({HASH})\b", re.MULTILINE)
 #: GitHub's squashed revert may name nothing but the subject, which ends in a unique number.
 _REVERTED_SUBJECT = re.compile(r'Revert "(.*\(#\d+\))"')
 
@@ -25,53 +25,12 @@ class Commit(NamedTuple):
     message: str
 
     @property
+    def day(self) -> datetime.date:
+        return datetime.date.fromisoformat(self.date)
+
+    @property
     def subject(self) -> str:
         return self.message.strip().partition("\n")[0].strip()
-
-
-class Change(NamedTuple):
-    """One file of a diff. `status` is git's letter, and the blobs are ids."""
-
-    status: str
-    old_path: str
-    new_path: str
-    old_blob: str
-    new_blob: str
-
-
-class Hunk(NamedTuple):
-    """An empty range starts at the line that follows the gap."""
-
-    removed: range
-    added: range
-
-
-def _lines(start: bytes, count: bytes | None) -> range:
-    first = int(start) + (count == b"0")
-    return range(first, first + int(count or 1))
-
-
-def _alike(like: Iterable[str]) -> list[str]:
-    """Pathspecs for the same endings, so that git reads no pictures or data that may be missing."""
-    endings = {PurePosixPath(path).suffix or PurePosixPath(path).name for path in like}
-    return [f":(top)*{glob.escape(each)}" for each in sorted(endings)] or [":/"]
-
-
-def _changes_in(listed: bytes) -> Iterator[tuple[str, list[str], Change]]:
-    """From git's raw diff: each change, after the commit that heads it and its two modes."""
-    parts, sha = iter(listed.decode(errors="replace").split("\0")), ""
-    for part in parts:
-        if not part.startswith(":"):
-            sha = part
-            continue
-        *modes, old, new, status = part[1:].split()
-        path = next(parts)
-        now = next(parts) if status[0] == "R" else path
-        yield sha, modes, Change(status[0], path, now, old, new)
-
-
-def _are_files(modes: list[str]) -> bool:
-    return all(mode.startswith(("100", "000")) for mode in modes)
 
 
 class History:
@@ -156,39 +115,16 @@ class History:
         pairs = zip(asked, said.splitlines(), strict=True)
         return {name: sha for name, sha in pairs if sha in self.commits}
 
-    def _diffs(self, commits: Iterable[str], like: Iterable[str], *options: str) -> bytes:
-        """The diff of each commit against its first parent."""
-        arguments = ("diff-tree", "--stdin", "-r", "-M", *options, "--", *_alike(like))
-        pairs = (f"{sha} {parent}\n" for sha in commits for parent in self.commits[sha].parents[:1])
-        stdin = "".join(pairs).encode()
-        try:
-            return git(self.clone, *arguments, stdin=stdin)
-        except GitError as error:
-            raise ValueError(f"{self.clone} lacks some files; use a full clone ({error})") from None
+    def with_parents(self, commits: Iterable[str]) -> list[tuple[str, str]]:
+        """Each commit after its first parent. One that has no parent is left out."""
+        return [(parent, sha) for sha in commits for parent in self.commits[sha].parents[:1]]
 
     def changes(
         self, commits: Iterable[str], like: Iterable[str], *options: str
     ) -> dict[str, list[Change]]:
         """By commit, the regular files that it changes."""
-        found = defaultdict(list)
-        for sha, modes, change in _changes_in(self._diffs(commits, like, "-z", *options)):
-            if _are_files(modes):
-                found[sha].append(change)
-        return found
-
-    def hunks(
-        self, commits: Iterable[str], like: Iterable[str]
-    ) -> dict[tuple[str, str], list[Hunk]]:
-        """By the old and the new blob. Changes of white space are left out."""
-        marks = rb"^(?:index (\w+)\.\.(\w+)|%b)" % _HUNK
-        patch = self._diffs(commits, like, "-aU0", "-w", "--full-index", "--diff-filter=MRD")
-        found: dict[tuple[str, str], list[Hunk]] = {}
-        for mark in re.finditer(marks, patch, re.MULTILINE):
-            if mark[1]:
-                own = found[mark[1].decode(), mark[2].decode()] = []
-            else:
-                own.append(Hunk(_lines(mark[3], mark[4]), _lines(mark[5], mark[6])))
-        return found
+        found = changes(self.clone, self.with_parents(commits), like, *options)
+        return {sha: [each for each in some if each.is_file] for sha, some in found.items()}
 
     def first_with(self, line: str, path: str, branch_commit: str) -> int | None:
         """The first position since `branch_commit` branched off that adds a line for good."""
@@ -203,7 +139,7 @@ class Renames:
     """The names that files `like` these had along the main line, from one position on."""
 
     def __init__(self, history: History, start: int, like: Iterable[str]) -> None:
-        self.like = set(like)
+        self.history, self.like = history, set(like)
         changed = history.changes(history.main[start + 1 :], self.like, "--diff-filter=ADR")
         self._forward: dict[str, list[tuple[int, str]]] = defaultdict(list)
         self._back: dict[str, list[tuple[int, str]]] = defaultdict(list)
@@ -231,26 +167,3 @@ class Renames:
         while ahead := [step for step in steps.get(path, ()) if start < step[0] <= end]:
             start, path = min(ahead)
         return path
-
-
-def renamed_between(clone: Path, old: str, new: str, like: Iterable[str]) -> dict[str, str]:
-    """Each renamed file's new path, by its old one."""
-    options = ("-r", "-z", "-M", "--diff-filter=R")
-    listed = git(clone, "diff-tree", *options, old, new, "--", *_alike(like))
-    return {change.old_path: change.new_path for _, _, change in _changes_in(listed)}
-
-
-def changes_between(clone: Path, old: str, new: str) -> tuple[list[Change], list[str]]:
-    """The files that differ between two commits, and the paths of the submodules that do."""
-    listed = git(clone, "diff-tree", "-r", "-z", "-M", "--ignore-submodules=none", old, new)
-    found = list(_changes_in(listed))
-    files = [change for _, modes, change in found if _are_files(modes)]
-    return files, [change.new_path for _, modes, change in found if "160000" in modes]
-
-
-def hunks_between(clone: Path, change: Change) -> list[tuple[int, int, int, int]]:
-    """As git heads each hunk: the start and the length in the old file, and in the new."""
-    plain = ("--no-ext-diff", "--no-textconv")
-    patch = git(clone, "diff", "-U0", *plain, change.old_blob, change.new_blob)
-    heads = re.findall(b"^" + _HUNK, patch, re.MULTILINE)
-    return [(int(a), int(b or 1), int(c), int(d or 1)) for a, b, c, d in heads]

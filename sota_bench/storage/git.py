@@ -3,12 +3,14 @@
 import os
 import re
 import subprocess
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
+#: The pattern of a commit's hash, which may be abbreviated.
+HASH = "[0-9a-f]{7,64}"
 _BATCH = 2000
 #: Set inside git's own hooks, where they would point every command at that repository.
 _INHERITED = (
@@ -107,6 +109,14 @@ def git_as_user(folder: Path, *arguments: str) -> bytes:
     return _run(folder, arguments, b"", as_user=True)
 
 
+def git_on_files(clone: Path, *arguments: str, stdin: bytes = b"") -> bytes:
+    """For a command that reads the contents of files, which a partial clone lacks."""
+    try:
+        return git(clone, *arguments, stdin=stdin)
+    except GitError as error:
+        raise ValueError(f"{clone} lacks some files; use a full clone ({error})") from None
+
+
 def object_format(full_hash: str) -> str:
     return "sha256" if len(full_hash) == 64 else "sha1"
 
@@ -115,10 +125,8 @@ def blobs(clone: Path, names: Sequence[bytes]) -> Iterator[bytes]:
     """The contents of git's objects, in order."""
     for start in range(0, len(names), _BATCH):
         batch = names[start : start + _BATCH]
-        try:
-            stream = BytesIO(git(clone, "cat-file", "--batch", "--buffer", stdin=b"\n".join(batch)))
-        except ValueError as error:
-            raise ValueError(f"{clone} lacks some files; use a full clone ({error})") from None
+        listed = git_on_files(clone, "cat-file", "--batch", "--buffer", stdin=b"\n".join(batch))
+        stream = BytesIO(listed)
         for name in batch:
             if not (size := stream.readline().split()[-1]).isdigit():
                 raise ValueError(f"{clone} lacks the blob {name.decode()}; use a full clone")
@@ -138,7 +146,8 @@ class TreeEntry(NamedTuple):
 
 def tree_entries(clone: Path, commit: str, *options: str) -> list[TreeEntry]:
     """Every entry of a commit's tree, with its path from the root."""
-    lines = git(clone, "ls-tree", "-rz", "--full-tree", *options, commit).split(b"\0")[:-1]
+    run = git_on_files if "-l" in options else git
+    lines = run(clone, "ls-tree", "-rz", "--full-tree", *options, commit).split(b"\0")[:-1]
     parts = (line.partition(b"\t") for line in lines)
     return [TreeEntry(path, *fields.split()) for fields, _, path in parts]
 
@@ -184,17 +193,16 @@ class FilesAt(Mapping[str, str]):
     def __len__(self) -> int:
         return len(self.blob_ids)
 
-    def read_all(self, paths: Iterable[str]) -> Iterator[str]:
+    def read_all(self, paths: Sequence[str]) -> dict[str, str]:
         """Read many files with a few calls of git."""
-        names = [self.blob_ids[path].encode() for path in paths]
-        return (content.decode(errors="replace") for content in blobs(self.folder, names))
+        contents = blobs(self.folder, [self.blob_ids[path].encode() for path in paths])
+        return dict(zip(paths, (each.decode(errors="replace") for each in contents), strict=True))
 
     def lines_with(self, text: str) -> Iterator[tuple[str, int, str]]:
         """Path, number and text of each line that holds `text`, in any case."""
+        grep = ("grep", "-FIinz", "--full-name", "-e", text)
         try:
-            found = git(
-                self.folder, "grep", "-FIinz", "--full-name", "-e", text, self.commit, "--", ":/"
-            )
+            found = git(self.folder, *grep, self.commit, "--", ":/")
         except ValueError:  # git fails when nothing matches
             return
         for line in found.decode(errors="replace").split("\n")[:-1]:

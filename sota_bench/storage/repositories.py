@@ -14,11 +14,10 @@ from platformdirs import user_cache_path
 from sota_bench.core.context import Context
 from sota_bench.core.digests import slug
 from sota_bench.storage.files import ignore_in_git, json_text, write_atomically
-from sota_bench.storage.git import FilesAt, git, git_as_user, has_commit, object_format
+from sota_bench.storage.git import HASH, FilesAt, git, git_as_user, has_commit, object_format
 from sota_bench.storage.settings import Settings, read_json
 
 _GITHUB = "https://github.com/"
-_COMMIT = re.compile(r"[0-9a-f]{7,64}")
 _FULL_LENGTHS = (40, 64)
 _UNLESS_STALLED = ("-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=60")
 _CLONES = Path(".sota_bench", "clones.json")
@@ -39,7 +38,7 @@ def repo_key(repo: str) -> str:
 def is_same_commit(one: str, other: str) -> bool:
     """Either hash may be abbreviated."""
     short, long = sorted((one.lower(), other.lower()), key=len)
-    return bool(_COMMIT.fullmatch(short)) and long.startswith(short)
+    return bool(re.fullmatch(HASH, short)) and long.startswith(short)
 
 
 def _address(repo: str) -> str:
@@ -102,7 +101,7 @@ class Repositories:
         cached = (cache_folder() / kind / slug(repo_key(repo)) for kind in ("histories", "commits"))
         folders = (each for each in (self.clone_of(repo), *cached) if each and each.is_dir())
         return next(
-            (f for f in folders if _COMMIT.fullmatch(commit) and has_commit(f, commit)), None
+            (f for f in folders if re.fullmatch(HASH, commit) and has_commit(f, commit)), None
         )
 
     def clone_of(self, repo: str) -> Path | None:
@@ -112,7 +111,7 @@ class Repositories:
         """A repository that has the commit, and with `history` its ancestors."""
         if not commit:
             raise ValueError("a row has no source; give it its code, or its repo and commit_sha")
-        if not _COMMIT.fullmatch(commit):
+        if not re.fullmatch(HASH, commit):
             raise ValueError(f"{commit!r} of {repo} is not a commit's hash")
         if not (clone := self.clone_of(repo)):
             return _cached(repo, commit, history)

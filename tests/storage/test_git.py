@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from made import commit, handlers
 
-from sota_bench.storage.commits import History, changes_between, hunks_between
+from sota_bench.storage.commits import History
+from sota_bench.storage.diffs import changes, hunks, hunks_between
 from sota_bench.storage.git import FilesAt, GitError, git, has_commit
 from sota_bench.storage.history import check_out, copy_history
 from sota_bench.storage.packs import LazyPack, unpacked
@@ -73,7 +74,7 @@ def program(path, text):
 
 
 def everything_read(clone, first, second, scratch):
-    history, [change] = History(clone), changes_between(clone, first, second)[0]
+    history, [change] = History(clone), changes(clone, [(first, second)], ())[second]
     scratch.mkdir()
     copy_history(clone, second, scratch)
     check_out(scratch, second)
@@ -81,7 +82,7 @@ def everything_read(clone, first, second, scratch):
     source = fetched["app.py"]
     shutil.rmtree(fetched.folder)
     return (
-        history.hunks([second], ["app.py"]),
+        hunks(clone, [(first, second)], ["app.py"]),
         history.first_with("require_owner", "app.py", first),
         hunks_between(clone, change),
         list(FilesAt(clone, second).lines_with("REQUIRE_owner")),

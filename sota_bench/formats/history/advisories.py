@@ -1,8 +1,10 @@
 """Advisories and their commits: from commit messages and tables, and joined by their ids."""
 
+import datetime
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import NamedTuple
 
@@ -22,6 +24,7 @@ _UPGRADES_DEPENDENCY = re.compile(
     ( (?<=bump) | (?<=bumped) | .{0,80}?(\bdependenc|(\bto|\bversion|>=)\W{1,4}v?\d+\.\d) )""",
     re.VERBOSE | re.IGNORECASE,
 )
+_LONG_BEFORE = datetime.timedelta(days=365)
 _COLUMNS = {"fix_commit", "id", "aliases", "cwe", "file", "evidence_date", "url", "summary"}
 
 
@@ -58,6 +61,9 @@ class Advisory:
     def id(self) -> str:
         """Its GHSA, or else its CVE, or else its first id."""
         return min(self.ids, key=lambda name: (name[:5] != "GHSA-", name[:4] != "CVE-"))
+
+    def is_named_in(self, text: str) -> bool:
+        return any(name.lower() in text.lower() for name in self.ids)
 
 
 def standard_id(name: str) -> str:
@@ -149,6 +155,23 @@ def in_table(path: StrPath, history: History) -> list[Advisory]:
     if ignored := {name for cells, _ in rows for name in cells} - _COLUMNS:
         warnings.warn(f"{path}: ignored the columns {', '.join(sorted(ignored))}", stacklevel=2)
     return [advisory for _, advisory in rows]
+
+
+def drop_stale_commits(history: History, records: Sequence[Advisory]) -> None:
+    """Drop the commits that were made long before the first one that names their advisory.
+
+    A project that began as a fork has used its numbers twice, so a changelog's `#7` may lead to an
+    old commit.
+    """
+    naming = defaultdict(list)
+    for record in records:
+        for commit in map(history.commits.__getitem__, record.commits):
+            for name in filter(commit.message.__contains__, record.ids):
+                naming[name].append(commit.day)
+    for record in records:
+        if days := [day for name in record.ids for day in naming[name]]:
+            since = min(days) - _LONG_BEFORE
+            record.commits = [sha for sha in record.commits if history.commits[sha].day > since]
 
 
 def joined(records: Iterable[Advisory]) -> list[Advisory]:

@@ -7,7 +7,7 @@ from textwrap import shorten
 
 from sota_bench.formats.history.advisories import Advisory, Mentions, Words, upgrades_dependency
 from sota_bench.storage.commits import History
-from sota_bench.storage.git import FilesAt
+from sota_bench.storage.git import HASH, FilesAt
 
 _LONGEST_SUMMARY = 400
 _CHANGELOG = re.compile(
@@ -30,10 +30,10 @@ _NUMBER = re.compile(
     r"(?:(?P<merge>!|/merge_requests/)|#|/(?:pulls?|pull-requests|issues)/|\b(?:GH-|PR )"
     r"|:(?:pr|pull|issue|gh):`)(?P<number>\d+)\b"
 )
-_HASH = re.compile(r"\b[0-9a-f]{7,64}\b")
+_HASH = re.compile(rf"\b{HASH}\b")
 #: How GitHub, Gitea, Bitbucket and Azure name a pull request in the subject of its commit.
 _MERGES = re.compile(r"(?:\(#|[Pp]ull request #|^Merged PR )(\d+)\b")
-_MERGES_ON_GITLAB = re.compile(r"^See merge request \S*(!\d+)", re.MULTILINE)
+_ON_GITLAB = re.compile(r"^See merge request \S*(!\d+)", re.MULTILINE)
 _CLOSES = re.compile(r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? +#(\d+)\b", re.IGNORECASE)
 
 
@@ -45,9 +45,7 @@ def _commits_by_number(history: History) -> dict[str, list[str]]:
     merging, closing = defaultdict(list), defaultdict(list)
     for sha, commit in history.commits.items():
         if sha not in history.reverts:
-            for number in _MERGES.findall(commit.subject):
-                merging[number].append(sha)
-            for number in _MERGES_ON_GITLAB.findall(commit.message):
+            for number in _MERGES.findall(commit.subject) + _ON_GITLAB.findall(commit.message):
                 merging[number].append(sha)
             for number in _CLOSES.findall(commit.message):
                 closing[number].append(sha)
@@ -70,7 +68,7 @@ def _entries(history: History, repo: str, mentions: Mentions) -> Iterator[tuple[
     """The path and the text of each entry that names an advisory, at the branch's tip."""
     files = FilesAt(history.clone, history.main[-1])
     paths = [path for path in files if _CHANGELOG.search(path) and not _VENDORED.search(path)]
-    for path, text in zip(paths, files.read_all(paths), strict=True):
+    for path, text in files.read_all(paths).items():
         if mentions.ids_in(text):
             text = _HEADING.sub(r"\1\n", _without_foreign_numbers(text, repo))
             entries = _ENTRY_START.sub("\0", text).split("\0")

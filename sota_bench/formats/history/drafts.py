@@ -13,25 +13,13 @@ from sota_bench.core.flaw_classes import checked_class, flaw_class
 from sota_bench.core.rows import BenchEntry, sparse_row
 from sota_bench.core.units import DRAFT
 from sota_bench.cvss import severity_band, vector_score
-from sota_bench.formats.history.advisories import Advisory, Mentions, in_messages, in_table, joined
+from sota_bench.formats.history import advisories, placing, suggestions
+from sota_bench.formats.history.advisories import Advisory
 from sota_bench.formats.history.changelogs import in_changelogs
 from sota_bench.formats.history.flaws import Flaw, flaws_of
 from sota_bench.formats.history.osv import in_osv
-from sota_bench.formats.history.placing import (
-    Found,
-    Tree,
-    places,
-    renames_for,
-    tree_with_most_flaws,
-)
-from sota_bench.formats.history.relevance import without_stale_commits
+from sota_bench.formats.history.placing import Found, Tree, ranked_places
 from sota_bench.formats.history.storing import rows_so_far, store_drafts
-from sota_bench.formats.history.suggestions import (
-    call_graph,
-    cwe_suggestion,
-    may_be_of,
-    place_suggestions,
-)
 from sota_bench.source.places import Place
 from sota_bench.storage.commits import History, Renames
 from sota_bench.storage.files import StrPath
@@ -57,12 +45,13 @@ class HistoryImport:
 def _advisories(
     history: History, repo: str, osv: StrPath | None, table: StrPath | None
 ) -> list[Advisory]:
-    listed = in_table(table, history) if table else []
-    mentions = Mentions(name for each in listed if not each.commits for name in each.ids)
-    named = [*in_changelogs(history, repo, mentions), *in_messages(history, mentions)]
-    named = list(without_stale_commits(history, named))
+    listed = advisories.in_table(table, history) if table else []
+    mentions = advisories.Mentions(name for each in listed if not each.commits for name in each.ids)
+    named = [*in_changelogs(history, repo, mentions), *advisories.in_messages(history, mentions)]
+    advisories.drop_stale_commits(history, named)
     ids = {name for each in (*listed, *named) for name in each.ids}
-    found = joined([*listed, *(in_osv(Path(osv), history, repo, ids) if osv else ()), *named])
+    recorded = in_osv(Path(osv), history, repo, ids) if osv else []
+    found = advisories.joined([*listed, *recorded, *named])
     stated = {name: each.cwes for each in listed for name in each.ids if each.cwes}
     for each in found:
         each.dates += [history.commits[sha].date for sha in each.commits + each.reverted]
@@ -86,13 +75,13 @@ def _why_unwanted(advisory: Advisory, vertical: str, since: datetime.date | None
 
 def _present(
     history: History, tree: Tree, flaws: Sequence[Flaw], skipped: dict[str, str]
-) -> dict[Flaw, list[Found]]:
+) -> dict[Flaw, Found]:
     before, present = history.ancestors(tree.sha), {}
     tree.preload(flaws)
     for flaw in flaws:
         if any(fix.sha in before or history.main[fix.landed] in before for fix in flaw.fixes):
             skipped[flaw.advisory.id] = "it is fixed already at the audited commit"
-        elif found := list(tree.found(flaw)):
+        elif found := [(*each, places) for each in flaw.edits if (places := tree.flawed(*each))]:
             present[flaw] = found
         else:
             skipped[flaw.advisory.id] = _ABSENT
@@ -127,24 +116,26 @@ def _id_suffix(repo: str) -> str:
 
 
 def _rows(
-    history: History,
     renames: Renames,
     tree: Tree,
-    present: dict[Flaw, list[Found]],
+    present: dict[Flaw, Found],
     taken: set[tuple[str, int]],
     ids: Collection[str],
     **shared: str,
 ) -> Iterator[BenchEntry]:
     """`taken` has the lines at which the tree's rows start, and `ids` the slice's ids."""
-    suffix = _id_suffix(shared["repo"])
+    history, suffix = renames.history, _id_suffix(shared["repo"])
     last = max(flaw.fixes[-1].landed for flaw in present)
-    fixed = Tree(history, renames, history.main[last])
+    fixed = Tree(renames, history.main[last])
     fixed.preload(present)
-    graph = call_graph(tree.files)
+    graph = suggestions.call_graph(tree.files)
     for flaw in sorted(present, key=lambda each: (each.fixes[0].landed, each.advisory.id)):
-        advisory, own = flaw.advisory, places(present[flaw])
+        advisory, own = flaw.advisory, ranked_places(present[flaw])
         (file, line), vector = _start(own, taken), next(iter(advisory.vectors), None)
-        extra = cwe_suggestion(history, advisory) | place_suggestions(graph, tree, flaw, own)
+        extra = suggestions.cwe_suggestion(history, advisory)
+        extra |= suggestions.place_suggestions(graph, tree, flaw, own)
+        when_fixed = [(fix, edit, fixed.fixed(fix, edit)) for fix, edit, _ in present[flaw]]
+        ends = (each.last for each in own if each.overlaps(Place(file, line, line)))
         yield sparse_row(
             finding_id=advisory.id + suffix if advisory.id in ids else advisory.id,
             task="audit",
@@ -153,13 +144,11 @@ def _rows(
             variant="advisory",
             file=file,
             line=line,
-            end_line=next(
-                (p.last for p in own if p.path == file and p.first <= line <= p.last), None
-            ),
+            end_line=next(ends, None),
             places=list(map(str, own)),
             fix_commits=[fix.sha for fix in flaw.fixes],
             fixed_commit=fixed.sha,
-            fixed_places=list(map(str, fixed.fixed_places(present[flaw]))),
+            fixed_places=list(map(str, ranked_places(when_fixed))),
             cwe=advisory.cwes,
             fp_killer=[*advisory.summaries, history.commits[flaw.fixes[0].sha].subject][0],
             expected_cvss_vector=vector,
@@ -186,10 +175,14 @@ def _audited(history: History, commit: str | None, earlier: Sequence[BenchEntry]
     return sha
 
 
-def _best_tree(history: History, renames: Renames, flaws: Sequence[Flaw], vertical: str) -> Tree:
+def _best_tree(renames: Renames, flaws: Sequence[Flaw], vertical: str) -> Tree:
     """The tree with most flaws. Those whose words suggest another class only break ties."""
-    weights = {f: len(flaws) if may_be_of(vertical, history, f.advisory) else 1 for f in flaws}
-    return tree_with_most_flaws(history, renames, weights)
+    weights = {}
+    for flaw in flaws:
+        cwes = suggestions.cwe_suggestion(renames.history, flaw.advisory).get("suggested_cwe")
+        may_be_of_class = not cwes or any(map(flaw_class(vertical).overlaps, cwes))
+        weights[flaw] = len(flaws) if may_be_of_class else 1
+    return placing.tree_with_most_flaws(renames, weights)
 
 
 def _nothing_found(clone: Path, skipped: dict[str, str]) -> ValueError:
@@ -257,14 +250,14 @@ def import_history(
     skipped |= unusable
     rows = []
     if flaws:
-        renames = renames_for(history, flaws, sha)
-        tree = Tree(history, renames, sha) if sha else _best_tree(history, renames, flaws, vertical)
+        renames = placing.renames_for(history, flaws, sha)
+        tree = Tree(renames, sha) if sha else _best_tree(renames, flaws, vertical)
         if present := _present(history, tree, flaws, skipped):
             sha, repo = tree.sha, earlier[0].repo if earlier else repo
             taken = {(row.file, row.line) for row in earlier}
             shared = {"repo": repo, "group": repo, "commit_sha": sha, "vertical": vertical}
             ids = {row.finding_id for row in stored}
-            rows = list(_rows(history, renames, tree, present, taken, ids, **shared))
+            rows = list(_rows(renames, tree, present, taken, ids, **shared))
     if not (sha and (rows or earlier)):
         raise _nothing_found(clone, skipped)
     store_drafts(workspace, name, rows)

@@ -18,17 +18,18 @@ from sota_bench.findings import field_cwes
 from sota_bench.formats.history.advisories import Advisory, Words, standard_id
 from sota_bench.storage.commits import History
 from sota_bench.storage.files import MOST_SETTINGS, parse_json, reading
+from sota_bench.storage.git import HASH
 from sota_bench.storage.settings import Name, validated
 
 _T = TypeVar("_T")
 _List = Annotated[list[_T], BeforeValidator(lambda given: [] if given is None else given)]
 _Type = Annotated[str, StringConstraints(strip_whitespace=True, to_upper=True)]
 _COMMIT = re.compile(
-    r"""(?: /commits?/                                    # GitHub, GitLab and their like
+    rf"""(?: /commits?/                                    # GitHub, GitLab and their like
           | /(?:commit|patch|diff)\b[^?]*\?(?:.*[&;])?id=  # cgit
           | \ba=(?:commit|commitdiff|patch)[&;](?:.*[&;])?h=  # gitweb
           | /\+/ | kernel\.org/(?:\w+/c|linus)/           # Gitiles, and the kernel's short links
-        ) ([0-9a-f]{7,64})\b""",
+        ) ({HASH})\b""",
     re.VERBOSE,
 )
 

@@ -11,7 +11,7 @@ from itertools import groupby
 from sota_bench.source.handlers import is_route
 from sota_bench.source.outline import Outline
 from sota_bench.source.syntax import Span
-from sota_bench.storage.commits import Hunk
+from sota_bench.storage.diffs import Change, Hunk
 
 #: Statements on each side of a change, by which it is recognised.
 _CONTEXT = 3
@@ -19,11 +19,9 @@ _DECLARES = "the fix declares something new here"
 _VERSION = re.compile(r"(?<![\d.])\d+\.\d+\.\d+(?![\d.])")
 
 
-def _statements(code: Outline, lines: range | Span) -> list[int]:
-    first, stop = (
-        (lines.start, lines.stop) if isinstance(lines, range) else (lines[0], lines[1] + 1)
-    )
-    return code.statements[bisect_left(code.statements, first) : bisect_left(code.statements, stop)]
+def _statements(code: Outline, lines: range) -> list[int]:
+    found = code.statements
+    return found[bisect_left(found, lines.start) : bisect_left(found, lines.stop)]
 
 
 def _name(function: Span | None) -> tuple[str, str]:
@@ -65,13 +63,13 @@ class Site:
 
     def _best_match(self, other: Outline, scopes: list[Span]) -> tuple[float, list[int]]:
         """The share of the site and its context that a scope has, and the site's lines there."""
-        own = _statements(self.code, self.function or self.code.whole)
+        own = _statements(self.code, (self.function or self.code.whole).lines)
         first = bisect_left(own, self.lines[0])
         start = max(first - _CONTEXT, 0)
         wanted = [self.code.lines[n] for n in own[start : first + len(self.lines) + _CONTEXT]]
         best: tuple[float, list[int]] = 0, []
         for scope in sorted(scopes, key=lambda each: abs(each.first - self.lines[0])):
-            if not (there := _statements(other, scope)):
+            if not (there := _statements(other, scope.lines)):
                 continue
             texts = [other.lines[n] for n in there]
             runs = SequenceMatcher(None, wanted, texts, autojunk=False).get_matching_blocks()
@@ -94,15 +92,12 @@ class Site:
             # Without the name, more has to agree.
             if share < (least if scopes else 0.75 if self.function else 0.5):
                 return []
-            if (
-                self.function
-                and not scopes
-                and self._is_namesake(other, other.function_at(lines[0]))
-            ):
+            is_renamed = self.function and not scopes
+            if is_renamed and self._is_namesake(other, other.function_at(lines[0])):
                 return []
         spans: list[Span] = []
         for line in lines:
-            if not (spans and spans[-1].first <= line <= spans[-1].last):
+            if not (spans and line in spans[-1].lines):
                 spans.append(other.around(line))
         return spans
 
@@ -111,6 +106,7 @@ class Site:
 class Edit:
     """What a fix did to one function. `after` is None where it removed the function."""
 
+    change: Change
     before: Site
     after: Site | None
     size: int
@@ -120,6 +116,11 @@ class Edit:
     added: str = ""
     #: Why it may be no part of the flaw. If so, its location is only suggested.
     doubt: str = ""
+
+    @property
+    def function(self) -> tuple[str, str]:
+        """The path and the name of the function that it changes."""
+        return self.change.old_path, _name(self.before.function)[1]
 
     def flawed(self, other: Outline) -> list[Span]:
         """Where this version of the file has the code from before the fix."""
@@ -136,7 +137,7 @@ class Edit:
         """In a table of routes only the changed lines count, since the others are other routes."""
         if not (self.replaces and all(map(is_route, texts := site.texts))):
             return spans
-        lines = sorted({n for each in spans for n in range(each.first, each.last + 1)})
+        lines = sorted({n for each in spans for n in each.lines})
         return [Span(n, n) for n in lines if other.lines[n] in texts] or spans
 
     @cached_property
@@ -168,7 +169,9 @@ def _only_changes_versions(old: Outline, new: Outline, hunk: Hunk) -> bool:
     return was == now
 
 
-def _in_functions(old: Outline, new: Outline, hunks: Iterable[Hunk]) -> Iterator[Edit]:
+def _in_functions(
+    change: Change, old: Outline, new: Outline, hunks: Iterable[Hunk]
+) -> Iterator[Edit]:
     for hunk in hunks:
         removed = _by_function(old, _statements(old, hunk.removed))
         added = _by_function(new, _statements(new, hunk.added))
@@ -181,6 +184,7 @@ def _in_functions(old: Outline, new: Outline, hunks: Iterable[Hunk]) -> Iterator
             size = len(removed.get(name, ())) + len(added.get(name, ()))
             only_declares = name not in removed and new.declares(after[0])
             yield Edit(
+                change,
                 Site(old, before),
                 Site(new, after) if after else None,
                 size,
@@ -190,11 +194,13 @@ def _in_functions(old: Outline, new: Outline, hunks: Iterable[Hunk]) -> Iterator
             )
 
 
-def _in_classes(old: Outline, new: Outline, hunks: Iterable[Hunk]) -> Iterator[Edit]:
+def _in_classes(
+    change: Change, old: Outline, new: Outline, hunks: Iterable[Hunk]
+) -> Iterator[Edit]:
     for added in filter(None, (_statements(new, hunk.added) for hunk in hunks)):
         if (header := new.header_above(added[0])) and new.lines[header] in old.lines:
             before = Site(old, (old.lines.index(new.lines[header]),))
-            yield Edit(before, Site(new, (added[0],)), len(added), doubt=_DECLARES)
+            yield Edit(change, before, Site(new, (added[0],)), len(added), doubt=_DECLARES)
 
 
 def _is_new_global(edit: Edit) -> bool:
@@ -202,11 +208,11 @@ def _is_new_global(edit: Edit) -> bool:
     return bool(edit.doubt and edit.after and not edit.after.code.header_above(edit.after.lines[0]))
 
 
-def edits(old: Outline, new: Outline, hunks: Sequence[Hunk]) -> list[Edit]:
+def edits(change: Change, old: Outline, new: Outline, hunks: Sequence[Hunk]) -> list[Edit]:
     """A file's edits. Changes to comments, imports and versions, and new functions, are left out.
 
     Where a file only gains methods, which can override a check, the edit is to their class.
     """
     hunks = [each for each in hunks if not _only_changes_versions(old, new, each)]
-    found = list(_in_functions(old, new, hunks)) or list(_in_classes(old, new, hunks))
+    found = [*_in_functions(change, old, new, hunks)] or [*_in_classes(change, old, new, hunks)]
     return [each for each in found if not _is_new_global(each)] or found

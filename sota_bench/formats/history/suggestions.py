@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sota_bench.core.flaw_classes import flaw_class, suggested_cwe
+from sota_bench.core.flaw_classes import suggested_cwe
 from sota_bench.findings import cwe_ids
 from sota_bench.formats.history.advisories import Advisory, Words
 from sota_bench.formats.history.flaws import Flaw
@@ -21,35 +21,20 @@ _MOST_SUGGESTIONS = 10
 _FEW = 5
 
 
-def _texts(history: History, advisory: Advisory) -> Iterator[list[Words]]:
-    """The texts by kind. Commits' bodies come last, since they also speak of other things."""
-    yield advisory.words
+def cwe_suggestion(history: History, advisory: Advisory) -> dict[str, Any]:
+    """A draft's `suggested_cwe` and `suggested_cwe_from`. A stated CWE is never contradicted."""
     commits = [history.commits[sha] for sha in advisory.commits]
-    yield [Words(f"commit {each.sha:.10}", each.subject) for each in commits]
-    yield [Words(f"commit {each.sha:.10}", each.message) for each in commits]
-
-
-def _suggested(history: History, advisory: Advisory) -> Iterator[tuple[list[str], str]]:
-    """CWEs with their source, the best first. A stated CWE is never contradicted."""
-    for texts in _texts(history, advisory):
+    subjects = [Words(f"commit {each.sha:.10}", each.subject) for each in commits]
+    # Bodies come last, since they also speak of other things.
+    bodies = [Words(f"commit {each.sha:.10}", each.message) for each in commits]
+    for texts in (advisory.words, subjects, bodies):
         best = suggested_cwe("\n".join(each.text for each in texts))
         for source, text in texts:
             if stated := [cwe for cwe in cwe_ids(text) if cwe in advisory.cwes]:
-                yield stated, source
-            elif best and not advisory.cwes and suggested_cwe(text) == best:
-                yield [best], f"the words of {source}"
-
-
-def cwe_suggestion(history: History, advisory: Advisory) -> dict[str, Any]:
-    """A draft's `suggested_cwe` and `suggested_cwe_from`, if there is a suggestion."""
-    found = next(_suggested(history, advisory), None)
-    return {"suggested_cwe": found[0], "suggested_cwe_from": found[1]} if found else {}
-
-
-def may_be_of(vertical: str, history: History, advisory: Advisory) -> bool:
-    """Whether nothing suggests that the flaw is of another class."""
-    cwes = cwe_suggestion(history, advisory).get("suggested_cwe")
-    return not cwes or any(map(flaw_class(vertical).overlaps, cwes))
+                return {"suggested_cwe": stated, "suggested_cwe_from": source}
+            if best and not advisory.cwes and suggested_cwe(text) == best:
+                return {"suggested_cwe": [best], "suggested_cwe_from": f"the words of {source}"}
+    return {}
 
 
 def call_graph(files: FilesAt) -> CallGraph:
@@ -57,7 +42,7 @@ def call_graph(files: FilesAt) -> CallGraph:
     listing = ("rev-list", "--objects", "--no-walk", "--missing=print", files.commit, "--")
     lacking = set(re.findall(r"^\?(\w+)", git(files.folder, *listing).decode("latin-1"), re.M))
     paths = [p for p, blob in files.blob_ids.items() if is_own_code(p) and blob not in lacking]
-    return CallGraph(own_code(dict(zip(paths, files.read_all(paths), strict=True))))
+    return CallGraph(own_code(files.read_all(paths)))
 
 
 def _candidates(
@@ -71,7 +56,7 @@ def _candidates(
         if not any(entry.overlaps(other) for entry in entries for other in drafted):
             yield entries
     for fix in flaw.fixes:
-        yield {p: edit.doubt for *_, edit, some in tree.found_of(fix, fix.doubtful) for p in some}
+        yield {p: edit.doubt for edit in fix.doubtful for p in tree.flawed(fix, edit)}
 
 
 def place_suggestions(
