@@ -64,13 +64,18 @@ def first_given(record: Mapping[str, Any], keys: Iterable[str]) -> Any:
     return next(filter(None, map(record.get, keys)), None)
 
 
+def as_line(value: Any) -> int | None:
+    """A line number, which may be written as text, or None for anything else."""
+    text = str(value).strip()
+    return int(text) if text.isdecimal() and len(text) < 10 else None
+
+
 def finding_from(record: dict[str, Any]) -> Finding:
     """From `to_dict`'s keys, or `file` and `cwe`. What cannot be read is left empty."""
-    path, line = record.get("path") or record.get("file"), str(record.get("line")).strip()
-    severity = record.get("severity")
+    path, severity = record.get("path") or record.get("file"), record.get("severity")
     return Finding(
         path.replace("\\", "/").removeprefix("./") if isinstance(path, str) else None,
-        int(line) if line.isdecimal() and len(line) < 10 else None,
+        as_line(record.get("line")),
         str(record.get("rule") or ""),
         field_cwes(record.get("cwes") or record.get("cwe")),
         severity if isinstance(severity, str) else None,

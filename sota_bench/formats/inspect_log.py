@@ -4,7 +4,6 @@ import re
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence, Set
-from dataclasses import dataclass
 from importlib.util import find_spec
 from operator import attrgetter
 from pathlib import Path
@@ -48,25 +47,6 @@ def reply_in(output: "ModelOutput") -> str | None:
 def is_inspect_log(path: Path) -> bool:
     with path.open("rb") as file:
         return path.suffix == ".eval" or bool(_JSON_LOG.match(file.read(200)))
-
-
-@dataclass(frozen=True)
-class _Log:
-    path: Path
-    #: Shared by an evaluation's retries, and by the copies that scoring or converting it makes.
-    task_id: str
-    status: str
-    started: str
-    system: str
-    settings: dict[str, Any]
-    #: The samples that it was to run.
-    planned: set[str]
-    epochs: list[Epoch]
-
-    @property
-    def rank(self) -> tuple[bool, int, int, str]:
-        finished = sum(map(_n_finished, self.epochs))
-        return self.status == "success", len(self.planned), finished, self.started
 
 
 def _n_finished(epoch: Epoch) -> int:
@@ -115,28 +95,31 @@ def _without(keys: Set[str], value: Any) -> Any:
     return [_without(keys, each) for each in value] if isinstance(value, list) else value
 
 
-def _read(path: Path) -> _Log:
-    require_inspect_ai(ValueError)
-    from inspect_ai.log import read_eval_log
+class _Log:
+    """The parts of a log that decide whether it is a run of its own, and its epochs."""
 
-    try:
-        log = read_eval_log(path, resolve_attachments=True, exclude_fields={"events", "store"})
-    except Exception as error:
-        raise ValueError(f"{path} is not a readable Inspect log: {error!r:.200}") from None
-    epochs: defaultdict[int, Epoch] = defaultdict(dict)
-    for sample in log.samples or ():
-        epochs[sample.epoch][str(sample.id)] = _entry(sample)
-    spec, steps = log.eval, log.plan.steps
-    return _Log(
-        path,
-        spec.task_id,
-        "invalidated" if log.invalidated else log.status,
-        log.stats.started_at or spec.created,
-        f"{spec.model} on {spec.task} with {'+'.join(step.solver for step in steps)}",
-        _settings(log),
-        set(map(str, spec.dataset.sample_ids or ())).union(*epochs.values()),
-        [epochs[number] for number in sorted(epochs)],
-    )
+    def __init__(self, path: Path) -> None:
+        require_inspect_ai(ValueError)
+        from inspect_ai.log import read_eval_log
+
+        try:
+            log = read_eval_log(path, resolve_attachments=True, exclude_fields={"events", "store"})
+        except Exception as error:
+            raise ValueError(f"{path} is not a readable Inspect log: {error!r:.200}") from None
+        epochs: defaultdict[int, Epoch] = defaultdict(dict)
+        for sample in log.samples or ():
+            epochs[sample.epoch][str(sample.id)] = _entry(sample)
+        spec, solvers = log.eval, "+".join(step.solver for step in log.plan.steps)
+        self.path, self.epochs = path, [epochs[number] for number in sorted(epochs)]
+        #: Shared by an evaluation's retries, and by the copies that scoring or converting it makes.
+        self.task_id = spec.task_id
+        self.status = "invalidated" if log.invalidated else log.status
+        self.system, self.settings = f"{spec.model} on {spec.task} with {solvers}", _settings(log)
+        #: The samples that it was to run.
+        self.planned = set(map(str, spec.dataset.sample_ids or ())).union(*self.epochs)
+        finished, started = sum(map(_n_finished, self.epochs)), log.stats.started_at or spec.created
+        #: Of two logs that cannot both count, the one of the higher rank does.
+        self.rank = self.status == "success", len(self.planned), finished, started
 
 
 def _why_replaced(log: _Log, by: _Log) -> str | None:
@@ -207,4 +190,4 @@ def read_logs(paths: Sequence[Path], targets: Set[str]) -> dict[Path, list[Epoch
 
     The replies are graded again, whatever scorer a log was made with.
     """
-    return {log.path: _repeats(log) for log in _chosen(list(map(_read, paths)), targets)}
+    return {log.path: _repeats(log) for log in _chosen(list(map(_Log, paths)), targets)}

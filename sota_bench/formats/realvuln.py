@@ -3,18 +3,18 @@
 import re
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import AliasPath, BaseModel, Field
 
 from sota_bench.core.digests import slug
 from sota_bench.core.metrics import f_score
 from sota_bench.core.rows import CVSS_BANDS, BenchEntry, Prediction, sparse_row
-from sota_bench.findings import cwe_ids
+from sota_bench.findings import as_line, cwe_ids
 from sota_bench.formats.imports import store_import
 from sota_bench.formats.realvuln_matching import (
     GREEDY,
@@ -51,14 +51,10 @@ class _App(_Versioned):
     findings: list[Label]
 
 
-class _Extra(Record):
-    metadata: dict[str, Any] = {}
-
-
 class _Result(Record):
     path: TreePath = ""
-    start: dict[str, Any] = {}
-    extra: _Extra = _Extra()
+    line: Any = Field(None, validation_alias=AliasPath("start", "line"))
+    cwe: Any = Field(None, validation_alias=AliasPath("extra", "metadata", "cwe"))
 
 
 class _Scan(Record):
@@ -106,16 +102,11 @@ def _rows(name: str, app: _App) -> list[BenchEntry]:
     return rows
 
 
-def _findings(file: Path, prefix: str) -> Iterator[Report]:
+def _findings(result: _Result, prefix: str) -> Iterator[Report]:
     """RealVuln makes a finding of each item of the CWE list, by the first CWE that it names."""
-    for result in read_json(file, _Scan).results:
-        if not (result and result.path):
-            continue
-        items, line = result.extra.metadata.get("cwe"), str(result.start.get("line")).strip()
-        number = int(line) if line.isdecimal() and len(line) < 10 else None
-        for item in items if isinstance(items, list) else [items]:
-            if cwes := cwe_ids(item):
-                yield Report(result.path.removeprefix(prefix), cwes[0], number)
+    for item in result.cwe if isinstance(result.cwe, list) else [result.cwe]:
+        if result.path and (cwes := cwe_ids(item)):
+            yield Report(result.path.removeprefix(prefix), cwes[0], as_line(result.line))
 
 
 def _scans(folder: Path, version: tuple[int, ...]) -> Iterator[list[Report]]:
@@ -124,7 +115,8 @@ def _scans(folder: Path, version: tuple[int, ...]) -> Iterator[list[Report]]:
     for file in sorted(folder.glob("*.json")):
         if file.stem == "results" or file.stem.removeprefix("run-").isdecimal():
             try:
-                yield list(_findings(file, prefix))
+                results = filter(None, read_json(file, _Scan).results)
+                yield [each for result in results for each in _findings(result, prefix)]
             except ValueError as error:
                 warnings.warn(f"counted as a failed scan: {error}", stacklevel=2)
 
@@ -166,13 +158,6 @@ def _published(
     return {"tp": round(found), "fn": missed, "fp": round(false)}
 
 
-def _version(path: Path, apps: Iterable[_App]) -> tuple[int, ...]:
-    """The manifest's version, or else the latest that a file of labels names."""
-    if (manifest := path / "benchmark-manifest.json").is_file():
-        return read_json(manifest, _Versioned).version
-    return max(app.version for app in apps)
-
-
 def _f_score(beta: int, counts: Counter[str]) -> float | None:
     tp, fp, fn = (np.array(counts[name], float) for name in ("tp", "fp", "fn"))
     return float(f_score(beta, tp, fp, fn)) if tp + fp + fn else None
@@ -189,7 +174,9 @@ def import_realvuln(path: StrPath, workspace: StrPath = ".") -> dict[str, dict[s
     labelled = {file.parent.name: read_json(file, _App) for file in files_of_labels}
     if not (apps := {name: _rows(name, app) for name, app in labelled.items() if app.findings}):
         raise ValueError(f"found no ground-truth/<repo>/ground-truth.json under {path}")
-    version = _version(path, labelled.values())
+    version = max(app.version for app in labelled.values())
+    if (manifest := path / "benchmark-manifest.json").is_file():
+        version = read_json(manifest, _Versioned).version
     matcher = MAXIMUM if version >= _MAXIMUM_SINCE else GREEDY
     runs, counts = defaultdict[str, list[Prediction]](list), defaultdict[str, Counter[str]](Counter)
     costs = defaultdict[str, float](float)

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
+from itertools import product
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
@@ -85,7 +86,7 @@ class Label(Record):
 _Fits = dict[tuple[int, int], int]
 
 
-def _greedy(fits: _Fits, labels: Sequence[Label], findings: Sequence[Report]) -> dict[int, int]:
+def _greedy(fits: _Fits, labels: Sequence[Label]) -> dict[int, int]:
     """In the order of the files, each finding takes the first free flaw, or else trap."""
     matches, taken = dict[int, int](), set[int]()
     for finding, label in sorted(fits, key=lambda fit: (fit[0], not labels[fit[1]].is_vulnerable)):
@@ -123,16 +124,6 @@ def _maximum(fits: _Fits, labels: Sequence[Label], findings: Sequence[Report]) -
     return {rows[row]: columns[column] for row, column in chosen if weights[row, column]}
 
 
-def _fits(
-    labels: Sequence[Label], findings: Sequence[Report]
-) -> Iterator[tuple[tuple[int, int], int]]:
-    for number, finding in enumerate(findings):
-        for at, label in enumerate(labels):
-            is_open = label.scoring == "scored" and finding.cwe in label.acceptable_cwes
-            if is_open and (distance := label.distance(finding)) is not None:
-                yield (number, at), distance
-
-
 def match_counts(
     labels: Sequence[Label], findings: Sequence[Report], matcher: str
 ) -> Counter[int | None]:
@@ -140,8 +131,13 @@ def match_counts(
 
     An unmatched finding whose line is on a non-scoring label does not count at all.
     """
-    assign = _maximum if matcher == MAXIMUM else _greedy
-    matched = assign(dict(_fits(labels, findings)), labels, findings)
+    fits = {
+        (number, at): distance
+        for (number, finding), (at, label) in product(enumerate(findings), enumerate(labels))
+        if label.scoring == "scored" and finding.cwe in label.acceptable_cwes
+        if (distance := label.distance(finding)) is not None
+    }
+    matched = _maximum(fits, labels, findings) if matcher == MAXIMUM else _greedy(fits, labels)
     unsettled = [label for label in labels if label.scoring == "non_scoring"]
 
     def is_withheld(finding: Report) -> bool:
