@@ -33,7 +33,7 @@ class Json(dict[str, Any]):
         return self.get(key) or EMPTY
 
     def text(self, key: str) -> str:
-        if not isinstance(value := self.get(key), str | None):
+        if (value := self.get(key)) is not None and not isinstance(value, str):
             raise ValueError(f"{key} must be text, not {value!r:.80}")
         return value or ""
 
@@ -43,7 +43,7 @@ class Json(dict[str, Any]):
 
     def indexed(self, key: str) -> list[Any]:
         """A list in which a null stays as `EMPTY`, so that the other items keep their indices."""
-        if not isinstance(value := self.get(key), list | None):
+        if (value := self.get(key)) is not None and not isinstance(value, list):
             raise ValueError(f"{key} must be a list, not {value!r:.80}")
         return [EMPTY if item is None else item for item in value or ()]
 
