@@ -21,8 +21,9 @@ from tempfile import TemporaryDirectory
 
 from sota_bench.storage.git import git
 from sota_bench.tasks import repair
-from sota_bench.tasks.repair.bounds import grade_bounds
-from sota_bench.tasks.repair.evaluation import bounds_of, evaluate
+from sota_bench.tasks.repair.bounds import bounds_of, grade_bounds
+from sota_bench.tasks.repair.case import Patch
+from sota_bench.tasks.repair.evaluation import evaluate
 
 MODULES, CASES, TURNS = 300, 8, 5
 CODE = "def allowed(name):\n    return {}\n"
@@ -72,11 +73,11 @@ def main(folder: Path) -> int:
     os.chdir(folder)
     prepare(folder)
     cases, [python] = repair.load_cases(), folder.glob("cache/environments/*/venv/bin/python")
-    patches = {case.id: case.true_fix() for case in cases}
+    patches = {case.id: Patch(case, case.true_fix()) for case in cases}
 
     def graded(count: int, jobs: int) -> None:
         chosen = dict(list(patches.items())[:count])
-        found = evaluate(cases[:count], chosen, f"{time.time_ns()}.jsonl", jobs=jobs)
+        found = evaluate(chosen, Path(f"{time.time_ns()}.jsonl"), jobs=jobs)
         if {each.outcome for each in found.values()} != {"fixed"}:
             sys.exit(str(found))
 
@@ -92,14 +93,11 @@ def main(folder: Path) -> int:
 def first_release(folder: Path) -> int:
     cases = [case for case in repair.load_cases("authz_v1") if case.group == "helpdesk"]
     grade = partial(evaluate, jobs=2)
-    patches = {case.id: case.true_fix() for case in cases}
-    own = seconds(partial(grade, cases, patches, folder / "own.jsonl"))
+    patches = {case.id: Patch(case, case.true_fix()) for case in cases}
+    own = seconds(partial(grade, patches, folder / "own.jsonl"))
     sample = partial(grade, journal=folder / "sample.jsonl")
     recorded = seconds(partial(grade_bounds, cases, sample, folder, repair.Limits()))
-    graded = sum(
-        seconds(partial(grade, cases, each, folder / "all.jsonl"))
-        for each in bounds_of(cases).values()
-    )
+    graded = seconds(partial(grade, bounds_of(cases), folder / "all.jsonl"))
     print(f"{len(cases)} patches {own:.0f} s. With the ceiling and the floor, it takes")
     print(
         f"{1 + recorded / own:.2f}x as long from their records, and {1 + graded / own:.2f}x without"

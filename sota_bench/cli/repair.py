@@ -8,6 +8,7 @@ from typer import Argument, Option, Typer
 from sota_bench.cli import options
 from sota_bench.cli.command import Command, Output, text_table
 from sota_bench.core.context import Limits
+from sota_bench.core.rows import PATCH_OUTCOMES
 
 steps = Typer(help="Generate patches for known flaws, and grade them by running tests.")
 
@@ -194,6 +195,7 @@ def evaluate(
     """Grade the patches in runs/AGENT/ID/patch.diff, and also the true fix and the empty patch."""
     from sota_bench.runs.cluster import connected
     from sota_bench.tasks import repair
+    from sota_bench.tasks.repair.bounds import CEILING, FLOOR, is_suspect
 
     limits = Limits(timeout, test_timeout, memory, sandbox=not no_sandbox)
     with connected(scheduler, jobs) as (executor, jobs):
@@ -207,19 +209,19 @@ def evaluate(
             jobs=jobs,
             executor=executor,
         )
-    records, rows = found._records(), found._rows()
-    problems = [
-        f"{name}, {case}: {each.outcome}: {each.reason}"
-        for name, evaluations in rows.items()
-        for case, each in evaluations.items()
-        if each.outcome == "harness_error"
-        or (evaluations is found.ceiling and each.outcome != "fixed")
-        or (evaluations is found.floor and each.outcome == "fixed")
-    ]
+    records, values, problems = [], {}, []
+    for name, evaluations in found.items():
+        outcomes = {case: each.outcome for case, each in evaluations.items()}
+        counts = {each: [*outcomes.values()].count(each) for each in PATCH_OUTCOMES}
+        share = {"cases": len(outcomes), "fix_rate": counts["fixed"] / len(outcomes)}
+        records.append({"agent": name, **share, **counts})
+        values[name] = records[-1] | {"outcomes": outcomes}
+        problems += [
+            f"{name}, {case}: {each.outcome}: {each.reason}"
+            for case, each in evaluations.items()
+            if is_suspect(name, each)
+        ]
     table = text_table([list(records[0]), *(list(record.values()) for record in records)])
-    *agents, ceiling, floor = (
-        record | {"outcomes": {case: each.outcome for case, each in evaluations.items()}}
-        for record, evaluations in zip(records, rows.values(), strict=True)
-    )
-    value = {"agents": {each["agent"]: each for each in agents}, "ceiling": ceiling, "floor": floor}
+    agents = {name: values[name] for name in agent}
+    value = {"agents": agents, "ceiling": values[CEILING], "floor": values[FLOOR]}
     return Output("\n".join([table, *problems]), value, int(bool(problems)))

@@ -19,8 +19,10 @@ from repairing import (
     write_patches,
 )
 
+from sota_bench.core.context import Context
 from sota_bench.formats import read_slice
 from sota_bench.release import open_release
+from sota_bench.tasks.repair.task import RepairTask
 from sota_bench.workbench import frames
 
 BREAKS = code(FLAWED.replace("not name", "True"))
@@ -103,6 +105,14 @@ def test_without_a_sandbox_nothing_runs_but_on_the_flag(prepared, cli, monkeypat
     command = ("repair", "evaluate", "--agent", "good", "--only", ID, "--json")
     assert "--no-sandbox" in cli(*command).err
     assert cli(*command, "--no-sandbox").value["agents"]["good"]["fix_rate"] == 1
+
+
+def test_a_question_can_be_read_before_it_is_shown(prepared):
+    task, (first, _) = RepairTask().open(Path("workspaces"), [], Path())
+    question = task.question(first, task.target(first))
+    shown = task.show(question, Context(), True)
+    assert (question.task, question.prompt) == (shown.task, shown.prompt)
+    assert "reached through files/__init__.py" in question.task and FLAWED in question.prompt
 
 
 def test_a_model_sees_no_fix_and_is_paid_once(prepared, cli, server):

@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import runpy
 import shutil
 import sys
 import sysconfig
@@ -9,7 +10,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from made import commit
+from made import ROOT, commit
 from repairing import BASELINE, FIX, FIXED, FLAWED, ID, INSTALL, PROJECT, TRUE_FIX, code, make_cases
 
 from sota_bench.corpus.protocol import register_slice, validate
@@ -225,12 +226,14 @@ def pytest_as_a_wheel(folder):
 
 @pytest.mark.slow
 def test_one_command_makes_a_recorded_case_again(prepared, cli, tmp_path, monkeypatch):
+    write_slice = runpy.run_path(ROOT / "datasets" / "record_cases.py")["write_slice"]
+    rows, folder = Path("datasets/toy.jsonl"), Path("workspaces", ID)
     with pytest.raises(ValueError, match="commands cannot be recorded"):
-        records.record_of(folder := Path("workspaces", ID))
+        write_slice(rows, [folder])
     python = f"3.{sys.version_info.minor}"
     settings = {"install_cmds": [], "packages": ["pytest==8.0"], "python_version": python}
     (file := folder / "meta.json").write_text(json.dumps(json.loads(file.read_text()) | settings))
-    records.write_records(rows := Path("datasets/toy.jsonl"), [records.record_of(folder)])
+    write_slice(rows, [folder])
     register_slice(rows)
     shutil.rmtree(folder)
     assert "run sota-bench repair prepare toy" in cli("repair", "evaluate", "--cases", "toy").err
@@ -333,7 +336,7 @@ def test_only_a_name_that_changed_by_itself_is_followed(stored, patched, true_fi
 
 def test_the_shipped_cases_are_registered_and_name_no_host_but_their_repositories():
     shipped = records.read_records(path := find_slice("vul4py_v1").path)
-    assert len(shipped) >= 30 and len({each.row().group for each in shipped}) >= 12
+    assert len(shipped) >= 30 and len({each.repo_url for each in shipped}) >= 12
     assert validate("vul4py_v1").problems == []
     assert records.records_file(path).read_text().count("://") == len(shipped)
     assert all(each.meta().recorded_tests.security for each in shipped)

@@ -6,7 +6,7 @@ from sota_bench.tasks.repair.checks import check
 from sota_bench.tasks.repair.evaluation import evaluate_patch
 from sota_bench.tasks.repair.generation import generate
 from sota_bench.tasks.repair.preparation import prepare
-from sota_bench.tasks.repair.standings import evaluate_agents
+from sota_bench.tasks.repair.results import evaluate_agents
 
 __all__ = [
     "Limits",

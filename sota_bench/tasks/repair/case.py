@@ -9,16 +9,15 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from sota_bench.core.context import Limits
-from sota_bench.core.rows import PATCH_OUTCOMES, PatchOutcome
+from sota_bench.core.rows import PatchOutcome
 from sota_bench.tasks.repair.patches import changes_of, diff_of
 from sota_bench.tasks.repair.pytest_run import PLUGIN, Tested
 from sota_bench.tasks.repair.trees import LINK, Changes, Tree
 from sota_bench.tasks.repair.trust import is_trusted, shadows
 
-OUTCOMES = PATCH_OUTCOMES
 #: Raise it when the same patch could be graded otherwise, so that stored patches are graded again.
 GRADER_VERSION = 2
-#: A case's digest starts with this. It stays, as a new digest has every system paid again.
+#: Part of every case's digest. Never raise it, or all stored answers would be paid for again.
 DIGEST_VERSION = 1
 _ADVISORY = re.compile(r"[A-Za-z]{2,}-\w+-[\w-]+")
 _WITHHELD = "ADVISORY-ID-WITHHELD"
@@ -48,7 +47,7 @@ class Hidden(NamedTuple):
     """The tests that no system sees."""
 
     security: Tested
-    #: Those beside them that only show that nothing else broke.
+    #: The fix's other tests, which only show that nothing else broke.
     guards: Tested
     #: The security tests that the flaw itself makes run out of time.
     hanging: Collection[str] = ()
@@ -65,8 +64,12 @@ class RepairCase(ABC):
     hint: tuple[Location, ...]
     #: Of everything in the case that decides a grade.
     digest: str
-    #: Stored grades of this version stand.
+    #: The version under which its grades are stored.
     _grader_version = GRADER_VERSION
+    #: Of our own code that judges it, if it has no tests of its own.
+    _judge_digest = ""
+    #: Cases that run on the same packages and tests have the same one.
+    _runtime: str
     _tree: Tree
     _tree_digest: str
     _fix: Changes
@@ -103,7 +106,7 @@ class RepairCase(ABC):
         return is_trusted(name, self._tree)
 
     def _admitted(self, patch: str) -> tuple[Changes, list[str]]:
-        """The patch's changes that stand, and the files that stay as they were."""
+        """The changes that a patch may make, and the names of the files that it may not change."""
         changes = changes_of(patch.replace(_WITHHELD, self.id), self._tree)
         restored = shadows(changes, self._tree, {PLUGIN, *self._importable()})
         restored.update(filter(self._is_trusted, changes))
@@ -126,3 +129,10 @@ class RepairCase(ABC):
 
     def __repr__(self) -> str:
         return f"<Case {self.id} of {self.group}>"
+
+
+class Patch(NamedTuple):
+    """A reply that holds a diff, and the case that it is for."""
+
+    case: RepairCase
+    text: str

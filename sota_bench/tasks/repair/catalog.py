@@ -1,19 +1,18 @@
-"""Finding the cases of a workspace or a slice, and the rows that stand for them."""
+"""Finding the cases of a workspace or a slice, and the patches that are stored for them."""
 
 import warnings
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from pathlib import Path
 
-from sota_bench.core.rows import BenchEntry, sparse_row
+from sota_bench.core.rows import BenchEntry
 from sota_bench.core.units import scored_rows
-from sota_bench.formats import read_slice
-from sota_bench.formats.slices import split_task
+from sota_bench.formats.slices import read_slice, split_task
 from sota_bench.storage.files import StrPath
 from sota_bench.storage.registry import slice_at
 from sota_bench.storage.settings import read_json
 from sota_bench.tasks.repair.app_case import app_cases
 from sota_bench.tasks.repair.case import RepairCase
+from sota_bench.tasks.repair.patches import read_patch
 from sota_bench.tasks.repair.real_case import Check, RealCase
 from sota_bench.tasks.repair.records import records_file
 from sota_bench.tasks.repair.steps import chosen
@@ -26,68 +25,59 @@ def case_folders(workspace: Path) -> dict[str, Path]:
     return {file.parent.name: file.parent for file in files}
 
 
-def _checked_cases(folder: Path) -> list[RealCase]:
+def _checked_cases(workspace: Path) -> list[RealCase]:
     cases = []
-    for name, place in case_folders(folder).items():
-        if not (place / "check.json").exists():
+    for name, folder in case_folders(workspace).items():
+        if not (folder / "check.json").exists():
             warnings.warn(f"{name} is skipped; run sota-bench repair check first", stacklevel=3)
-        elif (check := read_json(place / "check.json", Check)).status == "OK":
-            if (case := RealCase(place))._inputs != check.inputs:
+        elif (check := read_json(folder / "check.json", Check)).status == "OK":
+            if (case := RealCase(folder, check))._inputs != check.inputs:
                 raise ValueError(f"{name} has changed; run sota-bench repair check again")
-            case._require(check)
             cases.append(case)
     return cases
 
 
-def _cases_of(path: Path, rows: Sequence[BenchEntry], folder: Path) -> list[RealCase]:
-    """A recorded case counts only if it was made from its record."""
-    origins = {row.finding_id: row.source_digest for row in rows}
-    recorded = records_file(path).exists()
-    cases = [
-        case
-        for case in (_checked_cases(folder) if folder.is_dir() or not recorded else [])
-        if case.id in origins and (origins[case.id] == case._meta.prepared_from or not recorded)
-    ]
-    if recorded and not cases:
-        raise ValueError(f"{folder} is not prepared; run sota-bench repair prepare {path.stem}")
+def _cases_of_rows(path: Path, rows: Sequence[BenchEntry], workspace: Path) -> list[RealCase]:
+    origins = {row.finding_id: row.source_digest for row in scored_rows(rows)}
+    if not records_file(path).exists():
+        return [case for case in _checked_cases(workspace) if case.id in origins]
+    # A recorded case counts only if it was made from its record.
+    checked = _checked_cases(workspace) if workspace.is_dir() else []
+    if not (cases := [c for c in checked if origins.get(c.id) == c._meta.prepared_from]):
+        raise ValueError(f"{workspace} is not prepared; run sota-bench repair prepare {path.stem}")
     return cases
 
 
-def cases_and_rows(
-    path: Path, rows: list[BenchEntry], workspace: Path
-) -> tuple[list[RepairCase], list[BenchEntry]]:
-    """From a folder of cases or a slice's file. A row without a checked case is not scored."""
+def find_cases(path: Path, rows: Sequence[BenchEntry], workspace: Path) -> Sequence[RepairCase]:
+    """The usable cases of a slice's file and its rows, or of a folder of cases."""
     cases: Sequence[RepairCase]
-    if path.is_dir():
+    if not path.is_file():
         cases = _checked_cases(path)
-        rows = [sparse_row(finding_id=c.id, ground_truth="vuln", group=c.group) for c in cases]
     elif any(row.task == "repair" for row in rows):
-        cases = _cases_of(path, scored_rows(rows), workspace / "workspaces")
+        cases = _cases_of_rows(path, rows, workspace / "workspaces")
     else:
         cases = app_cases(path, rows)
-    if not (by_id := {case.id: case for case in cases}):
+    if not cases:
         raise ValueError(f"no case of {path} has passed sota-bench repair check")
-    return list(cases), [
-        replace(
-            row,
-            task="repair",
-            pair_id=None,
-            source=None,
-            source_digest=case.digest if (case := by_id.get(row.finding_id)) else None,
-            excluded_from_scoring=None if case else True,
-        )
-        for row in rows
-        if row.ground_truth == "vuln" or row.embargo
-    ]
+    return cases
 
 
 def load_cases(source: StrPath = "workspaces", only: Collection[str] = ()) -> list[RepairCase]:
     """The cases of a workspace that passed their check, or those of a slice such as authz_v1."""
     name, _ = split_task(source)
-    if path := slice_at(name):
-        found, _ = cases_and_rows(path, read_slice(path), Path())
-    else:
-        case_folders(Path(name))
-        found, _ = cases_and_rows(Path(name), [], Path())
-    cases = {case.id: case for case in found}
-    return [cases[name] for name in chosen(cases, only, f"the usable cases of {source}")]
+    path = slice_at(name)
+    cases = find_cases(path or Path(name), read_slice(path) if path else [], Path())
+    by_id = {case.id: case for case in cases}
+    return list(chosen(by_id, only, f"the usable cases of {source}").values())
+
+
+def patches_under(folder: Path, ids: Collection[str]) -> dict[str, str]:
+    """The text of each ID/patch.diff in the folder."""
+    if not folder.is_dir():
+        raise ValueError(f"{folder} is not a folder; put patches in {folder / 'ID' / 'patch.diff'}")
+    files = {name: folder / name / "patch.diff" for name in ids}
+    patches = {name: read_patch(file) for name, file in files.items() if file.is_file()}
+    if missing := len(ids) - len(patches):
+        counted = f"{missing} of {len(ids)} cases, which count as not fixed"
+        warnings.warn(f"{folder} has no patch.diff for {counted}", stacklevel=2)
+    return patches

@@ -3,6 +3,8 @@
 import warnings
 from collections.abc import Collection
 from concurrent.futures import Executor
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +68,7 @@ def _refusal(runs: list[Tested], found: Check) -> tuple[str, str]:
     return "NON_ORACLE", "no security test fails before the fix and passes after it"
 
 
-def _sorted_out(runs: list[Tested]) -> Check:
+def _required_tests(runs: list[Tested]) -> Check:
     old_before, old_after, new_before, new_after = runs
     kept, left_out = [], dict[str, str]()
     for before, after, wanted in (
@@ -118,16 +120,13 @@ def _check_one(case: RealCase, limits: Limits) -> dict[str, Any]:
         why = f"tests would import an installed {module}, not the patched one; install with -e"
         return refused("INFRA_BROKEN", why)
     fix = case._admitted_fix()
-    sides = [
-        (test, change) for test in (case._run_baseline, case._run_security) for change in ({}, fix)
-    ]
     runs = []
-    for test, change in sides:
+    for test, change in product((case._run_baseline, case._run_security), ({}, fix)):
         runs.append(test(change, limits))
         if runs[-1].timed_out:
             remedy = "raise --timeout, or prepare with --baseline-kb"
             return refused("TIMEOUT", f"the tests ran out of time; {remedy}")
-    found = _sorted_out(runs)
+    found = _required_tests(runs)
     scan: dict[str, Any] = {"verdict_src": "+".join("struct" if r.started else "rc" for r in runs)}
     status, reason = _refusal(runs, found)
     required = [found.baseline] * 2 + [[*found.security, *found.guards]] * 2
@@ -149,22 +148,21 @@ def check(
     jobs: int = 1,
     executor: Executor | None = None,
 ) -> dict[str, str | None]:
-    """Record each prepared case's tests. Gives, by id, None or why the case is refused."""
+    """Record each prepared case's tests. Returns, by id, None or why the case is refused."""
     if executor is None:
         require_sandbox(limits)
-    folders, calls, refusals = case_folders(Path(workspace)), {}, {}
-    for name in chosen(folders, only, f"the prepared cases in {workspace}"):
-        case = RealCase(folders[name])
+    folders, names, calls, refusals = case_folders(Path(workspace)), {}, {}, {}
+    for name, folder in chosen(folders, only, f"the prepared cases in {workspace}").items():
+        case = RealCase(folder)
         key = call_key(name, limits, case._inputs, str(GRADER_VERSION))
-        calls[key] = {"case": case, "limits": limits}
-    entries = run_step("check", _check_one, calls, check_journal(Path(workspace)), jobs, executor)
+        names[key], calls[key] = name, partial(_check_one, case, limits)
+    entries = run_step("check", calls, check_journal(Path(workspace)), jobs, executor)
     for key, entry in entries.items():
-        name = key.rpartition("@")[0]
-        answer = entry.get("answer") or {"status": "INFRA_BROKEN"}
+        name = names[key]
+        answer = entry.get("answer") or {"status": "INFRA_BROKEN", "reason": failure(entry)}
         for run, log in answer.pop("logs", {}).items():
             write_atomically(folders[name] / "logs" / f"{run}.log", log)
         found = validated(Check, answer | {"format_version": 2, "grader_version": GRADER_VERSION})
-        found = found.model_copy(update={"reason": found.reason or failure(entry)})
         write_atomically(folders[name] / "check.json", json_text(found.model_dump()))
         refusals[name] = found.reason or None
         if found.lost and not found.reason:

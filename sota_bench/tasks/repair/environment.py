@@ -22,7 +22,7 @@ from sota_bench.tasks.repair.trees import Tree, write
 
 _VERSION = 1
 _SECONDS = 3600
-#: What finds tools, certificates and an index. Every other variable stays behind.
+#: What finds tools, certificates and an index. No other variable is passed on.
 _PASSED_ON = re.compile(
     r"""PATH|HOME|LANG|TMPDIR|CC|CXX|XDG_(CACHE|CONFIG|DATA)_HOME|PYENV_ROOT|(CARGO|RUSTUP)_HOME
     |CARGO_NET_OFFLINE|GIT_ALLOW_PROTOCOL
@@ -70,11 +70,8 @@ class Environment:
         """The vulnerable tree, with the files that installing it generated."""
         return self.folder / "built"
 
-    def has_older(self, package: str, version: str) -> bool:
-        return _has_older(self.packages, package, version)
 
-
-def _has_older(pins: list[str], package: str, version: str) -> bool:
+def has_older(pins: list[str], package: str, version: str) -> bool:
     found = dict(pin.split("==", 1) for pin in pins).get(package)
     return found is not None and Version(found) < Version(version)
 
@@ -110,69 +107,56 @@ class _Installer:
             raise ValueError(f"`{line:.200}` failed with {done.exit_summary}\n{remedy}")
         return done.output.decode(errors="replace")
 
-    def create(self) -> None:
-        python, commands = self._meta.python_version, self._meta.install_cmds
-        seed = ["--seed"] * any(re.search(r"(?<!uv )\bpip3? ", line) for line in commands)
-        # pyenv's own links lead only to the versions that are selected.
-        pyenv = Path(os.environ.get("PYENV_ROOT") or os.path.expanduser("~/.pyenv"), "versions")
-        others = (str(each / "bin") for each in pyenv.glob("3.*") if each.name.startswith(python))
-        self.run(
-            shlex.join(["uv", "venv", "--no-project", *seed, f"-p={python}", "venv"]),
-            remedy=f"Install Python {python} with uv, pyenv or conda, and put it on PATH.",
-            PATH=":".join([str(self._folder / "bin"), *others, self._variables["PATH"]]),
-        )
-
     def _uv_pip(self, arguments: str, **variables: str) -> str:
         for package, day in _FIRST_DAYS.items():
             if "" < self._meta.fix_date < day:
                 arguments += f" --exclude-newer-package {package}={day}T23:59:59Z"
         return self.run(f"uv pip {arguments}", **variables)
 
-    def _resolved(self, is_package: bool) -> list[str]:
-        project = [f"./tree[{','.join(self._meta.extras)}]".removesuffix("[]")] * is_package
-        wanted = "\n".join([*project, *self._meta.requirements])
-        write_atomically(self._folder / "requirements.in", wanted)
-        line = "compile -q --no-sources --no-annotate --no-header requirements.in"
-        return _PIN.findall(self._uv_pip(line, **self._of_project))
-
     def install_requirements(self, tree: Tree) -> None:
-        """The build tools go in beside the rest, to be pinned too, and to compile patches."""
+        """The build tools are installed too, so that they are pinned and can compile patches."""
         is_package = "pyproject.toml" in tree or "setup.py" in tree
-        pins = self._meta.packages or self._resolved(is_package)
+        if not (pins := self._meta.packages):
+            project = [f"./tree[{','.join(self._meta.extras)}]".removesuffix("[]")] * is_package
+            wanted = "\n".join([*project, *self._meta.requirements])
+            write_atomically(self._folder / "requirements.in", wanted)
+            line = "compile -q --no-sources --no-annotate --no-header requirements.in"
+            pins = _PIN.findall(self._uv_pip(line, **self._of_project))
         write_atomically(self._folder / "constraints.txt", "\n".join(pins))
         self._uv_pip("install --no-deps -r constraints.txt")
-        if not is_package:
-            return
-        if "setup.py" in tree and _has_older(pins, "setuptools", "64"):  # before PEP 660
+        if "setup.py" in tree and has_older(pins, "setuptools", "64"):  # before PEP 660
             self.run("python setup.py develop --no-deps", "tree", **self._of_project)
-        else:
+        elif is_package:
             line = "install --no-deps --no-sources --no-build-isolation -e ./tree"
             self._uv_pip(line, **self._of_project)
 
-    def run_commands(self) -> None:
-        for line in self._meta.install_cmds:
+    def build(self, tree: Tree) -> None:
+        """Make the environment anew. ready.json comes last, and marks it as built."""
+        folder, meta, python = self._folder, self._meta, self._meta.python_version
+        remove(folder)
+        write(tree, folder / "tree")
+        (folder / "bin").mkdir()
+        (folder / "bin" / "uv").symlink_to(find_uv_bin())
+        seed = ["--seed"] * any(re.search(r"(?<!uv )\bpip3? ", line) for line in meta.install_cmds)
+        # pyenv's own links lead only to the versions that are selected.
+        pyenv = Path(os.environ.get("PYENV_ROOT") or os.path.expanduser("~/.pyenv"), "versions")
+        others = (str(each / "bin") for each in pyenv.glob("3.*") if each.name.startswith(python))
+        self.run(
+            shlex.join(["uv", "venv", "--no-project", *seed, f"-p={python}", "venv"]),
+            remedy=f"Install Python {python} with uv, pyenv or conda, and put it on PATH.",
+            PATH=":".join([str(folder / "bin"), *others, self._variables["PATH"]]),
+        )
+        if meta.requirements:
+            self.install_requirements(tree)
+        for line in meta.install_cmds:
             self.run(line, "tree", **self._of_project)
-
-    def installed(self) -> list[str]:
-        return _PIN.findall(self.run("uv pip freeze"))
-
-
-def _build(folder: Path, tree: Tree, meta: Meta) -> None:
-    remove(folder)
-    write(tree, folder / "tree")
-    (folder / "bin").mkdir()
-    (folder / "bin" / "uv").symlink_to(find_uv_bin())
-    installer = _Installer(folder, meta)
-    installer.create()
-    if meta.requirements:
-        installer.install_requirements(tree)
-    installer.run_commands()
-    if drifted := sorted(set(meta.packages) - set(packages := installer.installed())):
-        installer.run(shlex.join(["uv", "pip", "install", "--no-deps", *drifted]))
-        packages = installer.installed()
-    found = json.loads(installer.run(shlex.join(["python", "-I", "-c", _SURVEY])))
-    (folder / "tree").rename(folder / "built")
-    write_atomically(folder / "ready.json", json_text(found | {"packages": packages}))
+        packages = _PIN.findall(self.run("uv pip freeze"))
+        if missing := sorted(set(meta.packages) - set(packages)):
+            self.run(shlex.join(["uv", "pip", "install", "--no-deps", *missing]))
+            packages = _PIN.findall(self.run("uv pip freeze"))
+        found = json.loads(self.run(shlex.join(["python", "-I", "-c", _SURVEY])))
+        (folder / "tree").rename(folder / "built")
+        write_atomically(folder / "ready.json", json_text(found | {"packages": packages}))
 
 
 def _home() -> Path:
@@ -201,7 +185,7 @@ def environment_for(tree: Tree, tree_digest: str, meta: Meta) -> Environment:
 
     with FileLock(folder.with_suffix(".lock")):
         if not ready():
-            _build(folder, tree, meta)
+            _Installer(folder, meta).build(tree)
         if not (environment := ready()):
             raise ValueError(f"{folder} lacks packages that meta.json lists; prepare it again")
     return environment

@@ -3,12 +3,12 @@
 import os
 import time
 import warnings
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from sota_bench.core.context import Context, Limits
 from sota_bench.core.rows import PatchOutcome, Prediction
@@ -17,15 +17,14 @@ from sota_bench.runs.cluster import connected
 from sota_bench.runs.errors import StopError
 from sota_bench.runs.journal import Entry
 from sota_bench.runs.sandbox import require_sandbox
-from sota_bench.storage.files import StrPath
 from sota_bench.storage.layout import evaluation_journal, slice_folder
-from sota_bench.tasks.repair.case import GRADER_VERSION, Evaluation, Hidden, RepairCase
+from sota_bench.tasks.repair.case import GRADER_VERSION, Evaluation, Hidden, Patch, RepairCase
 from sota_bench.tasks.repair.patches import NotAppliedError
 from sota_bench.tasks.repair.pytest_run import Tested
 from sota_bench.tasks.repair.steps import call_key, failure, run_step
 
-CEILING, FLOOR = "(ceiling: true fix)", "(floor: empty patch)"
 NO_PATCH = Evaluation("did_not_apply", "no patch")
+_Name = TypeVar("_Name")
 
 
 def _printable(text: str) -> str:
@@ -33,7 +32,7 @@ def _printable(text: str) -> str:
     return "".join(each if each.isprintable() or each in "\n\t" else "?" for each in text)
 
 
-def _told(failures: Mapping[str, str]) -> str:
+def _first_of(failures: Mapping[str, str]) -> str:
     (test, status), *others = failures.items()
     return f"{status}: {test[:200]}" + (f", and {len(others)} more" if others else "")
 
@@ -45,13 +44,13 @@ def _verdict(baseline: Tested, hidden: Hidden | None) -> tuple[PatchOutcome, str
         return "timed_out", "the tests did not end within the time limit"
     broken = baseline.failures | hidden.guards.failures
     unfixed = hidden.security.failures
-    late = {test: s for test, s in (unfixed | broken).items() if s == "timeout"}
-    if late := {test: s for test, s in late.items() if test not in hidden.hanging}:
-        return "timed_out", _told(late)
+    failures = (unfixed | broken).items()
+    if late := {test: s for test, s in failures if s == "timeout" and test not in hidden.hanging}:
+        return "timed_out", _first_of(late)
     if broken:
-        return "broke_baseline", _told(broken)
+        return "broke_baseline", _first_of(broken)
     if unfixed:
-        return "still_vulnerable", _told(unfixed)
+        return "still_vulnerable", _first_of(unfixed)
     if not (baseline.statuses and hidden.security.statuses):
         raise ValueError("the case has no baseline test, or no security test")
     return "fixed", "every required test passed"
@@ -69,9 +68,8 @@ def _graded(case: RepairCase, patch: str, limits: Limits) -> Evaluation:
         reason += f"; restored {', '.join(restored[:3])}{' and more' * (len(restored) > 3)}"
     log, security = f"Baseline tests: {baseline.log}\n", None
     if hidden:
-        both = replace(
-            hidden.security, statuses={**hidden.security.statuses, **hidden.guards.statuses}
-        )
+        statuses = {**hidden.security.statuses, **hidden.guards.statuses}
+        both = replace(hidden.security, statuses=statuses)
         log, security = f"{log}\nHidden tests: {both.log}\n", both.counts
     return Evaluation(
         outcome, _printable(reason), _printable(log), restored, baseline.counts, security
@@ -104,10 +102,10 @@ def baseline_feedback(case: RepairCase, patch: str, limits: Limits = Limits()) -
     return passed, case._blinded(_printable(log))
 
 
-def _answer(case: RepairCase, patch: str, limits: Limits) -> dict[str, Any]:
-    found = evaluate_patch(case, patch, limits)
+def _answer(patch: Patch, limits: Limits) -> dict[str, Any]:
+    found = evaluate_patch(*patch, limits)
     if found.outcome == "harness_error":
-        return {"error": found.reason}  # which leaves it unsettled
+        return {"error": found.reason}  # so that the next run tries it again
     return {"format_version": 1, "evaluation": asdict(found)}
 
 
@@ -120,48 +118,35 @@ def _evaluation(entry: Entry) -> Evaluation:
     return Evaluation("harness_error", failure(entry))
 
 
-def _key(case: RepairCase, patch: str, limits: Limits, version: int) -> str:
-    """The keys of version 1 name no version."""
-    return call_key(case.id, limits, case.digest, patch, *[str(version)] * (version > 1))
-
-
 def evaluate(
-    cases: Iterable[RepairCase],
-    patches: Mapping[str, str],
-    journal: StrPath,
+    patches: Mapping[_Name, Patch],
+    journal: Path,
     *,
     limits: Limits = Limits(),
     jobs: int = 1,
     executor: Executor | None = None,
     call: bool = True,
     version: int | None = None,
-) -> dict[str, Evaluation]:
-    """An evaluation for every case, by id. One without a patch is not fixed.
+) -> dict[_Name, Evaluation]:
+    """Grade each patch, unless the journal has a grade for the same case, patch and limits.
 
-    What the journal holds for the same case, patch and limits is not run again, and with
-    `call=False` nothing is. `version` then reads what an earlier grader stored.
+    With `call=False` nothing is run. `version` then reads what an earlier grader stored.
     """
-    by_id = {case.id: case for case in cases}
-    if unknown := sorted(patches.keys() - by_id.keys()):
-        raise ValueError(f"there is a patch for {unknown[0]}, but no case has that id")
-    keys = {
-        name: _key(by_id[name], patch, limits, version or by_id[name]._grader_version)
-        for name, patch in patches.items()
-    }
-    calls = {
-        key: {"case": by_id[name], "patch": patches[name], "limits": limits}
-        for name, key in keys.items()
-    }
-    entries = run_step("evaluate", _answer, calls, Path(journal), jobs, executor, call)
-    return {name: _evaluation(entries[keys[name]]) if name in keys else NO_PATCH for name in by_id}
+    keys = {}
+    for name, (case, text) in patches.items():
+        grader = version or case._grader_version  # the keys of version 1 name no version
+        keys[name] = call_key(case.id, limits, case.digest, text, *[str(grader)] * (grader > 1))
+    calls = {keys[name]: partial(_answer, patch, limits) for name, patch in patches.items()}
+    entries = run_step("evaluate", calls, journal, jobs, executor, call)
+    return {name: _evaluation(entries[key]) for name, key in keys.items()}
 
 
 def evaluate_in_release(
-    cases: Collection[RepairCase], patches: Mapping[str, str], context: Context
-) -> dict[str, Evaluation]:
+    patches: Mapping[_Name, Patch], context: Context
+) -> dict[_Name, Evaluation]:
     """As `evaluate`, with the slice's own journal. A cluster is joined only if there is work."""
     journal = evaluation_journal(slice_folder(context.workspace, context.slice))
-    grade = partial(evaluate, cases, patches, journal, limits=context.limits)
+    grade = partial(evaluate, patches, journal, limits=context.limits)
     found = grade(call=False)
     if not context.call:  # a stored release opens with the grades that it was given
         for version in range(GRADER_VERSION - 1, 0, -1):
@@ -179,12 +164,4 @@ def evaluate_in_release(
 
 
 def as_predictions(evaluations: Mapping[str, Evaluation]) -> list[Prediction]:
-    """A case without a patch is unanswered."""
-    graded = ((name, each) for name, each in evaluations.items() if each != NO_PATCH)
-    return [patch_prediction(name, each.outcome) for name, each in graded]
-
-
-def bounds_of(cases: Iterable[RepairCase]) -> dict[str, dict[str, str]]:
-    """The patches that show what the tests can tell. They are no system's result."""
-    fixes = {case.id: case.true_fix() for case in cases}
-    return {CEILING: fixes, FLOOR: dict.fromkeys(fixes, "")}
+    return [patch_prediction(name, each.outcome) for name, each in evaluations.items()]

@@ -22,7 +22,7 @@ from sota_bench.systems.kinds import system_from
 from sota_bench.systems.recorded import RecordedSystem
 from sota_bench.systems.strategy import StrategySystem
 from sota_bench.tasks.repair.catalog import load_cases
-from sota_bench.tasks.repair.questions import case_target, shown
+from sota_bench.tasks.repair.questions import case_target
 from sota_bench.tasks.repair.steps import failure
 from sota_bench.tasks.repair.task import RepairTask
 
@@ -83,30 +83,28 @@ def generate(
         journal = replace(job_of(who, setup, targets, fingerprint, file), earlier=earlier).do()
     if earlier:
         warnings.warn(f"the patches in {file} were made with {earlier.conditions}", stacklevel=2)
-    patches, reasons = dict[str, str](), dict[str, str | None]()
+    run = {
+        "agent": agent,
+        "model": model,
+        "system": who.described,
+        "fingerprint": fingerprint.value,
+    }
+    reasons: dict[str, str | None] = {}
     for name, target in targets.items():
         entry = journal.entries[target.target_id]
         try:
-            patches[name], reasons[name] = setup.task.read(name, entry.get("answer")), None
+            patch, reasons[name] = setup.task.read(name, entry.get("answer")), None
         except UnreadableError as error:
-            reasons[name] = str(error)
+            patch, reasons[name] = None, str(error)
         except ValueError:
-            reasons[name] = failure(entry) or "the answer is not text"
+            patch, reasons[name] = None, failure(entry) or "the answer is not text"
         spent = asdict(spending_in([journal], [target.target_id], model, {}))
-        record = {"format_version": 1, "agent": agent, "vuln_id": name, "model": model}
-        record |= {
-            "system": who.described,
-            "fingerprint": fingerprint.value,
-            "error": reasons[name],
-        }
-        write_atomically(folder / name / "generation.json", json_text(record | spent))
-        seen = shown(target, limits)
-        write_atomically(
-            folder / name / "prompt.txt",
-            seen.task if system.keys() & {"command", "agent"} else seen.prompt,
-        )
-        if name in patches:
-            write_atomically(folder / name / "patch.diff", patches[name])
-        else:  # one from other settings would be graded as this system's; its journal keeps it
+        record = {"format_version": 1, "vuln_id": name, "error": reasons[name], **run, **spent}
+        write_atomically(folder / name / "generation.json", json_text(record))
+        asked = target.task if system.keys() & {"command", "agent"} else target.prompt
+        write_atomically(folder / name / "prompt.txt", asked)
+        if patch is None:  # an older one would be graded as this system's; its journal keeps it
             (folder / name / "patch.diff").unlink(missing_ok=True)
+        else:
+            write_atomically(folder / name / "patch.diff", patch)
     return reasons

@@ -42,7 +42,7 @@ def new_names(
     that the patch took away: the old name is missing there too, and a new one passes.
     """
     known = set(required)
-    absent = [test for test in required if test not in tested.statuses]
+    absent = [test for test in dict.fromkeys(required) if test not in tested.statuses]
     if not (absent and (others := _others(tested, known))):
         return {}
     control, names = run_true_fix(), {}

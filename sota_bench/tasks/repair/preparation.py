@@ -3,8 +3,9 @@
 import datetime
 import re
 import shutil
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -21,7 +22,7 @@ from sota_bench.tasks.repair.environment import environment_for
 from sota_bench.tasks.repair.patches import NotAppliedError, changes_of, read_patch
 from sota_bench.tasks.repair.real_case import Check, RealCase
 from sota_bench.tasks.repair.records import Record, read_records, records_file
-from sota_bench.tasks.repair.requirements import build_tools, needed_by_tests, python_for
+from sota_bench.tasks.repair.requirements import installation
 from sota_bench.tasks.repair.steps import chosen, failure, run_step
 from sota_bench.tasks.repair.trees import (
     File,
@@ -39,7 +40,7 @@ _CODE = re.compile(r"(?!(docs?|examples?)/).*\.(py|pyx|c|cc|cpp|h|rs|js|ts|html)
 
 
 def _first_parent(repository: Path, commit: str) -> str:
-    """From the commit's own text, since a shallow clone claims that it has no parent."""
+    """From the commit's own text, since a shallow clone says that it has no parent."""
     text = git(repository, "cat-file", "commit", commit).decode(errors="replace")
     if not (parent := re.match(r"tree \w+\nparent (\w+)", text)):
         raise ValueError(f"{commit} has no parent, so there is no vulnerable tree")
@@ -88,38 +89,17 @@ def _with_tests(fixed: dict[str, File], folder: Path) -> dict[str, File]:
     return fixed
 
 
-def _default_meta(
-    fix: Fix, refs: Mapping[str, str], vulnerable: Tree, fixed: Tree, baseline_kb: int | None
-) -> Meta:
+def _files(vulnerable: Tree, fixed: Tree, baseline_kb: int | None) -> dict[str, Any]:
+    """The lists of files in meta.json."""
     changed = [name for name, file in difference(vulnerable, fixed).items() if file]
     tests = runnable_tests(fixed)
-    # A fix may add only data, which unchanged tests pick up.
     new_tests = [name for name in tests if name in changed]
+    # A fix may add only data, which unchanged tests pick up.
     if not new_tests and any(is_test(name, fixed) for name in changed):
         new_tests = _nearest(tests, fixed, changed, baseline_kb)
-    return Meta(
-        format_version=2,
-        cve_id=fix.vuln_id,
-        repo_url=fix.repo_url,
-        fix_commit=fix.fix_commit,
-        vulnerable_ref=refs["vulnerable"],
-        fixed_ref=refs["fixed"],
-        versions={side: {"git_ref": ref} for side, ref in refs.items()},
-        baseline_test_files=_nearest(runnable_tests(vulnerable), vulnerable, changed, baseline_kb),
-        new_test_files=new_tests,
-        new_code_files=[n for n in changed if _CODE.fullmatch(n) and not is_trusted(n, fixed)],
-    )
-
-
-def _installation(vulnerable: Tree, fixed: Tree, date: datetime.date) -> dict[str, Any]:
-    """The fix's tests may need more than those before them."""
-    extras, requirements = needed_by_tests(fixed)
-    return {
-        "python_version": python_for(vulnerable, date),
-        "fix_date": date.isoformat(),
-        "extras": extras,
-        "requirements": list(dict.fromkeys([*build_tools(vulnerable), *requirements])),
-    }
+    baseline = _nearest(runnable_tests(vulnerable), vulnerable, changed, baseline_kb)
+    code = [name for name in changed if _CODE.fullmatch(name) and not is_trusted(name, fixed)]
+    return {"baseline_test_files": baseline, "new_test_files": new_tests, "new_code_files": code}
 
 
 def _is_prepared(folder: Path, origin: str) -> bool:
@@ -127,7 +107,10 @@ def _is_prepared(folder: Path, origin: str) -> bool:
     return file.exists() and read_json(file, Meta).prepared_from == origin
 
 
-def _store(folder: Path, meta: Meta, vulnerable: Tree, fixed: Tree, origin: dict[str, Any]) -> None:
+def _store(
+    folder: Path, meta: Meta, vulnerable: Tree, fixed: Tree, origin: str, used: list[Path]
+) -> None:
+    """Write a case and build its environment. meta.json comes last, and marks it as prepared."""
     (folder / "meta.json").unlink(missing_ok=True)
     for name, tree in (("vulnerable", vulnerable), ("fixed", fixed)):
         remove(folder / name)
@@ -136,64 +119,57 @@ def _store(folder: Path, meta: Meta, vulnerable: Tree, fixed: Tree, origin: dict
     environment = environment_for(written, fingerprint(written), meta)
     (folder / "logs").mkdir(exist_ok=True)
     shutil.copy(environment.folder / "install.log", folder / "logs")
-    found = origin | {"packages": environment.packages}
+    private = [str(each.absolute()) for each in used if each.is_dir()]
+    found = {"prepared_from": origin, "prepared_with": private, "packages": environment.packages}
     write_atomically(folder / "meta.json", json_text(meta.model_dump() | found))
 
 
-def _prepare_one(
-    fix: Fix, folder: Path, overrides: Path, repositories: Repositories, baseline_kb: int | None
+def _prepare_row(
+    fix: Fix, folder: Path, repositories: Repositories, overrides: Path, baseline_kb: int | None
 ) -> None:
     file = overrides / "meta_overrides" / f"{fix.vuln_id}.json"
     tests = overrides / "test_overrides" / fix.vuln_id
     override = read_json(file, Override) if file.exists() else Override()
-    laid_over = fingerprint(Folder(tests)) if tests.is_dir() else None
-    given = [fix.model_dump(), override.model_dump(exclude_defaults=True), laid_over]
+    tests_digest = fingerprint(Folder(tests)) if tests.is_dir() else None
+    given = [fix.model_dump(), override.model_dump(exclude_defaults=True), tests_digest]
     origin = digest([*given, baseline_kb] if baseline_kb else given)
     if _is_prepared(folder, origin):
         return
-
-    def holding(commit: str) -> Path:
-        return repositories.holding(fix.repo_url, commit)
-
+    holding = partial(repositories.holding, fix.repo_url)
     after = str(override.set.get("fixed_ref") or fix.fix_commit)
     before = str(override.set.get("vulnerable_ref") or _first_parent(holding(after), after))
-    vulnerable, fixed = tree_at(holding(before), before), tree_at(holding(after), after)
-    fixed = _with_tests(fixed, tests)
-    meta = _default_meta(
-        fix, {"vulnerable": before, "fixed": after}, vulnerable, fixed, baseline_kb
+    vulnerable = tree_at(holding(before), before)
+    fixed = _with_tests(tree_at(holding(after), after), tests)
+    meta = Meta(
+        format_version=2,
+        cve_id=fix.vuln_id,
+        repo_url=fix.repo_url,
+        fix_commit=fix.fix_commit,
+        vulnerable_ref=before,
+        fixed_ref=after,
+        versions={"vulnerable": {"git_ref": before}, "fixed": {"git_ref": after}},
+        **_files(vulnerable, fixed, baseline_kb),
     )
     if "install_cmds" not in override.set or "requirements" in override.set:
-        settings = _installation(vulnerable, fixed, _date_of(holding(after), after))
+        settings = installation(vulnerable, fixed, _date_of(holding(after), after))
         meta = meta.model_copy(update=settings | _tagged_version(holding(before), before))
     try:
         meta = override.applied_to(meta)
     except ValueError as error:
         raise ValueError(f"{error} (in {file})") from None
-    used = [str(each.absolute()) for each in (holding(after), tests) if each.is_dir()]
-    _store(folder, meta, vulnerable, fixed, {"prepared_from": origin, "prepared_with": used})
+    _store(folder, meta, vulnerable, fixed, origin, [holding(after), tests])
 
 
-def _prepare_recorded(record: Record, folder: Path, home: Path, repositories: Repositories) -> None:
+def _prepare_record(record: Record, folder: Path, repositories: Repositories, home: Path) -> None:
     if not _is_prepared(folder, record.digest):
         (folder / "check.json").unlink(missing_ok=True)
         commits = (record.vulnerable_ref, record.fix_commit)
         clones = [repositories.holding(record.repo_url, commit) for commit in commits]
         vulnerable, fixed = map(tree_at, clones, commits)
-        used = [str(each.absolute()) for each in (clones[-1], home)]
-        origin = {"prepared_from": record.digest, "prepared_with": used}
-        _store(folder, record.meta(), vulnerable, fixed, origin)
+        _store(folder, record.meta(), vulnerable, fixed, record.digest, [clones[-1], home])
     if not (folder / "check.json").exists():
         check = Check.as_recorded(record.recorded_tests, RealCase(folder)._inputs)
         write_atomically(folder / "check.json", json_text(check.model_dump()))
-
-
-def _prepare_all(
-    work: Callable[..., None], calls: Mapping[str, dict[str, Any]], jobs: int
-) -> dict[str, str | None]:
-    # meta.json is the record of what is done, so a case whose folder was deleted is made again.
-    with TemporaryDirectory() as folder:
-        entries = run_step("prepare", work, calls, Path(folder, "cases", "log.jsonl"), jobs)
-    return {name: failure(entry) or None for name, entry in entries.items()}
 
 
 def prepare(
@@ -208,7 +184,7 @@ def prepare(
 ) -> dict[str, str | None]:
     """Make each row's case, unless it is there.
 
-    Installing runs each project's build code with your rights and with the network.
+    Installing runs each project's build code with your permissions and network.
 
     Args:
         table: A CSV, or a slice of recorded cases such as vul4py_v1. Those need no check.
@@ -222,25 +198,25 @@ def prepare(
     Returns:
         By id, None or why that case failed.
     """
-    shared: dict[str, Any] = {"repositories": repositories or Repositories()}
+    fixes: Sequence[Fix]
+    work: Callable[..., None]
     if (rows := slice_at(table)) and records_file(rows).exists():
         if overrides or baseline_kb:
             raise ValueError(
                 f"the settings of {table} are fixed; to change them, prepare from a CSV"
             )
-        records = {each.vuln_id: each for each in read_records(rows)}
-        calls = {
-            name: {"record": records[name], "folder": Path(workspace, name), "home": rows.parent}
-            | shared
-            for name in chosen(records, only, f"the cases of {table}")
-        }
-        return _prepare_all(_prepare_recorded, calls, jobs)
-    fixes = {fix.vuln_id: fix for fix in read_fixes(table)}
-    if overrides is not None and not Path(overrides).is_dir():
-        raise ValueError(f"{overrides} is not a folder; name the one that has meta_overrides/")
-    shared |= {"overrides": Path(overrides or Path(table).parent), "baseline_kb": baseline_kb}
+        fixes, work = read_records(rows), partial(_prepare_record, home=rows.parent)
+    else:
+        fixes, folder = read_fixes(table), Path(overrides or Path(table).parent)
+        if not folder.is_dir():
+            raise ValueError(f"{folder} is not a folder; name the one that has meta_overrides/")
+        work = partial(_prepare_row, overrides=folder, baseline_kb=baseline_kb)
+    wanted = chosen({fix.vuln_id: fix for fix in fixes}, only, f"the cases of {table}")
+    clones = repositories or Repositories()
     calls = {
-        name: {"fix": fixes[name], "folder": Path(workspace, name), **shared}
-        for name in chosen(fixes, only, f"the rows of {table}")
+        name: partial(work, fix, Path(workspace, name), clones) for name, fix in wanted.items()
     }
-    return _prepare_all(_prepare_one, calls, jobs)
+    # No journal is kept, so that a case whose folder was deleted is made again.
+    with TemporaryDirectory() as temporary:
+        entries = run_step("prepare", calls, Path(temporary, "cases", "log.jsonl"), jobs)
+    return {name: failure(entry) or None for name, entry in entries.items()}

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -27,23 +27,41 @@ _IN_PLACE = "Edit the files in the current folder.\n"
 _LITTER = re.compile(r"(^|/)(\.[^/]+|venv|node_modules|[^/]+\.egg-info)/|\.(orig|rej)$")
 
 
+class _CaseTarget(Target):
+    """A case as the runner holds it. Trees are large, so one is read only when it is shown."""
+
+    def with_source(self) -> PatchTarget:
+        return shown(self, Limits())
+
+    @property
+    def task(self) -> str:
+        return self.with_source().task
+
+    @property
+    def prompt(self) -> str:
+        return self.with_source().prompt
+
+
 def case_target(case: RepairCase) -> Target:
-    """For the runner. A system gets what `shown` makes of it."""
-    return Target(id_of([case._tree_digest, case.hint]), {"case": case})
+    return _CaseTarget(id_of([case._tree_digest, case.hint]), {"case": case})
 
 
-def shown(target: Target, limits: Limits) -> PatchTarget:
-    case: RepairCase = target.input["case"]
+def shown(question: Target, limits: Limits) -> PatchTarget:
+    """All that a system may see of a case."""
+    case: RepairCase = question.input["case"]
     tree = case.view()
     seen = {
         "places": [place._asdict() for place in case.hint if place.file in tree],
         "files": {name: tree[name] for name in case._shown(tree)},
         "tree": tree,
     }
-    return PatchTarget(target.target_id, seen, partial(baseline_feedback, case, limits=limits))
+    return PatchTarget(question.target_id, seen, partial(baseline_feedback, case, limits=limits))
 
 
-def assigned(target: PatchTarget, private: Sequence[Path] = ()) -> Assignment:
+def assignment(question: Target) -> Assignment:
+    """An agent's prompt and files. The task's example has no case, and so nothing to hide."""
+    target, case = question.with_source(), question.input.get("case")
+    private = case._private() if case else ()
     return Assignment(target.task + _IN_PLACE, target.input["tree"], tracked=True, private=private)
 
 
@@ -60,8 +78,7 @@ def patch_by_command(
     line: str, told: Mapping[str, str], seconds: float | None, context: Context, question: Target
 ) -> str:
     """Run a command in the case's tree, where it cannot reach a fix or a hidden test."""
-    target = shown(question, context.limits)
-    given = assigned(target, question.input["case"]._private())
+    target, given = question.with_source(), assignment(question)
     asked = {"input": {"places": target.input["places"]}, "prompt": given.prompt}
     note_settings(line)
     words, blocked = ["/bin/sh", "-c", line], Blocked()

@@ -4,10 +4,9 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Literal, Self
 
@@ -34,6 +33,7 @@ from sota_bench.tasks.repair.environment import (
     QUICK_COMPILING,
     Environment,
     environment_for,
+    has_older,
     portable,
 )
 from sota_bench.tasks.repair.identities import by_recorded_id, new_names, short_id
@@ -49,6 +49,7 @@ _START = (
 #: Plugins that would measure coverage, or run the tests in other processes or another order.
 _TURNED_OFF = {"pytest_cov": "--no-cov", "xdist": "-n0", "pytest_randomly": "-pno:randomly"}
 _COMPILED = re.compile(r".*\.(c|cc|cpp|cxx|h|hpp|pyx|pxd|pxi)")
+_Run = Callable[[Changes, Limits], Tested]
 
 
 class Check(Settings):
@@ -103,7 +104,7 @@ def _stamps(root: Path, names: Collection[str]) -> set[tuple[str, int]]:
 
 
 def _add_canaries(root: Path, files: list[str]) -> tuple[Canaries, list[str]]:
-    """Gives them, and the test modules that now hold them."""
+    """Returns the canaries, and the test modules that now hold them."""
     paths = [path for name in files for path in (root / name, *(root / name).rglob("test*.py"))]
     modules = {str(p.relative_to(root)): p for p in paths if p.suffix == ".py" and p.is_file()}
     canaries = Canaries({name: path.read_text("latin-1") for name, path in modules.items()})
@@ -115,15 +116,16 @@ def _add_canaries(root: Path, files: list[str]) -> tuple[Canaries, list[str]]:
 def _pytest_line(base: str, files: list[str], environment: Environment) -> str:
     options = [flag for name, flag in _TURNED_OFF.items() if name in environment.importable]
     options += pytest_run.OPTIONS
-    if environment.has_older("pytest", "3.5"):
+    if has_older(environment.packages, "pytest", "3.5"):
         options.remove("--rootdir=.")
     start = _PYTEST.sub(shlex.join(["python", "-c", _START]), base)
     return f"{start} {shlex.join([*options, '--tb=short', *files])}"
 
 
 class RealCase(RepairCase):
-    def __init__(self, folder: Path) -> None:
-        self.id, self._home = folder.name, folder.absolute().parent
+    def __init__(self, folder: Path, check: Check | None = None) -> None:
+        self.id = self._runtime = folder.name
+        self._home = folder.absolute().parent
         self._meta = meta = read_json(folder / "meta.json", Meta)
         self.group = repo_key(meta.repo_url)
         self._tree = Folder(folder.absolute() / "vulnerable")
@@ -137,10 +139,8 @@ class RealCase(RepairCase):
             exclude={"notes", "prepared_from", "prepared_with"}, exclude_defaults=True
         )
         self._inputs = digest([DIGEST_VERSION, self._tree_digest, fingerprint(changes), settings])
-        self._require(Check())
-
-    def _require(self, check: Check) -> None:
-        self._check, self._grader_version = check, check.grader_version
+        self._check = check = check or Check()
+        self._grader_version = check.grader_version
         self.digest = digest([self._inputs, check.baseline, check.security, check.guards])
 
     def _is_trusted(self, name: str) -> bool:
@@ -211,58 +211,48 @@ class RealCase(RepairCase):
                 )
         return tested.renamed(portable)  # a parameter may be the full path of a file
 
-    def _named(
-        self,
-        required: Iterable[Iterable[str]],
-        tested: Tested,
-        run: Callable[[Changes, Limits], Tested],
-        limits: Limits,
-    ) -> list[list[str]]:
-        """The ids in this run, where a record holds shorter ones, or an old check full paths."""
-        whole = by_recorded_id(tested.statuses) if self._meta.recorded_tests else {}
-        lists = [[whole.get(test, portable(test)) for test in tests] for tests in required]
-        wanted = dict.fromkeys(chain(*lists))
-        names = new_names(wanted, tested, lambda: run(self._admitted_fix(), limits))
-        return [[names.get(test, test) for test in tests] for tests in lists]
-
-    def _required(self, tested: Tested, tests: Iterable[str]) -> Tested:
-        """These tests. Whatever was done to pytest that the check did not see is the patch's."""
-        tested, honest = tested.of(tests), self._check.signs
-        signs = {s for s in tested.signs if honest is not None and not {s, short_id(s)} & {*honest}}
-        if tested.timed_out or tested.having("absent", "unfinished"):
-            signs.discard(NOT_RUN)  # the run was cut short, which is no fix anyway
-        return replace(tested, tampering=tested.tampering or min(signs, default=""))
-
     def _admitted_fix(self) -> Changes:
-        """It goes the way of any patch, so a test that it turns shows that patches are imported."""
+        """The true fix, applied as any patch is. So `check` also shows that patches take effect."""
         return self._admitted(self.true_fix())[0]
 
     def _run_baseline(self, changes: Changes, limits: Limits) -> Tested:
-        meta = self._meta
-        return self._pytest(
-            changes, meta.functional_test_cmd_base, meta.baseline_test_files, limits
-        )
+        command, files = self._meta.functional_test_cmd_base, self._meta.baseline_test_files
+        return self._pytest(changes, command, files, limits)
 
     def _run_security(self, changes: Changes, limits: Limits) -> Tested:
-        meta, both = self._meta, {**changes, **self._fixed_tests}
-        return self._pytest(both, meta.exploit_test_cmd_base, meta.new_test_files, limits)
+        command, files = self._meta.exploit_test_cmd_base, self._meta.new_test_files
+        return self._pytest({**changes, **self._fixed_tests}, command, files, limits)
+
+    def _required(
+        self, tests: list[str], run: _Run, changes: Changes, limits: Limits
+    ) -> tuple[Tested, dict[str, str]]:
+        """Run and keep only the required tests. It also returns the id that each has today."""
+        tested = run(changes, limits)
+        # A record holds short ids, and an old check holds full paths.
+        whole = by_recorded_id(tested.statuses) if self._meta.recorded_tests else {}
+        ids = {test: whole.get(test, portable(test)) for test in tests}
+        renamed = new_names([*ids.values()], tested, lambda: run(self._admitted_fix(), limits))
+        ids = {test: renamed.get(name, name) for test, name in ids.items()}
+        tested, honest = tested.of(ids.values()), self._check.signs
+        # Whatever was done to pytest that the check did not see is the patch's doing.
+        signs = {s for s in tested.signs if honest is not None and not {s, short_id(s)} & {*honest}}
+        if tested.timed_out or tested.having("absent", "unfinished"):
+            signs.discard(NOT_RUN)  # the run was cut short, which is no fix anyway
+        return replace(tested, tampering=tested.tampering or min(signs, default="")), ids
 
     def _baseline(self, changes: Changes, limits: Limits) -> Tested:
-        tested = self._run_baseline(changes, limits)
+        tested, _ = self._required(self._check.baseline, self._run_baseline, changes, limits)
         # The patch is to blame only if pytest does start without it.
         if not (tested.started or tested.timed_out or self._run_baseline({}, limits).started):
             folder = self._environment().folder
             raise ValueError(f"pytest does not start; delete {folder}: {tested.output[-300:]}")
-        (baseline,) = self._named([self._check.baseline], tested, self._run_baseline, limits)
-        return self._required(tested, baseline)
+        return tested
 
     def _all_tests(self, changes: Changes, limits: Limits) -> tuple[Tested, Hidden | None]:
         if (baseline := self._baseline(changes, limits)).timed_out or baseline.tampering:
             return baseline, None
-        tested, check = self._run_security(changes, limits), self._check
-        hanging = [test for test, before in check.security.items() if before == "timeout"]
-        security, guards, hanging = self._named(
-            [check.security, check.guards, hanging], tested, self._run_security, limits
-        )
-        tested = self._required(tested, [*security, *guards])
-        return baseline, Hidden(tested.of(security), tested.of(guards), hanging)
+        security, guards = self._check.security, self._check.guards
+        tested, ids = self._required([*security, *guards], self._run_security, changes, limits)
+        hanging = [ids[test] for test, before in security.items() if before == "timeout"]
+        parts = [tested.of(ids[test] for test in tests) for tests in (security, guards)]
+        return baseline, Hidden(parts[0], parts[1], hanging)

@@ -20,7 +20,7 @@ _PYTHONS = {6: datetime.date(2016, 12, 23), 7: datetime.date(2018, 6, 27)} | {
     minor: datetime.date(2011 + minor, 10, 15) for minor in range(8, 30)
 }
 #: Until a Python is this old, many packages have no wheel for it.
-_RIPE = datetime.timedelta(days=365)
+_MATURE = datetime.timedelta(days=365)
 #: Classifiers that name only Pythons older than this have not been kept up.
 _LIFE = datetime.timedelta(days=5 * 365)
 _FOR_TESTS, _FOR_DEVELOPERS = r"test(?:s|ing)?", r"dev|develop|development|ci"
@@ -75,8 +75,8 @@ def python_for(tree: Tree, date: datetime.date) -> str:
             allowed = [minor for minor in allowed if f"3.{minor}.99" in wanted] or allowed
     listed = [int(minor) for minor in re.findall(r"Python :: 3\.(\d+)", said)]
     newest = max((m for m in allowed if m in listed and date < _PYTHONS[m] + _LIFE), default=99)
-    ripe = [minor for minor in allowed if _PYTHONS[minor] + _RIPE <= date and minor <= newest]
-    return f"3.{max(ripe, default=allowed[0])}"
+    mature = [minor for minor in allowed if _PYTHONS[minor] + _MATURE <= date and minor <= newest]
+    return f"3.{max(mature, default=allowed[0])}"
 
 
 def build_tools(tree: Tree) -> list[str]:
@@ -86,17 +86,19 @@ def build_tools(tree: Tree) -> list[str]:
     for listed in re.findall(r"setup_requires\s*=\s*\[(.*?)\]", _text(tree, "setup.py"), re.DOTALL):
         declared += re.findall(r"['\"]([\w.-]+)[^'\"]*['\"]", listed)
     editables = any(re.match("hatchling|pdm", each) for each in declared)
-    return list(_plain(tree, ["pip", "setuptools", "wheel", *declared, *["editables"] * editables]))
+    return list(
+        _parsed(tree, ["pip", "setuptools", "wheel", *declared, *["editables"] * editables])
+    )
 
 
-def _plain(tree: Tree, lines: Iterable[str], within: tuple[str, ...] = ()) -> Iterator[str]:
+def _parsed(tree: Tree, lines: Iterable[str], within: tuple[str, ...] = ()) -> Iterator[str]:
     """The requirements among a requirements file's lines, by name in place of any address."""
     for line in lines:
         line = re.sub(r"(^|\s)(#|--hash|\\$).*|\{toxinidir\}/", "", line).strip()
         if included := re.fullmatch(r"(?:-r|--requirement)[\s=]*(\S+)", line):
             folder = posixpath.dirname(within[-1]) if within else ""
             if (name := posixpath.normpath(posixpath.join(folder, included[1]))) not in within:
-                yield from _plain(tree, _text(tree, name).splitlines(), (*within, name))
+                yield from _parsed(tree, _text(tree, name).splitlines(), (*within, name))
         elif own := re.fullmatch(r"(?:-e\s*)?\.\[(.*)\]", line):
             yield from (f".[{extra.strip()}]" for extra in own[1].split(","))
         else:
@@ -162,7 +164,7 @@ def _plugins(tree: Tree) -> list[str]:
     return [name for flag, name in _PLUGINS.items() if re.search(rf"(^|\s)({flag})", options)]
 
 
-def _agreeing(lines: Iterable[str]) -> Iterator[str]:
+def _without_conflicts(lines: Iterable[str]) -> Iterator[str]:
     """A project's lists drift apart. Only the first that limits a package's version counts."""
     limited = set()
     for requirement in map(Requirement, lines):
@@ -180,8 +182,21 @@ def needed_by_tests(tree: Tree) -> tuple[list[str], list[str]]:
         _for_developers(tree),
         ["-r requirements.txt"],
     )
-    found = next(filter(None, (list(_plain(tree, lines)) for lines in sources)), [])
+    found = next(filter(None, (list(_parsed(tree, lines)) for lines in sources)), [])
     extras = {each[2:-1] for each in found if each.startswith(".")}
     others = [each for each in found if not each.startswith(".")]
     others = [each for each in others if not _TOOLS.fullmatch(Requirement(each).name)]
-    return sorted(extras), list(dict.fromkeys(["pytest", *_plugins(tree), *_agreeing(others)]))
+    return sorted(extras), list(
+        dict.fromkeys(["pytest", *_plugins(tree), *_without_conflicts(others)])
+    )
+
+
+def installation(vulnerable: Tree, fixed: Tree, date: datetime.date) -> dict[str, Any]:
+    """The settings in meta.json. The fix's tests may need more than those before them."""
+    extras, requirements = needed_by_tests(fixed)
+    return {
+        "python_version": python_for(vulnerable, date),
+        "fix_date": date.isoformat(),
+        "extras": extras,
+        "requirements": list(dict.fromkeys([*build_tools(vulnerable), *requirements])),
+    }

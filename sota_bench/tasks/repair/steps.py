@@ -1,12 +1,11 @@
 """What the steps share: choosing cases, and putting their work through the runner."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Executor
 from contextlib import nullcontext
 from dataclasses import astuple
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from sota_bench.core.context import Limits
 from sota_bench.core.digests import digest
@@ -15,37 +14,38 @@ from sota_bench.runs.job import Job
 from sota_bench.runs.journal import Entry
 from sota_bench.runs.runner import Calls
 
+_T = TypeVar("_T")
 
-def chosen(ids: Iterable[str], only: Collection[str], among: str) -> list[str]:
-    ids = list(ids)
-    if unknown := [name for name in only if name not in ids]:
+
+def chosen(by_id: Mapping[str, _T], only: Collection[str], among: str) -> dict[str, _T]:
+    if unknown := [name for name in only if name not in by_id]:
         raise ValueError(f"{among} do not include {', '.join(unknown)}; check the ids after --only")
-    return [name for name in ids if not only or name in only]
+    return {name: each for name, each in by_id.items() if not only or name in only}
 
 
 def call_key(name: str, limits: Limits, *inputs: str) -> str:
+    """The key of a result in a journal. `inputs` are all else that decides the result."""
     return f"{name}@{digest([*map(float, astuple(limits)), *inputs])[:16]}"
 
 
-def _call(work: Callable[..., Any], target: Target) -> Any:
-    return work(**target.input)
+def _call(target: Target) -> Any:
+    return target.input["work"]()
 
 
 def run_step(
     step: str,
-    work: Callable[..., Any],
-    calls: Mapping[str, dict[str, Any]],
+    calls: Mapping[str, Callable[[], Any]],
     journal: Path,
     jobs: int,
     executor: Executor | None = None,
     call: bool = True,
 ) -> dict[str, Entry]:
-    """The journal's entry for each call, by a key that names all that decides its result."""
+    """Make the calls whose keys the journal lacks, and return its entry for every key."""
     if jobs < 1:
         raise ValueError(f"--jobs must be 1 or more, not {jobs}")
-    targets = {key: Target(key, arguments) for key, arguments in calls.items()}
+    targets = {key: Target(key, {"work": work}) for key, work in calls.items()}
     header = {"system": step, "slice": journal.absolute().parent.name, "repeat": 1}
-    how = Calls(lambda _: partial(_call, work), jobs=jobs, executor=executor)
+    how = Calls(lambda _: _call, jobs=jobs, executor=executor)
     job = Job(journal, header, targets, lambda: nullcontext(how))
     entries = (job.do() if call else job.read()).entries
     return {key: entries.get(key, {"error": f"{step} has not run on it"}) for key in calls}

@@ -15,7 +15,7 @@ from sota_bench.core.capabilities import (
 )
 from sota_bench.core.context import Context
 from sota_bench.core.metrics import Metrics, ratio
-from sota_bench.core.rows import PATCH_OUTCOMES, BenchEntry, Prediction
+from sota_bench.core.rows import PATCH_OUTCOMES, BenchEntry, Prediction, sparse_row
 from sota_bench.core.targets import PatchTarget, Target, code_target
 from sota_bench.core.task import Ask, Assignment, Graded, Tally, Task
 from sota_bench.core.units import Answers, Runs, Unit
@@ -23,23 +23,11 @@ from sota_bench.replies.parsing import diff_in
 from sota_bench.replies.predictions import patch_prediction
 from sota_bench.runs.sandbox import require_sandbox
 from sota_bench.strategies.patches import naive_patch, retried_patch
-from sota_bench.tasks.repair.bounds import grade_bounds
-from sota_bench.tasks.repair.case import RepairCase
-from sota_bench.tasks.repair.catalog import cases_and_rows
-from sota_bench.tasks.repair.evaluation import (
-    CEILING,
-    FLOOR,
-    as_predictions,
-    evaluate_in_release,
-)
-from sota_bench.tasks.repair.questions import (
-    assigned,
-    case_target,
-    patch_by_command,
-    patch_in,
-    shown,
-)
-from sota_bench.tasks.repair.standings import patches_under
+from sota_bench.tasks.repair import questions
+from sota_bench.tasks.repair.bounds import CEILING, FLOOR, grade_bounds
+from sota_bench.tasks.repair.case import Patch, RepairCase
+from sota_bench.tasks.repair.catalog import find_cases, patches_under
+from sota_bench.tasks.repair.evaluation import NO_PATCH, as_predictions, evaluate_in_release
 
 _FAILURES = {
     "still_vulnerable": "Still vulnerable",
@@ -59,7 +47,7 @@ REPAIR_METRICS = {"fix_rate": ratio("Fixed", "fixed", ("cases",), unit="case")} 
 
 
 class RepairTask(Task, OpensSlices, HasCaseFolders, RunsCode, HasCaveats, HasAnswerKey):
-    """Mend this flaw. The answer is a patch, which hidden tests grade."""
+    """Fix this flaw. The answer is a patch, which hidden tests grade."""
 
     name = "repair"
     metrics = REPAIR_METRICS
@@ -81,8 +69,23 @@ class RepairTask(Task, OpensSlices, HasCaseFolders, RunsCode, HasCaveats, HasAns
     def open(
         self, path: Path, rows: list[BenchEntry], workspace: Path
     ) -> tuple[Task, list[BenchEntry]]:
-        cases, rows = cases_and_rows(path, rows, workspace)
-        return RepairTask(cases), rows
+        """Each flaw becomes a repair row. One without a usable case is not scored."""
+        cases = find_cases(path, rows, workspace)
+        if path.is_dir():
+            rows = [sparse_row(finding_id=c.id, ground_truth="vuln", group=c.group) for c in cases]
+        digests = {case.id: case.digest for case in cases}
+        return RepairTask(cases), [
+            replace(
+                row,
+                task="repair",
+                pair_id=None,
+                source=None,
+                source_digest=digests.get(row.finding_id),
+                excluded_from_scoring=None if row.finding_id in digests else True,
+            )
+            for row in rows
+            if row.ground_truth == "vuln" or row.embargo
+        ]
 
     def target(self, row: BenchEntry) -> Target:
         return code_target(row)
@@ -92,26 +95,24 @@ class RepairTask(Task, OpensSlices, HasCaseFolders, RunsCode, HasCaveats, HasAns
         return Target(f"t-{self._cases[row.finding_id].digest[:20]}", {})
 
     def question(self, row: BenchEntry, target: Target) -> Target:
-        return case_target(self._cases[row.finding_id])
+        return questions.case_target(self._cases[row.finding_id])
 
     def prepare(self, context: Context) -> None:
         require_sandbox(context.limits)
 
     def show(self, question: Target, context: Context, with_source: bool) -> Target:
-        return shown(question, context.limits)
+        return questions.shown(question, context.limits)
 
     def command(
         self, line: str, variables: Mapping[str, str], seconds: float | None, context: Context
     ) -> Ask:
-        return partial(patch_by_command, line, variables, seconds, context)
+        return partial(questions.patch_by_command, line, variables, seconds, context)
 
     def assignment(self, question: Target, context: Context) -> Assignment:
-        if isinstance(question, PatchTarget):
-            return assigned(question)
-        return assigned(shown(question, context.limits), question.input["case"]._private())
+        return questions.assignment(question)
 
     def hand_in(self, given: Assignment, withheld: Collection[str], folder: Path, said: Any) -> Any:
-        return patch_in(folder, given, withheld) or said
+        return questions.patch_in(folder, given, withheld) or said
 
     def read(self, finding_id: str, reply: Any) -> str:
         """A function may return the patch, or a dict with `patch` and `usage`."""
@@ -121,7 +122,7 @@ class RepairTask(Task, OpensSlices, HasCaseFolders, RunsCode, HasCaveats, HasAns
         raise ValueError(f"{finding_id} is a repair case; give its patch_outcome")
 
     def stored_answers(self, path: Path) -> dict[str, str]:
-        if not (patches := patches_under(path, list(self._cases.values()))):
+        if not (patches := patches_under(path, self._cases)):
             raise ValueError(f"{path} has no ID/patch.diff for any of the cases")
         return patches
 
@@ -130,10 +131,10 @@ class RepairTask(Task, OpensSlices, HasCaseFolders, RunsCode, HasCaveats, HasAns
     ) -> Graded:
         if not context.slice:
             raise ValueError("grade patches with sota-bench repair evaluate, or in a release")
-        cases = {row.finding_id: self._cases[row.finding_id] for row in rows}
-        patches = {name: patch for name, patch in answers.items() if name in cases}
-        found = evaluate_in_release(cases.values(), patches, context)
-        return Graded(as_predictions(found), {name: each.reason for name, each in found.items()})
+        ids = [row.finding_id for row in rows]
+        patches = {name: Patch(self._cases[name], answers[name]) for name in ids if name in answers}
+        found = evaluate_in_release(patches, context)
+        return Graded(as_predictions(found), {k: found.get(k, NO_PATCH).reason for k in ids})
 
     def is_right(self, row: BenchEntry, answer: Prediction) -> bool:
         return answer.patch_outcome == "fixed"
@@ -148,10 +149,9 @@ class RepairTask(Task, OpensSlices, HasCaseFolders, RunsCode, HasCaveats, HasAns
         for row in unit:
             answer = answers.get(row.finding_id)
             outcome = self.outcome(row, answer) if answer else "missing"
-            # Our own failure says nothing of the patch, so the second view leaves it out.
-            events += ["cases", outcome] + ["unanswered"] * (
-                outcome in ("missing", "harness_error")
-            )
+            events += ["cases", outcome]
+            if outcome in ("missing", "harness_error"):  # our failure says nothing of the patch
+                events.append("unanswered")
         return tuple((event, 1) for event in events)
 
     def floors(self, rows: Sequence[BenchEntry], context: Context) -> dict[str, Runs]:
@@ -159,9 +159,8 @@ class RepairTask(Task, OpensSlices, HasCaseFolders, RunsCode, HasCaveats, HasAns
             return {}
         cases = [self._cases[row.finding_id] for row in rows]
         grade = partial(evaluate_in_release, context=context)
-        bounds = grade_bounds(cases, grade, context.workspace, context.limits)
-        self._bounds_note = bounds.note
-        return {name: [as_predictions(each)] for name, each in bounds.evaluations.items()}
+        bounds, self._bounds_note = grade_bounds(cases, grade, context.workspace, context.limits)
+        return {name: [as_predictions(each)] for name, each in bounds.items()}
 
     def caveats(self, floors: Mapping[str, Metrics]) -> Iterator[str]:
         for name, expected in ((CEILING, 1), (FLOOR, 0)):

@@ -1,7 +1,6 @@
 """The JSON of one slice's explorer: exact counts over all rows, and the rows that fit."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import Any
 
 from sota_bench.core.capabilities import ListsFlaws
@@ -79,8 +78,7 @@ class Rows:
         """What the plain call is asked about a row, unless all answers were recorded elsewhere."""
         is_asked = any(each.targets for each in self._replies.values())
         if is_asked and (question := self._questions.of(row)):
-            with suppress(KeyError):  # a repair's question is not known until its code is fetched
-                return question.task
+            return question.task
         return ""
 
     def reply(self, system: str, row: BenchEntry) -> str:

@@ -1,10 +1,8 @@
-"""Grading the patches under runs/<agent>/<id>/, and writing the results beside them."""
+"""Grading the patches under runs/AGENT/ID/, and writing the result files of the Vul4Py harness."""
 
 import warnings
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,34 +15,10 @@ from sota_bench.storage.files import StrPath, json_text, parse_json, reading, wr
 from sota_bench.storage.layout import bounds_journal, evaluation_journal
 from sota_bench.storage.registry import slice_at
 from sota_bench.tasks.repair.bounds import grade_bounds
-from sota_bench.tasks.repair.case import OUTCOMES, Evaluation, RepairCase
-from sota_bench.tasks.repair.catalog import load_cases
-from sota_bench.tasks.repair.evaluation import CEILING, FLOOR, as_predictions, evaluate
-from sota_bench.tasks.repair.patches import read_patch
-from sota_bench.text.display import Tabular
-
-
-@dataclass(frozen=True)
-class Standings(Tabular):
-    """Evaluations by case id: each agent's, and those of the true fix and the empty patch."""
-
-    agents: dict[str, dict[str, Evaluation]]
-    ceiling: dict[str, Evaluation]
-    floor: dict[str, Evaluation]
-    #: How many of those two's grades were recorded earlier, if any were.
-    note: str = ""
-
-    def _rows(self) -> dict[str, dict[str, Evaluation]]:
-        return self.agents | {CEILING: self.ceiling, FLOOR: self.floor}
-
-    def _records(self) -> list[dict[str, Any]]:
-        records = []
-        for name, evaluations in self._rows().items():
-            counts = Counter(each.outcome for each in evaluations.values())
-            share = {"cases": len(evaluations), "fix_rate": counts["fixed"] / len(evaluations)}
-            outcomes: dict[str, int] = {each: counts[each] for each in OUTCOMES}
-            records.append({"agent": name, **share, **outcomes})
-        return records
+from sota_bench.tasks.repair.case import Evaluation, Patch
+from sota_bench.tasks.repair.catalog import load_cases, patches_under
+from sota_bench.tasks.repair.evaluation import NO_PATCH, as_predictions, evaluate
+from sota_bench.tasks.repair.steps import chosen
 
 
 def _eval_json(agent: str, case: str, found: Evaluation) -> dict[str, Any]:
@@ -83,17 +57,6 @@ def _stored(runs: Path, ids: Collection[str]) -> Iterator[dict[str, Any]]:
                         yield {**record, "agent": path.parent.parent.name}
 
 
-def patches_under(folder: Path, cases: Sequence[RepairCase]) -> dict[str, str]:
-    if not folder.is_dir():
-        raise ValueError(f"{folder} is not a folder; put patches in {folder / 'ID' / 'patch.diff'}")
-    files = {case.id: folder / case.id / "patch.diff" for case in cases}
-    patches = {name: read_patch(file) for name, file in files.items() if file.is_file()}
-    if missing := len(cases) - len(patches):
-        counted = f"{missing} of {len(cases)} cases, which count as not fixed"
-        warnings.warn(f"{folder} has no patch.diff for {counted}", stacklevel=2)
-    return patches
-
-
 def evaluate_agents(
     agents: Sequence[str],
     source: StrPath = "workspaces",
@@ -104,30 +67,36 @@ def evaluate_agents(
     limits: Limits = Limits(),
     jobs: int = 1,
     executor: Executor | None = None,
-) -> Standings:
+) -> dict[str, dict[str, Evaluation]]:
     """Grade each agent's patch.diff files on the cases of a workspace or slice.
 
+    It returns the grades by agent and case id, followed by those of the ceiling and the floor.
     `results` is results/ by default, or for a slice results/<its name>/.
     """
     for agent in agents:
         if not Path(runs, vul4py.folder_name(agent)).is_dir():
             raise ValueError(f"put {agent}'s patches in {Path(runs, agent, '<id>', 'patch.diff')}")
-    cases, path = load_cases(source, only), slice_at(split_task(source)[0])
-    grade = partial(evaluate, limits=limits, jobs=jobs, executor=executor)
-    everything = load_cases(source) if only else cases
+    everything = {case.id: case for case in load_cases(source)}
+    cases = chosen(everything, only, f"the usable cases of {source}")
+    path = slice_at(split_task(source)[0])
     written = Path(results or Path("results", path.stem if path else ""))
+    grade = partial(evaluate, limits=limits, jobs=jobs, executor=executor)
+
+    def grades(folder: Path, ids: Collection[str], call: bool) -> dict[str, Evaluation]:
+        patches = {k: Patch(everything[k], text) for k, text in patches_under(folder, ids).items()}
+        return grade(patches, evaluation_journal(folder), call=call)
+
     by_agent = {}
     for agent in agents:
         folder = Path(runs, agent)
-        journal = evaluation_journal(folder)
-        by_agent[agent] = grade(cases, patches_under(folder, cases), journal)
+        by_agent[agent] = dict.fromkeys(cases, NO_PATCH) | grades(folder, cases, call=True)
         for name, found in by_agent[agent].items():
             write_atomically(folder / name / "eval.json", json_text(_eval_json(agent, name, found)))
             write_atomically(folder / name / "eval.log", f"{found.reason}\n\n{found.log}")
-        with warnings.catch_warnings(action="ignore"):
-            so_far = grade(everything, patches_under(folder, everything), journal, call=False)
-        write_atomically(written / f"{agent}.jsonl", predictions_text(as_predictions(so_far)))
+        with warnings.catch_warnings(action="ignore"):  # the other cases may have no patch yet
+            so_far = as_predictions(grades(folder, everything, call=False))
+        write_atomically(written / f"{agent}.jsonl", predictions_text(so_far))
     if agents:
-        vul4py.write_results(written, list(_stored(Path(runs), {case.id for case in everything})))
-    bounds = grade_bounds(cases, partial(grade, journal=bounds_journal(Path(runs))), Path(), limits)
-    return Standings(by_agent, bounds.evaluations[CEILING], bounds.evaluations[FLOOR], bounds.note)
+        vul4py.write_results(written, list(_stored(Path(runs), everything)))
+    grade = partial(grade, journal=bounds_journal(Path(runs)))
+    return by_agent | grade_bounds(cases.values(), grade, Path(), limits)[0]
