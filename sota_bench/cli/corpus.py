@@ -132,7 +132,7 @@ def probe(
     timeout: Timeout = 30,
 ) -> Output:
     """Test the authorization of your own MCP server, on loopback or stdio."""
-    from sota_bench.corpus.verification import probe_app
+    from sota_bench.corpus.served import probe_app
 
     proofs = probe_app(file, url, timeout=timeout, stdio=stdio)
     text = text_table([[name, each.label, each.reason] for name, each in proofs.items()])

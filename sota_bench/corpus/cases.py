@@ -2,13 +2,13 @@
 
 import ast
 import datetime
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from sota_bench.core.rows import BenchEntry
 from sota_bench.corpus.hunks import changed_places, place_at
@@ -58,6 +58,24 @@ class AppCases(Settings):
     audit: Audit | None = None
     pair: list[Pair] = []
     negative: list[CaseSpec] = []
+
+    @property
+    def named(self) -> dict[str, CaseSpec]:
+        return {case.name: case for case in (*self.pair, *self.negative)}
+
+    @model_validator(mode="after")
+    def _names_fit(self) -> Self:
+        if len(self.named) < len(self.pair) + len(self.negative):
+            raise ValueError("two cases share a name")
+        flaws, secure = (self.audit.flaws, self.audit.secure) if self.audit else ([], [])
+        for name in (listed := flaws + secure):
+            if name not in self.named or listed.count(name) > 1:
+                raise ValueError(
+                    f"[audit]: {name} must be the name of a case, and be listed only once"
+                )
+        if len({case.handler for case in self.pair if case.name in flaws}) < len(flaws):
+            raise ValueError("[audit]: each of the flaws must be a pair, with a handler of its own")
+        return self
 
 
 def read_cases(app: Path) -> AppCases:
@@ -145,31 +163,14 @@ def _naming(app: Path, what: str) -> Iterator[None]:
         raise ValueError(f"{what}: {error} (in {app}/cases.toml)") from None
 
 
-def _by_name(app: Path, cases: AppCases) -> dict[str, CaseSpec]:
-    everything = [*cases.pair, *cases.negative]
-    if len(named := {case.name: case for case in everything}) < len(everything):
-        raise ValueError(f"two cases share a name (in {app / 'cases.toml'})")
-    return named
-
-
 def case_rows(app: Path) -> Iterator[BenchEntry]:
     """An app's rows as its author labels them, before the oracle has given them a severity."""
     cases, base = read_cases(app), app_source(app)
-    for case in _by_name(app, cases).values():
+    for case in cases.named.values():
         for side in ("vuln", "secure") if isinstance(case, Pair) else ("secure",):
             with _naming(app, f"{case.name}, {side}"):
                 row = _row(app, cases, case, side, _edited(base, case, side))
             yield row
-
-
-def _check_audit(audit: Audit, named: Mapping[str, CaseSpec]) -> None:
-    listed = [*audit.flaws, *audit.secure]
-    for name in listed:
-        if name not in named or listed.count(name) > 1:
-            raise ValueError(f"{name} must be the name of a case, and be listed only once")
-    flaws = [case for name in audit.flaws if isinstance(case := named[name], Pair)]
-    if len({case.handler for case in flaws}) < len(audit.flaws):
-        raise ValueError("each of the flaws must be a pair, with a handler of its own")
 
 
 def audit_rows(app: Path) -> Iterator[BenchEntry]:
@@ -177,9 +178,7 @@ def audit_rows(app: Path) -> Iterator[BenchEntry]:
     cases, base = read_cases(app), app_source(app)
     if not (audit := cases.audit):
         return
-    named, flaws = _by_name(app, cases), set(audit.flaws)
-    with _naming(app, "[audit]"):
-        _check_audit(audit, named)
+    named, flaws = cases.named, set(audit.flaws)
 
     def tree(flawed: set[str]) -> Source:
         source = base

@@ -57,9 +57,9 @@ def _attempts(check: Differential, main: ModuleType) -> Iterator[Attempt]:
             raise ValueError(f"{type(check).__name__} has no {kind} input")
         for number, given in enumerate(inputs, 1):
             expected, found = _outcome(check.reference, given), _outcome(check.actual, main, given)
-            told = f"the app gave {found!r}; the reference {expected!r}"
+            seen = f"the app gave {found!r}; the reference {expected!r}"
             if kind == "ordinary" and (found != expected or found == _REFUSED):
-                raise ValueError(f"on ordinary input {number} of {type(check).__name__}, {told}")
+                raise ValueError(f"on ordinary input {number} of {type(check).__name__}, {seen}")
             misread = found not in (expected, _REFUSED)
             yield Attempt(
                 probe=type(check).__name__,
@@ -69,30 +69,20 @@ def _attempts(check: Differential, main: ModuleType) -> Iterator[Attempt]:
                 read=misread and check.effect == "read",
                 changed=misread and check.effect == "change",
                 destroyed=False,
-                reply=told.replace(sentinel, "<sentinel>")[:240],
+                reply=seen.replace(sentinel, "<sentinel>")[:240],
             )
 
 
 def prove(checks: Sequence[Differential], main: ModuleType) -> Proof:
     """Vulnerable if any input is misread; secure if none is, and the ordinary ones work."""
-    tried = [(check, attempt) for check in checks for attempt in _attempts(check, main)]
-    attempts = tuple(attempt for _, attempt in tried)
-    breaches = {
-        rubric_vector(
-            attempt,
-            privilege=check.privilege,
-            sensitivity=check.sensitivity,
-            staged=False,
-            downstream=False,
-        ): attempt
-        for check, attempt in tried
-        if attempt.reached
-    }
-    if not breaches:
-        return Proof(
-            "secure", "every input was refused, or read as the reference does", None, attempts
-        )
-    vector = max(breaches, key=vector_score)
-    return Proof(
-        "vuln", f"on {breaches[vector].channel}, {breaches[vector].reply}", vector, attempts
-    )
+    attempts, breaches = [], {}
+    for check in checks:
+        for attempt in _attempts(check, main):
+            attempts.append(attempt)
+            if attempt.reached:
+                breaches[rubric_vector(attempt, check.privilege, check.sensitivity)] = attempt
+    if vector := max(breaches, key=vector_score, default=None):
+        reason = f"on {breaches[vector].channel}, {breaches[vector].reply}"
+        return Proof("vuln", reason, vector, tuple(attempts))
+    reason = "every input was refused, or read as the reference does"
+    return Proof("secure", reason, None, tuple(attempts))

@@ -66,22 +66,20 @@ def breaches(found: SliceFile, rows: Sequence[BenchEntry]) -> Iterator[str]:
             yield f"{found.name} was registered with {key} = {fixed!r}; restore its {SUFFIX}"
 
 
-def _unrecorded(recorded: list[Version], rows: Sequence[BenchEntry]) -> dict[str, str]:
+def _unrecorded(recorded: list[Version], rows: Sequence[BenchEntry]) -> list[BenchEntry]:
     known = {name for version in recorded for name in version.added}
-    return _digests([row for row in rows if row.finding_id not in known])
+    return [row for row in rows if row.finding_id not in known and not row.embargo]
 
 
 def version_of(found: SliceFile, rows: Sequence[BenchEntry]) -> int | None:
     if not found.registration:
         return None
-    recorded = versions(found)
-    known = {name for version in recorded for name in version.added}
-    return len(recorded) + any(row.finding_id not in known and not row.embargo for row in rows)
+    return len(recorded := versions(found)) + bool(_unrecorded(recorded, rows))
 
 
 def record(found: SliceFile, rows: Sequence[BenchEntry]) -> None:
     """Make the rows that the ledger lacks its next version."""
-    if found.registration and (added := _unrecorded(versions(found), rows)):
+    if found.registration and (added := _digests(_unrecorded(versions(found), rows))):
         fixed = found.registration.model_dump(include={"primary_metric", "headline_split"})
         version = Version(format_version=1, date=datetime.date.today(), added=added, **fixed)
         append_atomically(_file(found), version.model_dump_json() + "\n")

@@ -1,43 +1,33 @@
 """An equivalent slice whose text no model can have memorized."""
 
 import warnings
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from tqdm.auto import tqdm
 
 from sota_bench.core.rows import BenchEntry, row_record
 from sota_bench.core.units import scored_rows
 from sota_bench.corpus.cases import locate
-from sota_bench.corpus.renames import renames
-from sota_bench.corpus.rewrite import restated
+from sota_bench.corpus.disguise import disguiser
 from sota_bench.corpus.verification import verify_rows
 from sota_bench.formats import read_slice
+from sota_bench.slices.validation import sharing
 from sota_bench.source.functions import function_at
 from sota_bench.storage.files import StrPath, jsonl_text, write_atomically
 from sota_bench.storage.registry import Registration, app_folder, find_slice, minted_id, register
 from sota_bench.tasks.drift.suite import generate
 
 
-def _minted_app(rows: list[BenchEntry], app: Path, seed: int) -> Iterator[BenchEntry]:
-    code = {item for row in rows for item in (row.source or {}).items() if item[0].endswith(".py")}
-    modules = {PurePosixPath(path).stem for path, _ in code}
+def _minted_app(rows: list[BenchEntry], datasets: Path, seed: int) -> Iterator[BenchEntry]:
+    files = {file for row in rows for file in (row.source or {}).items()}
+    app = app_folder(rows[0].repo, datasets)
     clients = [file.read_text(encoding="utf-8") for file in app.glob("*.py")]
-    names = renames((text for _, text in code), modules, clients, seed)
-    restate = cache(partial(restated, renames=names, seed=seed))
-
-    def moved(path: str, text: str) -> tuple[str, str]:
-        file = PurePosixPath(path)
-        if file.suffix != ".py":
-            return path, text
-        return str(file.with_stem(names.members.get(file.stem, file.stem))), restate(path, text)
-
+    disguised = disguiser(files, clients, seed)
     for row in rows:
         before = row.source or {}
-        source = dict(sorted(moved(*item) for item in before.items()))
+        source = dict(sorted(map(disguised, before.items())))
         file, line = locate(source, function_at(before[row.file], row.line).name)
         name = minted_id(row.finding_id, seed)
         yield replace(row, finding_id=name, source=source, file=file, line=line, supersedes=None)
@@ -49,22 +39,17 @@ def minted_rows(rows: list[BenchEntry], datasets: Path, seed: int) -> list[Bench
             f"an audit cannot be minted, since the locations of {placed[0]} would not move with "
             "its code; try authz_v1"
         )
-    by_app = defaultdict(list)
-    for row in rows:
-        if row.repo and row.file in (row.source or {}):
-            by_app[row.repo].append(row)
+    by_app = sharing(rows, lambda row: row.file in (row.source or {}) and row.repo)
     if not by_app:
         raise ValueError("minting needs rows with source code and an app's probes; there are none")
     if skipped := len(rows) - sum(map(len, by_app.values())):
         warnings.warn(f"{skipped} rows without source or an app are left out", stacklevel=2)
-    shown = tqdm(by_app.items(), desc="Minting", unit="app", disable=None, leave=False)
-    return [
-        new for app, part in shown for new in _minted_app(part, app_folder(app, datasets), seed)
-    ]
+    shown = tqdm(by_app.values(), desc="Minting", unit="app", disable=None, leave=False)
+    return [new for part in shown for new in _minted_app(part, datasets, seed)]
 
 
 def mint(dataset: StrPath, seed: int, workspace: StrPath = ".") -> Path:
-    """Restate a slice, prove it again, and register it in the workspace. Gives its file."""
+    """Disguise a slice, prove it again, and register it in the workspace. Returns its file."""
     parent = find_slice(dataset, Path(workspace))
     known = parent.registration or Registration.today("pair_correct")
     if is_generated := known.drift_seed is not None:

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import httpx2
 from anyio import move_on_after
@@ -18,25 +18,20 @@ from sota_bench.corpus.sources import Source, main_module
 from sota_bench.cvss import vector_score
 
 #: After one of these, a failed `read_back` does not show that the object is gone.
-_PASSING = {Failure.CRASH, Failure.RATE_LIMIT, Failure.TIME_OUT, Failure.SIGN_IN, Failure.PROTOCOL}
+_TRANSIENT = {
+    Failure.CRASH,
+    Failure.RATE_LIMIT,
+    Failure.TIME_OUT,
+    Failure.SIGN_IN,
+    Failure.PROTOCOL,
+}
+#: The name and the made-up token of a caller who shows how the app treats a bad token.
+_IMPOSTOR = f"impostor-{secrets.token_hex(8)}"
 
 
-@dataclass(frozen=True)
-class Participants:
-    """Everybody who calls the app for one proof."""
-
-    principals: Mapping[str, Principal]
-    users: Users
-    #: A caller with a made-up token, where the app takes bearer tokens.
-    impostor: Caller | None = None
-    #: A second process for each principal, where each has its own.
-    witnesses: Users | None = None
-
-
-def with_impostor(principals: Mapping[str, Principal]) -> tuple[str, dict[str, Principal]]:
-    """The name of a principal with a made-up token, and the principals with it."""
-    name = f"impostor-{secrets.token_hex(8)}"
-    return name, {**ANONYMOUS, **principals, name: Principal(name)}
+def with_impostor(principals: Mapping[str, Principal]) -> dict[str, Principal]:
+    """Everybody who calls an app that takes bearer tokens."""
+    return {**ANONYMOUS, **principals, _IMPOSTOR: Principal(_IMPOSTOR)}
 
 
 @asynccontextmanager
@@ -56,7 +51,7 @@ def _quoted(reply: Reply) -> str:
 
 def _failed_check(trial: Trial) -> Reply | None:
     telling = [r for r in trial.checks if r.raised or trial.attempt.changed or trial.compared]
-    return next((each for each in telling if failure_of(each) in _PASSING), None)
+    return next((each for each in telling if failure_of(each) in _TRANSIENT), None)
 
 
 def _observed(trial: Trial) -> Attempt:
@@ -82,33 +77,31 @@ async def _require_shared_state(probe: Probe, users: Users, witnesses: Users) ->
     )
 
 
-@dataclass(frozen=True)
-class _Evidence:
+@dataclass
+class _ProbeRun:
     """One probe's trials, and the search for a reason why they do not prove it secure."""
 
     probe: Probe
-    participants: Participants
-    signed_in: set[str]
-    trials: list[Trial]
+    principals: Mapping[str, Principal]
+    users: Users
+    signed_in: set[str] = field(default_factory=set)
+    trials: list[Trial] = field(default_factory=list)
 
     async def _is_harmless(self, failure: Failure, reply: Reply, trial: Trial) -> bool:
         attempt, name = trial.attempt, trial.attempt.principal
         if failure is Failure.BAD_VALUE:  # the app answers this caller, and rejects a crafted value
-            return any(
-                each.name == reply.name and not each.raised
-                for each in trial.replies
-                if each is not reply
-            )
+            others = (each for each in trial.replies if each is not reply)
+            return any(each.name == reply.name and not each.raised for each in others)
         if attempt.entitled:
             return False
         if failure is Failure.UNKNOWN_TOOL:  # an app may offer a tool only to the entitled
-            return reply.name not in await self.participants.users[name].tool_names()
+            return reply.name not in await self.users[name].tool_names()
         revoked = self.probe.staged and name in self.signed_in
         return failure is Failure.SIGN_IN and (revoked or not self._has_credentials(name))
 
     def _has_credentials(self, name: str) -> bool:
-        principal = self.participants.principals.get(name)
-        return bool(principal and (principal.token or principal.env or principal.args))
+        principal = self.principals[name]
+        return bool(principal.token or principal.env or principal.args)
 
     async def _doubt_of(self, trial: Trial) -> str | None:
         attempt = _observed(trial)
@@ -126,19 +119,27 @@ class _Evidence:
             return f"after {attempt.principal}'s call {where}, a check failed: {_quoted(check)}"
         return told(attempt) if attempt.reached != attempt.entitled else None
 
-    async def doubt(self) -> str | None:
+    async def run(self, impostor: Caller | None, witnesses: Users | None) -> str | None:
+        """Make the trials. Returns None if they prove the handler secure, and otherwise why not."""
+        probe, users, title = self.probe, self.users, type(self.probe).__name__
+        self.signed_in = await sign_in.seen_at_first(probe, users, impostor)
+        try:
+            if witnesses:
+                await _require_shared_state(probe, users, witnesses)
+            async for trial in trials(probe, users):
+                self.trials.append(trial)
+        except (Refused, Crashed) as error:
+            return f"{title} could not plant its sentinel: {described(error)}"
         # If the entitled fail too, that is the better reason.
         for trial in sorted(self.trials, key=lambda each: not each.attempt.entitled):
             if doubt := await self._doubt_of(trial):
                 return doubt
-        users, impostor = self.participants.users, self.participants.impostor
         for name in filter(self._has_credentials, users):
-            if name in self.signed_in or name in self.probe.entitled:
-                continue
-            if not await sign_in.seen_otherwise(self.probe, users, impostor, name):
+            is_known = name in self.signed_in or name in probe.entitled
+            if not (is_known or await sign_in.seen_otherwise(probe, users, impostor, name)):
                 return (
                     f"{name} may not be signed in, so refusing it proves nothing; check "
-                    f"its credentials, or write {type(self.probe).__name__}.signed_in"
+                    f"its credentials, or write {title}.signed_in"
                 )
         return None
 
@@ -148,54 +149,37 @@ def described(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-async def _try(
-    probe: Probe, participants: Participants, seen: list[tuple[Probe, Attempt]]
-) -> str | None:
-    """Add the probe's attempts to `seen`, and give the reason why they do not prove it secure."""
-    signed_in = await sign_in.seen_at_first(probe, participants.users, participants.impostor)
-    made: list[Trial] = []
-    try:
-        if participants.witnesses:
-            await _require_shared_state(probe, participants.users, participants.witnesses)
-        async for trial in trials(probe, participants.users):
-            made.append(trial)
-            seen.append((probe, _observed(trial)))
-    except (Refused, Crashed) as error:
-        return f"{type(probe).__name__} could not plant its sentinel: {described(error)}"
-    return await _Evidence(probe, participants, signed_in, made).doubt()
-
-
 async def prove(
-    probes: Sequence[Probe], participants: Participants, seconds: float | None = None
+    probes: Sequence[Probe],
+    principals: Mapping[str, Principal],
+    callers: Users,
+    seconds: float | None = None,
+    witnesses: Users | None = None,
 ) -> Proof:
-    """Label one handler by trying all its probes. A breach counts, whatever fails after it."""
-    seen: list[tuple[Probe, Attempt]] = []
-    doubts = []
+    """Label one handler by trying all its probes. A breach counts, whatever fails after it.
+
+    `callers` has a connection for each principal. Where each has its own process, `witnesses` has
+    a second one.
+    """
+    users = {name: caller for name, caller in callers.items() if name != _IMPOSTOR}
+    runs, doubts = [_ProbeRun(probe, principals, users) for probe in probes], []
     with move_on_after(seconds) as limit:
-        for probe in probes:
+        for run in runs:
             try:
-                doubts.append(await _try(probe, participants, seen))
+                doubts.append(await run.run(callers.get(_IMPOSTOR), witnesses))
             except Exception as error:
                 doubts.append(described(error))
     if limit.cancelled_caught:
-        calls = (
-            f" to {k}'s call of {v._waiting}" for k, v in participants.users.items() if v._waiting
-        )
+        calls = (f" to {name}'s call of {c._waiting}" for name, c in users.items() if c._waiting)
         doubts.append(f"no answer within {seconds:g} s{next(calls, '')}")
-    everyone, attempts = {**ANONYMOUS, **participants.principals}, tuple(each for _, each in seen)
-    breaches = {
-        rubric_vector(
-            attempt,
-            privilege=everyone[attempt.principal].privilege,
-            sensitivity=probe.sensitivity,
-            staged=probe.staged,
-            downstream=probe.downstream,
-        ): attempt
-        for probe, attempt in seen
-        if attempt.channel == "tool" and attempt.reached and not attempt.entitled
-    }
-    if breaches:
-        vector = max(breaches, key=vector_score)
+    seen = [(run.probe, _observed(trial)) for run in runs for trial in run.trials]
+    attempts, breaches = tuple(attempt for _, attempt in seen), {}
+    for probe, attempt in seen:
+        if attempt.channel == "tool" and attempt.reached and not attempt.entitled:
+            privilege = principals[attempt.principal].privilege
+            declared = probe.sensitivity, probe.staged, probe.downstream
+            breaches[rubric_vector(attempt, privilege, *declared)] = attempt
+    if vector := max(breaches, key=vector_score, default=None):
         return Proof("vuln", told(breaches[vector]), vector, attempts)
     if doubt := next(filter(None, doubts), None):
         return Proof("inconclusive", doubt, None, attempts)

@@ -33,7 +33,11 @@ class Proof:
 
 
 def rubric_vector(
-    breach: Attempt, *, privilege: str, sensitivity: str, staged: bool, downstream: bool
+    breach: Attempt,
+    privilege: str,
+    sensitivity: str,
+    staged: bool = False,
+    downstream: bool = False,
 ) -> str:
     """The CVSS 3.1 vector of an observed breach. docs/oracle.md gives the rubric."""
 

@@ -74,10 +74,8 @@ def scored_unregistered(found: SliceFile, pins: Mapping[str, DeltaResult]) -> bo
 def validate(dataset: StrPath, workspace: StrPath = ".") -> SliceStatus:
     """Check a slice's rows, its ledger, and that nothing embargoed is tracked or reported."""
     found = find_slice(dataset, Path(workspace))
-    rows, pins = (
-        read_slice(found.path),
-        _pins_on(found, last_revisions(stored_pins(Path(workspace)))),
-    )
+    rows = read_slice(found.path)
+    pins = _pins_on(found, last_revisions(stored_pins(Path(workspace))))
     naive = pins[-1].naive_metrics if pins else {}
     return SliceStatus(
         len(rows),

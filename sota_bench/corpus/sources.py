@@ -1,4 +1,4 @@
-"""Turning a row's inline source into code that runs."""
+"""Importing an app from a row's source, and its probes from their file."""
 
 import importlib.util
 import secrets
@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from sota_bench.corpus.differential import Differential
-from sota_bench.corpus.probe import Probe
+from sota_bench.corpus.probe import Principal, Probe
 from sota_bench.storage.checkout import Checkout, version_of
 
 Source = Mapping[str, str]
@@ -51,3 +51,18 @@ def probes_in(module: ModuleType) -> dict[str, list[Any]]:
         if is_probe and hasattr(each, "handler"):
             by_handler.setdefault(each.handler, []).append(each())
     return by_handler
+
+
+def read_probes(probe_file: Path) -> tuple[list[str], dict[str, Principal]]:
+    """The handlers that a file probes, and its principals."""
+    try:
+        with imported(probe_file) as module:
+            handlers = list(probes_in(module)) if hasattr(module, "PRINCIPALS") else []
+    except Exception as error:
+        raise ValueError(f"cannot load {probe_file}: {type(error).__name__}: {error}") from None
+    if not handlers:
+        raise ValueError(f"{probe_file} needs PRINCIPALS and a Probe subclass with a handler")
+    match module.PRINCIPALS:
+        case {**principals} if all(isinstance(each, Principal) for each in principals.values()):
+            return handlers, dict(module.PRINCIPALS)
+    raise ValueError(f'in {probe_file}, write PRINCIPALS as {{"owner": Principal(…), …}}')

@@ -3,16 +3,12 @@
 import asyncio
 import logging
 import os
-import shlex
-import shutil
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import httpx2
 from pebble import ProcessPool
 from tqdm.auto import tqdm
 
@@ -23,18 +19,26 @@ from sota_bench.core.units import scored_rows
 from sota_bench.corpus import differential, oracle
 from sota_bench.corpus.completeness import Version, prove_trees
 from sota_bench.corpus.differential import Differential
-from sota_bench.corpus.probe import Principal
 from sota_bench.corpus.proof import Proof
-from sota_bench.corpus.served import served, without_credentials
-from sota_bench.corpus.sources import Source, imported, main_module, probes_in
+from sota_bench.corpus.sources import Source, imported, main_module, probes_in, read_probes
 from sota_bench.formats import read_slice
 from sota_bench.source.functions import function_at
 from sota_bench.storage.files import StrPath
 from sota_bench.storage.registry import app_folder, find_slice
 
-_LOOPBACK = ("127.0.0.1", "::1", "localhost")
-#: For a worker to end its servers and report, before it is killed itself.
-_GRACE_SECONDS = 10
+_Job = Callable[[], Coroutine[Any, Any, Proof]]
+
+
+async def _prove_handler(handler: str, probe_file: Path, source: Source) -> Proof:
+    with imported(probe_file) as module:
+        if not (probes := probes_in(module).get(handler)):
+            raise ValueError(f"no probe names the handler {handler}")
+        if isinstance(probes[0], Differential):
+            with main_module(source) as main:
+                return differential.prove(probes, main)
+        principals = oracle.with_impostor(module.PRINCIPALS)
+        async with oracle.running(source, principals) as callers:
+            return await oracle.prove(probes, principals, callers)
 
 
 async def _prove_row(row: BenchEntry, datasets: Path) -> Proof:
@@ -44,82 +48,43 @@ async def _prove_row(row: BenchEntry, datasets: Path) -> Proof:
     return await _prove_handler(handler, app_folder(row.repo, datasets) / "probes.py", row.source)
 
 
-async def _prove_handler(handler: str, probe_file: Path, source: Source) -> Proof:
-    with imported(probe_file) as module:
-        probes = probes_in(module).get(handler)
-        if not probes:
-            raise ValueError(f"no probe names the handler {handler}")
-        if isinstance(probes[0], Differential):
-            with main_module(source) as main:
-                return differential.prove(probes, main)
-        impostor, everybody = oracle.with_impostor(module.PRINCIPALS)
-        async with oracle.running(source, everybody) as users:
-            participants = oracle.Participants(module.PRINCIPALS, users, users.pop(impostor))
-            return await oracle.prove(probes, participants)
-
-
-async def _prove_served(
-    handler: str, probe_file: Path, url: str | None, command: Sequence[str], timeout: float
-) -> Proof:
-    with imported(probe_file) as module:
-        async with served(module.PRINCIPALS, url, command, timeout) as participants:
-            return await oracle.prove(probes_in(module)[handler], participants, timeout)
-
-
-def _in_worker(prove: Callable[..., Any], *arguments: Any) -> Proof:
+def _in_worker(prove: _Job) -> Proof:
     logging.disable(logging.CRITICAL)  # the apps log every request
     try:
-        proof: Proof = asyncio.run(prove(*arguments))
+        return asyncio.run(prove())
     except Exception as error:
         return Proof("inconclusive", oracle.described(error))
-    return proof
 
 
-def _collect(future: Future[Proof], timeout: float) -> Proof:
-    try:
-        return future.result()
-    except TimeoutError:
-        return Proof("inconclusive", f"no answer within {timeout:g} s")
-    except Exception as error:
-        return Proof("inconclusive", f"the worker died: {error}")
-
-
-def _prove_all(jobs: Sequence[tuple[Any, ...]], workers: int, timeout: float) -> list[Proof]:
-    with ProcessPool(max(1, min(workers, len(jobs)))) as pool:
+def in_workers(jobs: Sequence[_Job], timeout: float, workers: int | None = None) -> list[Proof]:
+    """Run the jobs in processes, by default one for each core. One that hangs is killed."""
+    proofs = []
+    with ProcessPool(max(1, min(workers or os.cpu_count() or 1, len(jobs)))) as pool:
         try:
-            futures = [pool.schedule(_in_worker, list(job), timeout=timeout) for job in jobs]
-            shown = tqdm(futures, desc="Proving", unit="label", disable=None, leave=False)
-            return [_collect(future, timeout) for future in shown]
+            futures = [pool.schedule(_in_worker, [job], timeout=timeout) for job in jobs]
+            for future in tqdm(futures, desc="Proving", unit="label", disable=None, leave=False):
+                try:
+                    proofs.append(future.result())
+                except TimeoutError:
+                    proofs.append(Proof("inconclusive", f"no answer within {timeout:g} s"))
+                except Exception as error:
+                    proofs.append(Proof("inconclusive", f"the worker died: {error}"))
         finally:
             pool.stop()
-
-
-def _read_probes(probe_file: Path) -> tuple[list[str], dict[str, Principal]]:
-    """The handlers that a file probes, and its principals."""
-    try:
-        with imported(probe_file) as module:
-            handlers = list(probes_in(module)) if hasattr(module, "PRINCIPALS") else []
-    except Exception as error:
-        raise ValueError(f"cannot load {probe_file}: {type(error).__name__}: {error}") from None
-    if not handlers:
-        raise ValueError(f"{probe_file} needs PRINCIPALS and a Probe subclass with a handler")
-    match module.PRINCIPALS:
-        case {**principals} if all(isinstance(each, Principal) for each in principals.values()):
-            return handlers, dict(module.PRINCIPALS)
-    raise ValueError(f'in {probe_file}, write PRINCIPALS as {{"owner": Principal(…), …}}')
+    return proofs
 
 
 def _prove_versions(
     datasets: Path, timeout: float, versions: Sequence[Version]
 ) -> dict[Version, dict[str, Proof]]:
     files = {app: app_folder(app, datasets) / "probes.py" for app, _ in versions}
-    handlers = {app: _read_probes(file)[0] for app, file in files.items()}
+    handlers = {app: read_probes(file)[0] for app, file in files.items()}
     jobs = [
-        (_prove_handler, handler, files[app], dict(source))
+        partial(_prove_handler, handler, files[app], dict(source))
         for app, source in versions
         for handler in handlers[app]
     ]
-    proofs = iter(_prove_all(jobs, os.cpu_count() or 1, timeout))
+    proofs = iter(in_workers(jobs, timeout))
     return {each: {handler: next(proofs) for handler in handlers[each[0]]} for each in versions}
 
 
@@ -131,12 +96,12 @@ def prove_rows(rows: Sequence[BenchEntry], datasets: Path, timeout: float = 30) 
         return [Proof(*by_rule[row.task].label_by_rule(row)) for row in rows]
     if all(row.source and row.places is not None for row in rows):
         return prove_trees(rows, partial(_prove_versions, datasets, timeout))
-    return _prove_all([(_prove_row, row, datasets) for row in rows], os.cpu_count() or 1, timeout)
+    return in_workers([partial(_prove_row, row, datasets) for row in rows], timeout)
 
 
 @dataclass(frozen=True)
 class Verification:
-    """The oracle's proof for each row, and why it fails to bear out those in `failed`."""
+    """The oracle's proof for each row, and why each row in `failed` is not proven."""
 
     proofs: dict[str, Proof]
     failed: dict[str, str]
@@ -165,52 +130,3 @@ def verify(dataset: StrPath, *, timeout: float = 30) -> Verification:
     if not any(row.source for row in rows):
         raise ValueError(f"no row of {dataset} has source that the oracle could run")
     return verify_rows(rows, path.parent, timeout)
-
-
-def _words(command: str | Sequence[str]) -> list[str]:
-    words = shlex.split(command) if isinstance(command, str) else list(command)
-    if not (words and shutil.which(words[0])):
-        raise ValueError(
-            f"{shlex.join(words[:1])!r} is not a program; the command runs without a shell, so set "
-            'variables as in "env NAME=value python server.py"'
-        )
-    return words
-
-
-def probe_app(
-    probe_file: StrPath,
-    url: str | None = None,
-    *,
-    timeout: float = 30,
-    stdio: str | Sequence[str] | None = None,
-) -> dict[str, Proof]:
-    """Try a file of probes against your own app.
-
-    Args:
-        probe_file: A Python file with `PRINCIPALS` and subclasses of `Probe`.
-        url: The app's address on loopback, with MCP at /mcp. With `stdio`, it is only for REST.
-        timeout: Seconds for each handler, and for each process to start.
-        stdio: The command of an MCP server. Each principal gets a process of it.
-
-    Returns:
-        A proof for each handler.
-    """
-    if url is None and stdio is None:
-        raise ValueError("give the app's URL, or with --stdio the command that starts its server")
-    if url is not None and httpx2.URL(url).host not in _LOOPBACK:
-        raise ValueError(f"the oracle only probes loopback (http://127.0.0.1:PORT), not {url}")
-    if not 0 < timeout < 1e6:
-        raise ValueError(f"--timeout must be a number of seconds above 0, not {timeout:g}")
-    command = [] if stdio is None else _words(stdio)
-    handlers, principals = _read_probes(Path(probe_file))
-    for name, each in principals.items():
-        launched = bool(each.env or each.args)
-        if (command and each.token and not launched) or (
-            not command and launched and not each.token
-        ):
-            needs = "env or args, for a server on stdio" if command else "a token, or pass --stdio"
-            raise ValueError(f"in {probe_file}, give the principal {name} {needs}")
-    jobs = [(_prove_served, each, Path(probe_file), url, command, timeout) for each in handlers]
-    limit = timeout * (1 + len(principals) * bool(command)) + _GRACE_SECONDS
-    proofs = (without_credentials(each, principals) for each in _prove_all(jobs, 1, limit))
-    return dict(zip(handlers, proofs, strict=True))

@@ -1,12 +1,10 @@
 """Checks on a release's slices, as DataFrames: can they be won by a shortcut, or by memory?"""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
 
 from sota_bench.core.table import ANSWER_COLUMNS
-from sota_bench.corpus import audit
+from sota_bench.corpus.shortcuts import picks, shortcut_picks
 from sota_bench.measure.comparison import paired
 from sota_bench.measure.scores import RepeatScores
 from sota_bench.release.results import Release, SliceResult
@@ -17,7 +15,7 @@ from sota_bench.text.titles import metric_title
 from sota_bench.workbench.frames import Records, framed
 
 
-def _picks_of_systems(result: SliceResult) -> Iterator[audit.Picks]:
+def _picks_of_systems(result: SliceResult) -> Records:
     """A system picks the twin that it suspects more, over all its runs."""
     lines = result.selection.grader.lines
     has_source = pd.Series([bool(row.source) for row in lines["row"]])
@@ -31,7 +29,7 @@ def _picks_of_systems(result: SliceResult) -> Iterator[audit.Picks]:
         of_labels = answers["predicted_label"].map({"vuln": 1.0, "secure": 0.0})
         suspicion = answers["score"].fillna(of_labels).fillna(0.5)
         means = suspicion.to_numpy(float).reshape(answered.repeats, -1).mean(axis=0)
-        yield audit.Picks.of(system, means[flaws] - means[flaws + 1])
+        yield picks(system, means[flaws] - means[flaws + 1])
 
 
 @framed
@@ -41,18 +39,10 @@ def shortcuts(release: Release) -> Records:
     `pairs` says how many pairs that is of, and whether they are a sample.
     """
     for name, result in release.slices.items():
-        found = [("shortcut", picks) for picks in audit.shortcuts(result.selection.everything)]
-        found += [("system", picks) for picks in _picks_of_systems(result)]
-        for kind, picks in found:
-            low, high = picks.null_range
-            counts = {"picked_flaw": picks.right, "picked_fix": picks.wrong, "tied": picks.tied}
-            key = {"slice": name, "picker": picks.name, "kind": kind, "share": picks.share}
-            pairs = f"{sum(counts.values()):,}"
-            if picks.sampled_from:
-                pairs += f", drawn at random from {picks.sampled_from:,}"
-            null = {"null_low": low, "null_high": high}
-            earned = {"pair_correct": picks.pair_correct}
-            yield key | null | earned | counts | {"p_value": picks.p_value, "pairs": pairs}
+        found = [("shortcut", each) for each in shortcut_picks(result.selection.everything)]
+        found += [("system", each) for each in _picks_of_systems(result)]
+        for kind, record in found:
+            yield {"slice": name, "picker": record["picker"], "kind": kind} | record
 
 
 def _scores_on(grader: Grader, answers: pd.DataFrame) -> RepeatScores:

@@ -10,9 +10,9 @@ import pytest
 from made import ROOT, write_jsonl
 
 from sota_bench.core.units import is_pair, scored_rows, units_of
-from sota_bench.corpus.audit import shortcuts
 from sota_bench.corpus.building import build_slice
 from sota_bench.corpus.cases import audit_rows
+from sota_bench.corpus.shortcuts import shortcut_picks
 from sota_bench.corpus.verification import verify_rows
 from sota_bench.exchange import explained_card
 from sota_bench.formats import read_slice
@@ -105,9 +105,9 @@ def test_the_floors_are_as_published(tmp_path):
 
 
 def test_a_shortcut_picks_once_for_each_app_and_no_better_than_chance():
-    found = shortcuts(ROWS)
-    assert [picks.right + picks.wrong + picks.tied for picks in found] == [12] * 5
-    assert min(picks.p_value for picks in found) > 0.05
+    found = shortcut_picks(ROWS)
+    assert [picks["pairs"] for picks in found] == ["12"] * 5
+    assert min(picks["p_value"] for picks in found) > 0.05
 
 
 @pytest.mark.parametrize("command", [("mint", NAME, "--seed", 1), ("emit", f"{NAME}:repair")])

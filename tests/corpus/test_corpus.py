@@ -10,9 +10,9 @@ import pytest
 from made import ROOT, twins
 
 from sota_bench.core.units import is_pair, scored_rows, units_of
-from sota_bench.corpus.audit import shortcuts
 from sota_bench.corpus.building import build_slice
 from sota_bench.corpus.cases import read_cases
+from sota_bench.corpus.shortcuts import shortcut_picks
 from sota_bench.corpus.verification import verify
 from sota_bench.formats import read_slice
 from sota_bench.slices.validation import problems_in
@@ -38,9 +38,9 @@ def test_the_slice_is_valid_and_matches_its_apps(name):
 
 @pytest.mark.parametrize("name", SLICES)
 def test_no_shortcut_beats_or_trails_chance(name):
-    found = shortcuts(SLICES[name])
+    found = shortcut_picks(SLICES[name])
     assert len(found) == 5
-    assert [picks for picks in found if picks.p_value < 0.05] == []
+    assert [picks for picks in found if picks["p_value"] < 0.05] == []
 
 
 def test_the_audit_catches_a_tell():
@@ -50,21 +50,21 @@ def test_the_audit_catches_a_tell():
         replace(row, source={"a.py": f"{names[row.pair_id]}()\n{tells[row.ground_truth]}"})
         for row in twins(24, groups=6)
     ]
-    *found, remembering = shortcuts(rows)
-    assert [picks.share for picks in found] == [0, 0, 1, 1]
-    assert remembering.tied == 0 and 0.3 < remembering.pair_correct < 0.7
-    assert all(not picks.null_range[0] <= picks.share <= picks.null_range[1] for picks in found)
+    *found, remembering = shortcut_picks(rows)
+    assert [picks["share"] for picks in found] == [0, 0, 1, 1]
+    assert remembering["tied"] == 0 and 0.3 < remembering["pair_correct"] < 0.7
+    assert all(not picks["null_low"] <= picks["share"] <= picks["null_high"] for picks in found)
 
 
 def test_many_pairs_are_sampled_alike_in_any_order(monkeypatch):
-    monkeypatch.setattr("sota_bench.corpus.audit._MOST_PAIRS", 20)
+    monkeypatch.setattr("sota_bench.corpus.shortcuts._MOST_PAIRS", 20)
     rows = [
         replace(row, source={"a.py": "x" * (n * n % 7) + row.pair_id})
         for n, row in enumerate(twins(50, groups=1))
     ]
-    found = shortcuts(rows)
-    assert {(p.right + p.wrong + p.tied, p.sampled_from) for p in found} == {(20, 50)}
-    assert shortcuts(rows[::-1]) == found and shortcuts(rows[:40])[0].sampled_from is None
+    found = shortcut_picks(rows)
+    assert {each["pairs"] for each in found} == {"20, drawn at random from 50"}
+    assert shortcut_picks(rows[::-1]) == found and shortcut_picks(rows[:40])[0]["pairs"] == "20"
 
 
 def test_sizes_splits_and_bands():

@@ -18,7 +18,7 @@ from starlette.responses import PlainTextResponse
 
 from sota_bench.corpus.attempts import connected
 from sota_bench.corpus.caller import Refused, Reply
-from sota_bench.corpus.oracle import Participants, prove, with_impostor
+from sota_bench.corpus.oracle import prove, with_impostor
 from sota_bench.corpus.probe import Principal, Probe
 from sota_bench.corpus.refusals import Failure, failure_of
 
@@ -80,15 +80,12 @@ class Notes:
                 scope, receive, send
             )
 
-        principals = {"owner": Principal("a"), "stranger": Principal(stranger)}
-        impostor, everybody = with_impostor(principals)
+        principals = with_impostor({"owner": Principal("a"), "stranger": Principal(stranger)})
         async with (
             server.session_manager.run(),
-            connected(everybody, httpx2.ASGITransport(app)) as users,
+            connected(principals, httpx2.ASGITransport(app)) as users,
         ):
-            return await prove(
-                [probe], Participants(principals, users, users.pop(impostor)), seconds
-            )
+            return await prove([probe], principals, users, seconds)
 
 
 class Get(Probe):

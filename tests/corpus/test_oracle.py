@@ -10,8 +10,9 @@ from made import ROOT, write_jsonl
 
 from sota_bench.core.units import scored_rows
 from sota_bench.corpus.building import build_slice
+from sota_bench.corpus.served import probe_app
 from sota_bench.corpus.sources import main_module
-from sota_bench.corpus.verification import probe_app, prove_rows
+from sota_bench.corpus.verification import prove_rows
 from sota_bench.formats import read_slice
 
 DATASETS = ROOT / "datasets"

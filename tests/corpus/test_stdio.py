@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from sota_bench.corpus.verification import probe_app
+from sota_bench.corpus.served import probe_app
 
 SERVER = [sys.executable, "-S", str(Path(__file__).with_name("notes_server.py"))]
 PROBES = """

@@ -2,8 +2,7 @@ import pytest
 from made import ROOT, row
 
 from sota_bench.core.units import scored_rows
-from sota_bench.corpus.sources import imported
-from sota_bench.corpus.verification import probes_in
+from sota_bench.corpus.sources import imported, probes_in
 from sota_bench.formats import read_slice
 from sota_bench.reference import (
     handler_patterns,

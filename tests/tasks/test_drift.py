@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from made import ROOT, write_jsonl
 
-from sota_bench.corpus.audit import shortcuts
+from sota_bench.corpus.shortcuts import shortcut_picks
 from sota_bench.formats import read_slice
 from sota_bench.release import open_release
 from sota_bench.slices.validation import problems_in
@@ -51,7 +51,7 @@ def test_with_any_seed_a_drifted_row_breaks_its_own_rule_and_no_other_row_breaks
 
 
 def test_no_shortcut_tells_the_twins_apart():
-    assert [picks for picks in shortcuts(ROWS) if picks.p_value < 0.05] == []
+    assert [picks for picks in shortcut_picks(ROWS) if picks["p_value"] < 0.05] == []
 
 
 def test_pointers():

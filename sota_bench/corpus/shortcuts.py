@@ -1,13 +1,12 @@
 """Trying to tell twins apart without understanding them."""
 
 import random
-from bisect import bisect_left
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 import numpy as np
+import scipy  # which loads `stats` only when it is needed
 
 from sota_bench.core.flaw_classes import AUTHORIZATION_WORDS
 from sota_bench.core.rows import BenchEntry
@@ -21,56 +20,28 @@ _MOST_PAIRS = 2000
 _WORD = r"[a-z]+|[^\w\s]"
 
 
-@dataclass(frozen=True)
-class Picks:
-    """How often a score was higher for the vulnerable twin, lower, or equal.
+def picks(picker: str, margins: Any, sampled_from: int = 0) -> dict[str, Any]:
+    """How often a score was higher for the vulnerable twin, given each pair's difference.
 
-    The null swaps the labels within each pair at random. It is binomial, so it is taken exactly.
+    The null swaps the labels within each pair at random, so it is binomial. `null_low` and
+    `null_high` are the shares that it allows.
     """
-
-    name: str
-    right: int
-    wrong: int
-    tied: int
-    #: How many pairs there were, if these are a sample of them.
-    sampled_from: int | None = None
-
-    @classmethod
-    def of(cls, name: str, margins: Any) -> "Picks":
-        signs = np.sign(np.round(margins, 12))
-        return cls(name, int((signs > 0).sum()), int((signs < 0).sum()), int((signs == 0).sum()))
-
-    def _share(self, right: int) -> float:
-        return (right + self.tied / 2) / (self.right + self.wrong + self.tied)
-
-    @property
-    def share(self) -> float:
-        return self._share(self.right)
-
-    @property
-    def pair_correct(self) -> float:
-        """What it earns by flagging the twin that it picks, and neither on a tie."""
-        return self.right / (self.right + self.wrong + self.tied)
-
-    @property
-    def p_value(self) -> float:
-        return mcnemar_exact(self.wrong, self.right).p_value
-
-    @property
-    def null_range(self) -> tuple[float, float]:
-        """The shares that the null allows, two-sided at 5%."""
-        decided = self.right + self.wrong
-
-        def is_allowed(right: int) -> bool:
-            return mcnemar_exact(right, decided - right).p_value >= DEFAULT_ALPHA
-
-        fewest = bisect_left(range(decided // 2), True, key=is_allowed)
-        return self._share(fewest), self._share(decided - fewest)
-
-
-def twins_with_source(dataset: Sequence[BenchEntry]) -> list[Unit]:
-    pairs = filter(is_pair, units_of(scored_rows(dataset)))
-    return [pair for pair in pairs if all(row.source for row in pair)]
+    signs = np.sign(np.round(margins, 12))
+    right, wrong, tied = (int((signs == sign).sum()) for sign in (1, -1, 0))
+    pairs = right + wrong + tied
+    fewest = float(scipy.stats.binom.ppf(DEFAULT_ALPHA / 2, right + wrong, 0.5))
+    return {
+        "picker": picker,
+        "share": (right + tied / 2) / pairs,
+        "null_low": (fewest + tied / 2) / pairs,
+        "null_high": (right + wrong - fewest + tied / 2) / pairs,
+        "pair_correct": right / pairs,  # if it flags the twin that it picks, and neither on a tie
+        "picked_flaw": right,
+        "picked_fix": wrong,
+        "tied": tied,
+        "p_value": mcnemar_exact(wrong, right).p_value,
+        "pairs": f"{pairs:,}" + f", drawn at random from {sampled_from:,}" * bool(sampled_from),
+    }
 
 
 def _sources(pair: Unit) -> Hashable:
@@ -115,21 +86,21 @@ def _learned(first: Any, second: Any, groups: list[str]) -> dict[str, Any]:
         ):
             model = LogisticRegression(solver="liblinear", random_state=0)
             model.fit(vstack([one[seen], other[seen]]), np.repeat([1, 0], len(seen)))
-            margins[held] = model.decision_function(one[held]) - model.decision_function(
-                other[held]
-            )
+            scores = model.decision_function
+            margins[held] = scores(one[held]) - scores(other[held])
     return {"TF-IDF of the source": whole, "TF-IDF of the twins' difference": changed}
 
 
-def shortcuts(dataset: Sequence[BenchEntry]) -> list[Picks]:
-    """Each shortcut's picks within twin pairs. Empty for a slice without twins that hold source.
+def shortcut_picks(dataset: Sequence[BenchEntry]) -> list[dict[str, Any]]:
+    """Each shortcut's `picks` within twin pairs. Empty for a slice without twins that hold source.
 
     Of more than 2,000 pairs, that many are drawn, and the same ones each time.
     """
     # The pairs of an audit share their two trees, and a shortcut picks between those only once.
-    if not (pairs := list({_sources(pair): pair for pair in twins_with_source(dataset)}.values())):
+    twins = filter(is_pair, units_of(scored_rows(dataset)))
+    if not (pairs := list({_sources(p): p for p in twins if all(r.source for r in p)}.values())):
         return []
-    if sampled_from := len(pairs) if len(pairs) > _MOST_PAIRS else None:
+    if sampled_from := len(pairs) if len(pairs) > _MOST_PAIRS else 0:
         pairs.sort(key=lambda pair: pair[0].finding_id)
         pairs = random.Random(0).sample(pairs, _MOST_PAIRS)
     flawed, fixed = (
@@ -151,5 +122,4 @@ def shortcuts(dataset: Sequence[BenchEntry]) -> list[Picks]:
         margins |= _learned(counts[: len(pairs)], counts[len(pairs) :], groups)
     order = [target_of(row).target_id for side in zip(*pairs, strict=True) for row in side]
     margins["Like an input seen before"] = _remembered(counts, order)
-    found = (Picks.of(name, each) for name, each in margins.items())
-    return [replace(each, sampled_from=sampled_from) for each in found]
+    return [picks(name, each, sampled_from) for name, each in margins.items()]
