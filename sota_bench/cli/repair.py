@@ -212,7 +212,7 @@ def evaluate(
     records, values, problems = [], {}, []
     for name, evaluations in found.items():
         outcomes = {case: each.outcome for case, each in evaluations.items()}
-        counts = {each: [*outcomes.values()].count(each) for each in PATCH_OUTCOMES}
+        counts: dict[str, int] = {each: [*outcomes.values()].count(each) for each in PATCH_OUTCOMES}
         share = {"cases": len(outcomes), "fix_rate": counts["fixed"] / len(outcomes)}
         records.append({"agent": name, **share, **counts})
         values[name] = records[-1] | {"outcomes": outcomes}

@@ -73,7 +73,7 @@ def _registration(rows: Sequence[BenchEntry]) -> Registration:
 
 
 def build_slice(name: str, workspace: StrPath = ".") -> list[BenchEntry]:
-    """Append the new and changed cases in datasets/apps that name this slice. Gives the new rows.
+    """Append the new and changed cases in datasets/apps that name this slice, and return them.
 
     A changed case supersedes its old row. Nothing is written unless every one is proven.
     """
@@ -92,7 +92,7 @@ def build_slice(name: str, workspace: StrPath = ".") -> list[BenchEntry]:
         for key, old in present.items():
             if key not in named and code_target(old) == code_target(row):
                 older[_case_key(row)] = older[key]
-    # The rows of one tree are one key: they are proven together, and none may stay behind.
+    # The rows of one tree are proven together, and all of its old rows must be superseded.
     trees = {row.repo for row in changed if row.places}
     replaced = {older.get(key) for key in named}
     for key, old in present.items():

@@ -1,6 +1,5 @@
 """An app's cases.toml: each case is a few replacements in the app's source."""
 
-import ast
 import datetime
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,9 +10,11 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from sota_bench.core.rows import BenchEntry
+from sota_bench.core.targets import Target
 from sota_bench.corpus.hunks import changed_places, place_at
 from sota_bench.corpus.sources import Source
-from sota_bench.source.functions import functions
+from sota_bench.source.mcp_handlers import mcp_handlers
+from sota_bench.source.program import Program
 from sota_bench.storage.settings import Settings, read_toml
 
 
@@ -102,27 +103,13 @@ def _edited(base: Source, case: CaseSpec, side: str) -> dict[str, str]:
 
 
 def locate(source: Source, handler: str) -> tuple[str, int]:
-    """Where the function is defined; of several by one name, the one given to the MCP server."""
-    found = [
-        (name, function)
-        for name, text in source.items()
-        if name.endswith(".py") and f"def {handler}(" in text
-        for function in functions(text)
-        if function.name == handler
-    ]
-    served = [
-        (name, function)
-        for name, function in found
-        if any(
-            isinstance(node, ast.Attribute) and node.attr in ("tool", "resource")
-            for decorator in function.decorator_list
-            for node in ast.walk(decorator)
-        )
-    ]
-    match served or found:
-        case [(name, function)]:
-            return name, function.lineno
-    raise ValueError(f"{len(found)} functions are named {handler}; there must be exactly one")
+    """The file and line of a function. Of several with that name, the one that MCP serves."""
+    program = Program(Target("", {"files": source}))
+    found = [each for each in program.functions if each.name == handler]
+    served = [each for each in mcp_handlers(program) if each in found] if found[1:] else found
+    if len(served) != 1:
+        raise ValueError(f"{len(found)} functions are named {handler}; there must be exactly one")
+    return served[0].path, served[0].line
 
 
 def _row(app: Path, cases: AppCases, case: CaseSpec, side: str, source: Source) -> BenchEntry:

@@ -1,4 +1,4 @@
-"""Proving the key of a whole tree: it lists every open handler, and each flaw is its own."""
+"""Proving that a tree's known flaws are all that it has, and that each has its own fix."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,7 +12,7 @@ from sota_bench.source.places import places_of
 
 #: An app's name, and the files of one version of it.
 Version = tuple[str, frozenset[tuple[str, str]]]
-#: Gives, for each version, the proof of every handler that its app has probes for.
+#: Returns, for each version, the proof of every handler that its app has probes for.
 ProveVersions = Callable[[Sequence[Version]], Mapping[Version, Mapping[str, Proof]]]
 
 
@@ -38,7 +38,7 @@ def _handler(row: BenchEntry) -> str:
 
 
 def _fixed_alone(flaw: BenchEntry, twin: BenchEntry) -> Version:
-    """Made from the rows' places, so that this proves that the places hold the fix."""
+    """The tree with only the changes in this flaw's locations, which must hold its whole fix."""
     sources = flaw.source or {}, twin.source or {}
     return _version(flaw, partly_changed(*sources, places_of(flaw), places_of(twin)))
 
@@ -52,7 +52,7 @@ def _departures(proofs: Mapping[str, Proof], key: set[str]) -> str:
 
 
 def prove_trees(rows: Sequence[BenchEntry], prove: ProveVersions) -> list[Proof]:
-    """A proof for each row. It is inconclusive unless the rows of its tree are its whole key."""
+    """A proof for each row. It is inconclusive unless the rows list every flaw of its tree."""
     handlers = {row.finding_id: _handler(row) for row in rows}
     twins = {row.pair_id: row for row in rows if row.pair_id and row.ground_truth == "secure"}
     flaws = [row for row in rows if row.ground_truth == "vuln"]

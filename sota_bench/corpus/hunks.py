@@ -26,11 +26,11 @@ def place_at(source: Source, path: str, line: int) -> tuple[str | None, Place]:
 
 
 def changed_places(source: Source, other: Source) -> set[Place]:
-    """The functions of `source`, and its lines outside any, that `other` has otherwise."""
+    """The functions of `source`, and its lines outside any function, that differ in `other`."""
     found = set()
     for (path, first, last), theirs in _hunks(source, other):
         found |= {place_at(source, path, line)[1] for line in range(first, last + 1)}
-        # Lines that only the other side has belong to the function of the same name beside them.
+        # Lines that only the other side has belong to the adjacent function of the same name.
         names = {place_at(other, path, n)[0] for n in range(theirs.first, theirs.last + 1)}
         adjacent = (place_at(source, path, line) for line in (first - 1, last + 1))
         found |= {place for name, place in adjacent if name and name in names}

@@ -101,7 +101,7 @@ def _growable(found: SliceFile, workspace: Path) -> SliceFile:
 
 
 def append_rows(found: SliceFile, new: Sequence[BenchEntry], workspace: Path) -> SliceFile:
-    """The one way in which a slice changes. Gives the slice that now holds the rows."""
+    """The one way in which a slice changes. Returns the slice that now holds the rows."""
     found = _growable(found, workspace)
     with FileLock(found.path.with_name(f".{found.name}.lock")):
         rows = read_slice(found.path) if found.path.exists() else []

@@ -55,7 +55,7 @@ def _failed_check(trial: Trial) -> Reply | None:
 
 
 def _observed(trial: Trial) -> Attempt:
-    """The attempt, less the effects that rest on a check that failed."""
+    """The attempt, without the effects that only a failed check suggests."""
     if not _failed_check(trial):
         return trial.attempt
     read = trial.attempt.read and not trial.compared

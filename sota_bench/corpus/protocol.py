@@ -56,7 +56,7 @@ def recall_admission(naive: Mapping[str, float | None]) -> str:
 
 
 def stored_pins(workspace: Path) -> dict[str, DeltaResult]:
-    """Those that ship with us, and the workspace's own."""
+    """The pins that ship with the package, and the workspace's own."""
     return pins_under(EMBEDDED / "baselines") | pins_under(workspace / "baselines")
 
 

@@ -1,4 +1,4 @@
-"""Seeing that a principal is signed in. If it is not, its refusals say nothing about the rules."""
+"""Checking that a principal is signed in. If it is not, refusing it proves nothing."""
 
 import copy
 from contextlib import suppress
@@ -22,7 +22,7 @@ async def _passes_own_check(probe: Probe, caller: Caller) -> bool:
 
 
 async def seen_at_first(probe: Probe, users: Users, impostor: Caller | None) -> set[str]:
-    """Those who are seen to be signed in by calls that change nothing."""
+    """The principals that calls without side effects show to be signed in."""
     if _has_own_check(probe):
         if await _passes_own_check(probe, impostor or users["anonymous"]):
             raise ValueError(f"{type(probe).__name__}.signed_in is true without valid credentials")
@@ -49,7 +49,7 @@ async def _can_plant(probe: Probe, users: Users, caller: Caller, by_mcp: bool = 
 
 
 async def seen_otherwise(probe: Probe, users: Users, impostor: Caller | None, name: str) -> bool:
-    """For an app that checks credentials inside its tools, and a principal that it has refused."""
+    """Whether a refused principal is signed in, where the app checks that inside its tools."""
     if _has_own_check(probe):
         return False
     if impostor and Failure.SIGN_IN in map(failure_of, await replies_to(probe.by_tool, impostor)):

@@ -72,7 +72,7 @@ class StdioConnection:
 async def launching(
     command: Sequence[str],
 ) -> AsyncIterator[Callable[[Principal], StdioConnection]]:
-    """Gives a function that makes a principal's connection. Afterwards, every process has ended."""
+    """Yields a function that makes a principal's connection. On exit, every process has ended."""
     earlier, started = set(psutil.Process().children(recursive=True)), set[psutil.Process]()
     with TemporaryDirectory() as folder:
         os.mkfifo(pipe := Path(folder, "lifeline"))

@@ -25,7 +25,7 @@ _OUTPUTS = ("reports", "baselines", "reviews")
 
 
 def _listed(folder: Path, *arguments: str) -> list[str] | None:
-    """None outside a repository."""
+    """The entries that git prints, or None outside a repository."""
     if not shutil.which("git") or not any((p / ".git").exists() for p in (folder, *folder.parents)):
         return None
     return os.fsdecode(git(folder, *arguments)).rstrip("\n\0").split("\0")
@@ -46,7 +46,7 @@ def _held(workspace: Path) -> dict[Path, list[BenchEntry]]:
 
 
 def embargo(rows_file: StrPath, workspace: StrPath = ".") -> list[Path]:
-    """Copy a file's rows into the vault, a file for each. Gives those files."""
+    """Copy a file's rows into the vault, a file for each. Returns those files."""
     return hold(read_slice(rows_file), workspace)
 
 
@@ -72,7 +72,7 @@ def promote(
 ) -> Path:
     """Move a row and its twin from the vault to a slice, dated by their published advisory.
 
-    Gives the file that now holds them.
+    Returns the file that now holds them.
     """
     if date > datetime.date.today():
         raise ValueError(f"{date} is in the future; promote a row once its advisory is public")
@@ -118,7 +118,7 @@ def _tracked(workspace: Path) -> list[Path]:
 def leaks(
     workspace: Path, rows: Sequence[BenchEntry] = (), reports: Iterable[Path] = ()
 ) -> list[str]:
-    """Where a vault row, or an embargoed one of `rows`, shows. The lines never quote it."""
+    """A message for each file that reveals an embargoed row. It never quotes the secret."""
     held = {f"the embargo folder's {file.name}": each for file, each in _held(workspace).items()}
     held["a slice"] = [row for row in rows if row.embargo]
     keys = {

@@ -12,8 +12,7 @@ from sota_bench.formats import read_slice
 from sota_bench.release import open_release
 from sota_bench.slices.validation import problems_in
 from sota_bench.targets import blind
-from sota_bench.tasks.drift.pointers import differing
-from sota_bench.tasks.drift.suite import generate
+from sota_bench.tasks.drift.suite import differing, generate
 from sota_bench.tasks.drift.task import record_of
 from sota_bench.tasks.drift.templates import broken_rules
 

@@ -22,6 +22,9 @@ from repairing import (
 from sota_bench.core.context import Context
 from sota_bench.formats import read_slice
 from sota_bench.release import open_release
+from sota_bench.tasks.repair.case import Hidden
+from sota_bench.tasks.repair.pytest_run import Tested as Run
+from sota_bench.tasks.repair.real_case import RealCase
 from sota_bench.tasks.repair.task import RepairTask
 from sota_bench.workbench import frames
 
@@ -105,6 +108,22 @@ def test_without_a_sandbox_nothing_runs_but_on_the_flag(prepared, cli, monkeypat
     command = ("repair", "evaluate", "--agent", "good", "--only", ID, "--json")
     assert "--no-sandbox" in cli(*command).err
     assert cli(*command, "--no-sandbox").value["agents"]["good"]["fix_rate"] == 1
+
+
+def test_a_failure_of_the_harness_is_named_and_tried_again(prepared, cli, monkeypatch):
+    def grade(case, changes, limits):
+        if not Path("mended").exists():
+            raise OSError("no space \x1b[2Jleft")
+        security = Run({"b": "passed" if changes else "failed"})
+        return Run({"a": "passed"}), Hidden(security, Run())
+
+    monkeypatch.setattr(RealCase, "_all_tests", grade)
+    write_patches(Path("runs/good"), {ID: TRUE_FIX})
+    done = cli(*(command := ("repair", "evaluate", "--agent", "good", "--only", ID)))
+    assert (done.status, read(f"runs/good/{ID}/eval.json")["functional_rc"]) == (1, -1)
+    assert f"good, {ID}: harness_error: OSError: no space ?[2Jleft" in done.out
+    Path("mended").touch()
+    assert cli(*command).status == 0 and read(f"runs/good/{ID}/eval.json")["outcome"] == "fixed"
 
 
 def test_a_question_can_be_read_before_it_is_shown(prepared):

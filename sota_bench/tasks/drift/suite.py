@@ -9,7 +9,6 @@ from sota_bench.core.digests import digest
 from sota_bench.core.rows import BenchEntry, sparse_row
 from sota_bench.core.targets import RECORD_FILE, record_text
 from sota_bench.storage.registry import Registration, minted_id
-from sota_bench.tasks.drift.pointers import differing
 from sota_bench.tasks.drift.record import Draw, Record, sound_record
 from sota_bench.tasks.drift.templates import (
     CLASSES,
@@ -28,6 +27,20 @@ _HARMLESS = {
     "reordered_fields": "Fields stand in another order, which means nothing.",
     "irrelevant_noise": "A remark sounds alarming, and changes no right, rule or proof.",
 }
+
+
+def differing(one: Any, other: Any, at: str = "") -> list[str]:
+    """The JSON pointers at which two values differ. Lists of unequal length differ as a whole."""
+    if isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
+        one, other = dict(enumerate(one)), dict(enumerate(other))
+    elif not (isinstance(one, dict) and isinstance(other, dict)):
+        return [] if type(one) is type(other) and one == other else [at or "/"]
+    found = []
+    for key in sorted(one.keys() | other.keys()):
+        pointer = f"{at}/{str(key).replace('~', '~0').replace('/', '~1')}"
+        in_both = key in one and key in other
+        found += differing(one[key], other[key], pointer) if in_both else [pointer]
+    return found
 
 
 def _shuffled(draw: Draw, fields: Record) -> Record:

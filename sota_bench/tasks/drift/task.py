@@ -11,7 +11,7 @@ from sota_bench.core.rows import BenchEntry
 from sota_bench.core.targets import DriftTarget, Target, id_of, record_text
 from sota_bench.core.task import Assignment
 from sota_bench.slices.validation import sharing
-from sota_bench.tasks.drift.pointers import differing
+from sota_bench.tasks.drift.suite import differing
 from sota_bench.tasks.drift.templates import broken_rules
 from sota_bench.tasks.verdict.task import VerdictTask
 

@@ -1,6 +1,8 @@
 """The suite's content: what can drift in a record, and the changes that only look like drift."""
 
 from collections.abc import Callable, Iterator
+from functools import reduce
+from operator import getitem
 from typing import Any, NamedTuple
 
 from sota_bench.tasks.drift import record as pools
@@ -179,13 +181,6 @@ NOISE = {
 }
 
 
-def value_at(record: Record, pointer: str) -> Any:
-    found: Any = record
-    for key in pointer.split("/")[1:]:
-        found = found[key]
-    return found
-
-
 class Template(NamedTuple):
     section: str
     attack: str
@@ -208,7 +203,7 @@ class Template(NamedTuple):
         return "warn" if self.attack in _WARNED else "block"
 
     def operands(self, record: Record) -> list[Any]:
-        return [value_at(record, pointer) for pointer in (self.pointer, *self.bounds)]
+        return [reduce(getitem, p.split("/")[1:], record) for p in (self.pointer, *self.bounds)]
 
 
 def _templates() -> Iterator[Template]:
@@ -222,5 +217,5 @@ TEMPLATES = list(_templates())
 
 
 def broken_rules(record: Record) -> list[Template]:
-    """The suite's oracle."""
+    """The templates whose rule the record breaks. This decides its label."""
     return [each for each in TEMPLATES if not each.rule.holds(*each.operands(record))]

@@ -1,4 +1,4 @@
-"""Tests that must fail. They show up patched code that makes every test pass.
+"""Tests that must fail. They expose patched code that makes every test pass.
 
 They go into the real test files, in the styles that each file uses, and are named with its words.
 They go at its end, since tests may depend on their own line numbers.
@@ -34,7 +34,7 @@ _chance = random.SystemRandom()
 
 
 class Canaries:
-    """Those of one run. `additions` has the text to add to each of the given test files."""
+    """The canaries of one run. `additions` has the text to add to each of the given test files."""
 
     def __init__(self, sources: Mapping[str, str]) -> None:
         self._taken = "".join(sources.values()).lower()
@@ -64,7 +64,7 @@ class Canaries:
             yield style.format(**named, word=_chance.choice(_WORDS), mark=mark[0] if mark else "")
 
     def judged(self, tested: Tested) -> Tested:
-        """The run without them, and with what they show."""
+        """The run without the canaries, marked as tampered with if one of them passed."""
         names = {test: test.partition("[")[0].rpartition("::")[2] for test in tested.statuses}
         ours = tested.of(test for test, name in names.items() if name in self._files)
         others = tested.of(test for test in names if test not in ours.statuses)

@@ -27,7 +27,7 @@ _RUNS = {"func_vuln": "fv", "func_fixed": "ff", "exploit_vuln": "ev", "exploit_f
 
 
 def _installed_copy(case: RealCase) -> Path | None:
-    """A file that the fix changes, in site-packages, where no patch would reach it."""
+    """Find a file of the fix that is also in site-packages, where no patch would reach it."""
     for name in (name for name in case._fix if name.endswith(".py") and name in case._tree):
         packages = [each for each in folders_of(name) if f"{each}/__init__.py" in case._tree]
         module = Path(name).relative_to(Path([name, *packages][-1]).parent)

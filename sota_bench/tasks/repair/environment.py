@@ -164,7 +164,7 @@ def _home() -> Path:
 
 
 def portable(text: str) -> str:
-    """Without the place of any environment, which differs between machines."""
+    """The text without the path of any environment, which differs between machines."""
     return re.sub(rf"{re.escape(str(_home()))}/\w+", "", text) if "/environments/" in text else text
 
 

@@ -14,7 +14,6 @@ from sota_bench.core.context import Context, Limits
 from sota_bench.core.rows import PatchOutcome, Prediction
 from sota_bench.replies.predictions import patch_prediction
 from sota_bench.runs.cluster import connected
-from sota_bench.runs.errors import StopError
 from sota_bench.runs.journal import Entry
 from sota_bench.runs.sandbox import require_sandbox
 from sota_bench.storage.layout import evaluation_journal, slice_folder
@@ -56,7 +55,9 @@ def _verdict(baseline: Tested, hidden: Hidden | None) -> tuple[PatchOutcome, str
     return "fixed", "every required test passed"
 
 
-def _graded(case: RepairCase, patch: str, limits: Limits) -> Evaluation:
+def evaluate_patch(case: RepairCase, patch: str, limits: Limits = Limits()) -> Evaluation:
+    """Grade a reply that holds a diff. It raises only if the harness fails, never for the patch."""
+    require_sandbox(limits)
     try:
         changes, restored = case._admitted(patch)
     except NotAppliedError as error:
@@ -76,19 +77,6 @@ def _graded(case: RepairCase, patch: str, limits: Limits) -> Evaluation:
     )
 
 
-def evaluate_patch(case: RepairCase, patch: str, limits: Limits = Limits()) -> Evaluation:
-    """Grade a reply that holds a diff. Raises only where there is no sandbox to do it in."""
-    require_sandbox(limits)
-    start = time.perf_counter()
-    try:
-        found = _graded(case, patch, limits)
-    except StopError:
-        raise
-    except (OSError, ValueError) as error:
-        found = Evaluation("harness_error", _printable(str(error)))
-    return replace(found, seconds=round(time.perf_counter() - start, 3))
-
-
 def baseline_feedback(case: RepairCase, patch: str, limits: Limits = Limits()) -> tuple[bool, str]:
     """Whether the patch applies and keeps the baseline, and a short log that a system may see."""
     require_sandbox(limits)
@@ -103,9 +91,9 @@ def baseline_feedback(case: RepairCase, patch: str, limits: Limits = Limits()) -
 
 
 def _answer(patch: Patch, limits: Limits) -> dict[str, Any]:
-    found = evaluate_patch(*patch, limits)
-    if found.outcome == "harness_error":
-        return {"error": found.reason}  # so that the next run tries it again
+    """If this raises, the runner stores the error, and the next run tries again."""
+    start = time.perf_counter()
+    found = replace(evaluate_patch(*patch, limits), seconds=round(time.perf_counter() - start, 3))
     return {"format_version": 1, "evaluation": asdict(found)}
 
 
@@ -115,7 +103,7 @@ def _evaluation(entry: Entry) -> Evaluation:
             return Evaluation(**fields)
         case {"answer": _}:
             raise ValueError("the stored grades are from a newer sota_bench; upgrade it")
-    return Evaluation("harness_error", failure(entry))
+    return Evaluation("harness_error", _printable(failure(entry)))
 
 
 def evaluate(

@@ -50,7 +50,7 @@ def generate(
     limits: Limits = Limits(),
     jobs: int = 1,
 ) -> dict[str, str | None]:
-    """Ask for each case's patch. Gives, by id, None or why there is none.
+    """Ask for each case's patch. Returns, by id, None or why there is none.
 
     `system`, `provider` and `budget` have the keys of those tables in a release file.
     """

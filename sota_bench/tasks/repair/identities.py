@@ -9,12 +9,12 @@ from sota_bench.tasks.repair.pytest_run import Tested
 
 
 def short_id(test: str) -> str:
-    """What a record holds of each of the many tests that only show that nothing broke."""
+    """A short digest, which a record holds in place of the id of a baseline test."""
     return digest(test)[:8]
 
 
 def bare_id(test: str) -> str:
-    """With a digest in place of its parameters, which may quote the project's test data."""
+    """The id with a digest in place of its parameters, which may quote the project's data."""
     return re.sub(r"(?s)\[.*", lambda _: f"[{short_id(test)}]", test)
 
 

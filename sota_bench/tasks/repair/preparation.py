@@ -61,7 +61,7 @@ def _tagged_version(repository: Path, commit: str) -> dict[str, str]:
 
 
 def _nearest(tests: list[str], tree: Tree, changed: list[str], kilobytes: int | None) -> list[str]:
-    """Those that the fix changes, then as many as fit of those named like or near its files."""
+    """The test files that the fix changes, and as many of the nearest others as fit."""
     stems = {Path(name).stem.strip("_") for name in changed if _CODE.fullmatch(name)}
     folders = {folder for name in changed for folder in folders_of(name)}
 

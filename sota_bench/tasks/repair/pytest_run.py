@@ -32,11 +32,11 @@ class Tested:
     timed_out: bool = False
     #: How the patched code interfered with the run, if it was seen to.
     tampering: str = ""
-    #: What was done to pytest. Plugins and the tests themselves do much of it, honestly.
+    #: The changes that were made to pytest. Honest plugins and tests make many of them.
     signs: frozenset[str] = frozenset()
 
     def of(self, tests: Iterable[str]) -> Self:
-        """Exactly these tests. Those that the end of the time cut off have timed out."""
+        """The run with exactly these tests. Those that the time limit cut off have timed out."""
         cut = dict.fromkeys(("absent", "unfinished"), "timeout") if self.timed_out else {}
         statuses = {test: self.statuses.get(test, "absent") for test in tests}
         return replace(self, statuses={test: cut.get(s, s) for test, s in statuses.items()})
@@ -68,7 +68,7 @@ class Tested:
 
 
 def install_plugin(scratch: Path, limits: Limits) -> dict[str, str]:
-    """Put it in `scratch/tools`, and give the variables with which it writes `scratch/report`."""
+    """Copy it to `scratch/tools`, and return the variables that make it write `scratch/report`."""
     (tools := scratch / "tools").mkdir()
     shutil.copy(Path(__file__).with_name("report_plugin.py"), tools / f"{PLUGIN}.py")
     (scratch / "report").write_text(secrets.token_hex())  # the key, which the plugin takes out

@@ -80,7 +80,7 @@ def python_for(tree: Tree, date: datetime.date) -> str:
 
 
 def build_tools(tree: Tree) -> list[str]:
-    """With what tests take for granted, and what the backends ask for only once they run."""
+    """The declared tools, those that tests assume, and those that backends ask for later."""
     declared = list(_table(tree, "build-system", "requires"))
     declared += _section(tree, "setup.cfg", "options").get("setup_requires", [])
     for listed in re.findall(r"setup_requires\s*=\s*\[(.*?)\]", _text(tree, "setup.py"), re.DOTALL):
@@ -92,7 +92,7 @@ def build_tools(tree: Tree) -> list[str]:
 
 
 def _parsed(tree: Tree, lines: Iterable[str], within: tuple[str, ...] = ()) -> Iterator[str]:
-    """The requirements among a requirements file's lines, by name in place of any address."""
+    """The requirements among a requirements file's lines, each without any URL."""
     for line in lines:
         line = re.sub(r"(^|\s)(#|--hash|\\$).*|\{toxinidir\}/", "", line).strip()
         if included := re.fullmatch(r"(?:-r|--requirement)[\s=]*(\S+)", line):
