@@ -43,6 +43,9 @@ def commit(folder: Path, files: dict[str, str]) -> str:
 def prepare(folder: Path) -> None:
     files = {f"app/part{n}.py": f"VALUE = {n}\n" * 200 for n in range(MODULES)}
     files["app/__init__.py"] = CODE.format("True")
+    # Otherwise the newest Python would be chosen, which may have to be downloaded.
+    version = f"3.{sys.version_info.minor}"
+    files["setup.cfg"] = f"[options]\npython_requires = =={version}.*\n"
     files["tests/test_use.py"] = TEST.format("use", "allowed('a')")
     commit(origin := folder / "origin", files)
     attack = TEST.format("attack", "not allowed('..')")
@@ -51,8 +54,8 @@ def prepare(folder: Path) -> None:
     )
     rows = (f"case-{n},{origin.as_uri()},{fix}\n" for n in range(CASES))
     (folder / "cases.csv").write_text("".join(["vuln_id,repo_url,fix_commit\n", *rows]))
-    for failures in (repair.prepare(folder / "cases.csv"), repair.check(jobs=2)):
-        if any(failures.values()):
+    for step in (partial(repair.prepare, folder / "cases.csv"), partial(repair.check, jobs=2)):
+        if any((failures := step()).values()):
             sys.exit(str(failures))
 
 
