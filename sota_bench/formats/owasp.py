@@ -15,6 +15,7 @@ from sota_bench.formats.imports import store_import
 from sota_bench.formats.scanner_output import read_findings
 from sota_bench.scorer import score, score_by
 from sota_bench.storage.files import StrPath, reading
+from sota_bench.storage.tables import refuse_repeats
 
 NAME = "owasp"
 _CREDIT = "Test cases and labels by the OWASP Benchmark project; its source is under the GNU GPL."

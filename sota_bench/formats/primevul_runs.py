@@ -16,6 +16,7 @@ from sota_bench.formats.primevul import cve_and_file
 from sota_bench.measure.scores import RepeatScores
 from sota_bench.scorer import score_repeats
 from sota_bench.storage.files import StrPath, parse_json, reading
+from sota_bench.storage.tables import refuse_repeats
 
 NAME = "primevul-runs"
 _NAIVE = "no-justification"

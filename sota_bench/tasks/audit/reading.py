@@ -57,7 +57,7 @@ def _finding(given: Mapping[Any, Any]) -> Finding:
             "path": path,
             "line": line,
             "rule": fields.get("rule"),
-            "cwes": first_given(fields, KEYS["cwes"]),
+            "cwes": first_given(fields, ("cwes", "cwe", *KEYS["cwes"])),
             "severity": severity if severity in CVSS_BANDS else None,
             "message": first_given(fields, ("message", "description")),
         }
