@@ -9,7 +9,8 @@ from typing import Literal
 from filelock import FileLock
 
 from sota_bench.core.digests import digest
-from sota_bench.core.rows import BenchEntry, row_record
+from sota_bench.core.records import row_record
+from sota_bench.core.rows import BenchEntry
 from sota_bench.formats import read_slice
 from sota_bench.slices.validation import problems_in
 from sota_bench.storage.files import append_atomically, json_lines, jsonl_text, reading
@@ -66,22 +67,20 @@ def breaches(found: SliceFile, rows: Sequence[BenchEntry]) -> Iterator[str]:
             yield f"{found.name} was registered with {key} = {fixed!r}; restore its {SUFFIX}"
 
 
-def _unrecorded(recorded: list[Version], rows: Sequence[BenchEntry]) -> dict[str, str]:
+def _unrecorded(recorded: list[Version], rows: Sequence[BenchEntry]) -> list[BenchEntry]:
     known = {name for version in recorded for name in version.added}
-    return _digests([row for row in rows if row.finding_id not in known])
+    return [row for row in rows if row.finding_id not in known and not row.embargo]
 
 
 def version_of(found: SliceFile, rows: Sequence[BenchEntry]) -> int | None:
     if not found.registration:
         return None
-    recorded = versions(found)
-    known = {name for version in recorded for name in version.added}
-    return len(recorded) + any(row.finding_id not in known and not row.embargo for row in rows)
+    return len(recorded := versions(found)) + bool(_unrecorded(recorded, rows))
 
 
 def record(found: SliceFile, rows: Sequence[BenchEntry]) -> None:
     """Make the rows that the ledger lacks its next version."""
-    if found.registration and (added := _unrecorded(versions(found), rows)):
+    if found.registration and (added := _digests(_unrecorded(versions(found), rows))):
         fixed = found.registration.model_dump(include={"primary_metric", "headline_split"})
         version = Version(format_version=1, date=datetime.date.today(), added=added, **fixed)
         append_atomically(_file(found), version.model_dump_json() + "\n")
@@ -103,7 +102,7 @@ def _growable(found: SliceFile, workspace: Path) -> SliceFile:
 
 
 def append_rows(found: SliceFile, new: Sequence[BenchEntry], workspace: Path) -> SliceFile:
-    """The one way in which a slice changes. Gives the slice that now holds the rows."""
+    """The one way in which a slice changes. Returns the slice that now holds the rows."""
     found = _growable(found, workspace)
     with FileLock(found.path.with_name(f".{found.name}.lock")):
         rows = read_slice(found.path) if found.path.exists() else []

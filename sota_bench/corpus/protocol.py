@@ -56,7 +56,7 @@ def recall_admission(naive: Mapping[str, float | None]) -> str:
 
 
 def stored_pins(workspace: Path) -> dict[str, DeltaResult]:
-    """Those that ship with us, and the workspace's own."""
+    """The pins that ship with the package, and the workspace's own."""
     return pins_under(EMBEDDED / "baselines") | pins_under(workspace / "baselines")
 
 
@@ -74,10 +74,8 @@ def scored_unregistered(found: SliceFile, pins: Mapping[str, DeltaResult]) -> bo
 def validate(dataset: StrPath, workspace: StrPath = ".") -> SliceStatus:
     """Check a slice's rows, its ledger, and that nothing embargoed is tracked or reported."""
     found = find_slice(dataset, Path(workspace))
-    rows, pins = (
-        read_slice(found.path),
-        _pins_on(found, last_revisions(stored_pins(Path(workspace)))),
-    )
+    rows = read_slice(found.path)
+    pins = _pins_on(found, last_revisions(stored_pins(Path(workspace))))
     naive = pins[-1].naive_metrics if pins else {}
     return SliceStatus(
         len(rows),

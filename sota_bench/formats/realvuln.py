@@ -3,19 +3,20 @@
 import re
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import AliasPath, BaseModel, Field
 
 from sota_bench.core.digests import slug
 from sota_bench.core.metrics import f_score
-from sota_bench.core.rows import CVSS_BANDS, BenchEntry, Prediction, sparse_row
-from sota_bench.findings import cwe_ids
-from sota_bench.formats.imports import predictions_text, store_import
+from sota_bench.core.records import sparse_row
+from sota_bench.core.rows import CVSS_BANDS, BenchEntry, Prediction
+from sota_bench.findings import as_line, cwe_ids
+from sota_bench.formats.imports import store_import
 from sota_bench.formats.realvuln_matching import (
     GREEDY,
     MAXIMUM,
@@ -25,9 +26,8 @@ from sota_bench.formats.realvuln_matching import (
     TreePath,
     match_counts,
 )
-from sota_bench.formats.realvuln_releases import NAME, release_files
-from sota_bench.storage.files import StrPath, write_atomically
-from sota_bench.storage.registry import Registration
+from sota_bench.formats.realvuln_releases import NAME, releases
+from sota_bench.storage.files import StrPath
 from sota_bench.storage.settings import read_json
 
 _CREDIT = "Apps, labels and scans by RealVuln (kolega-ai/Real-Vuln-Benchmark, MIT)."
@@ -52,14 +52,10 @@ class _App(_Versioned):
     findings: list[Label]
 
 
-class _Extra(Record):
-    metadata: dict[str, Any] = {}
-
-
 class _Result(Record):
     path: TreePath = ""
-    start: dict[str, Any] = {}
-    extra: _Extra = _Extra()
+    line: Any = Field(None, validation_alias=AliasPath("start", "line"))
+    cwe: Any = Field(None, validation_alias=AliasPath("extra", "metadata", "cwe"))
 
 
 class _Scan(Record):
@@ -107,16 +103,11 @@ def _rows(name: str, app: _App) -> list[BenchEntry]:
     return rows
 
 
-def _findings(file: Path, prefix: str) -> Iterator[Report]:
+def _findings(result: _Result, prefix: str) -> Iterator[Report]:
     """RealVuln makes a finding of each item of the CWE list, by the first CWE that it names."""
-    for result in read_json(file, _Scan).results:
-        if not (result and result.path):
-            continue
-        items, line = result.extra.metadata.get("cwe"), str(result.start.get("line")).strip()
-        number = int(line) if line.isdecimal() and len(line) < 10 else None
-        for item in items if isinstance(items, list) else [items]:
-            if cwes := cwe_ids(item):
-                yield Report(result.path.removeprefix(prefix), cwes[0], number)
+    for item in result.cwe if isinstance(result.cwe, list) else [result.cwe]:
+        if result.path and (cwes := cwe_ids(item)):
+            yield Report(result.path.removeprefix(prefix), cwes[0], as_line(result.line))
 
 
 def _scans(folder: Path, version: tuple[int, ...]) -> Iterator[list[Report]]:
@@ -125,7 +116,8 @@ def _scans(folder: Path, version: tuple[int, ...]) -> Iterator[list[Report]]:
     for file in sorted(folder.glob("*.json")):
         if file.stem == "results" or file.stem.removeprefix("run-").isdecimal():
             try:
-                yield list(_findings(file, prefix))
+                results = filter(None, read_json(file, _Scan).results)
+                yield [each for result in results for each in _findings(result, prefix)]
             except ValueError as error:
                 warnings.warn(f"counted as a failed scan: {error}", stacklevel=2)
 
@@ -167,13 +159,6 @@ def _published(
     return {"tp": round(found), "fn": missed, "fp": round(false)}
 
 
-def _version(path: Path, apps: Iterable[_App]) -> tuple[int, ...]:
-    """The manifest's version, or else the latest that a file of labels names."""
-    if (manifest := path / "benchmark-manifest.json").is_file():
-        return read_json(manifest, _Versioned).version
-    return max(app.version for app in apps)
-
-
 def _f_score(beta: int, counts: Counter[str]) -> float | None:
     tp, fp, fn = (np.array(counts[name], float) for name in ("tp", "fp", "fn"))
     return float(f_score(beta, tp, fp, fn)) if tp + fp + fn else None
@@ -185,12 +170,14 @@ def import_realvuln(path: StrPath, workspace: StrPath = ".") -> dict[str, dict[s
     Returns each system's scores by the rule of the version of RealVuln that the data names, with
     that rule's name under `matcher`.
     """
-    path, workspace = Path(path), Path(workspace)
+    path = Path(path)
     files_of_labels = sorted(path.glob("ground-truth/*/ground-truth.json"))
     labelled = {file.parent.name: read_json(file, _App) for file in files_of_labels}
     if not (apps := {name: _rows(name, app) for name, app in labelled.items() if app.findings}):
         raise ValueError(f"found no ground-truth/<repo>/ground-truth.json under {path}")
-    version = _version(path, labelled.values())
+    version = max(app.version for app in labelled.values())
+    if (manifest := path / "benchmark-manifest.json").is_file():
+        version = read_json(manifest, _Versioned).version
     matcher = MAXIMUM if version >= _MAXIMUM_SINCE else GREEDY
     runs, counts = defaultdict[str, list[Prediction]](list), defaultdict[str, Counter[str]](Counter)
     costs = defaultdict[str, float](float)
@@ -201,16 +188,17 @@ def import_realvuln(path: StrPath, workspace: StrPath = ".") -> dict[str, dict[s
             costs[system] += _cost(results)
             counts[system].update(_published(rows, scans, matcher), repos=int(bool(scans)))
             runs[system] += _predictions(rows, scans) if scans else []
-    registration = Registration.today(
-        "f2", description="Flaws and traps in Python apps.", credit=_CREDIT, after_the_fact=True
+    store_import(
+        workspace,
+        NAME,
+        [row for rows in apps.values() for row in rows],
+        metric="f2",
+        runs={slug(name): each for name, each in runs.items()},
+        releases=releases([name for name in runs if runs[name]], costs),
+        description="Flaws and traps in Python apps.",
+        credit=_CREDIT,
+        after_the_fact=True,
     )
-    folder = workspace / "runs" / NAME
-    files = {folder / f"{slug(name)}.jsonl": predictions_text(each) for name, each in runs.items()}
-    everything = [row for rows in apps.values() for row in rows]
-    store_import(workspace, NAME, everything, registration, files)
-    for name, text in release_files([name for name in runs if runs[name]], costs):
-        if not (workspace / name).exists():
-            write_atomically(workspace / name, text)
     return {
         name: {**each, "f2": _f_score(2, each), "f3": _f_score(3, each)} | {"matcher": matcher}
         for name, each in counts.items()

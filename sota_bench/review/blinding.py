@@ -9,7 +9,8 @@ from statistics import fmean
 from typing import NamedTuple
 
 from sota_bench.core.digests import digest
-from sota_bench.core.rows import BenchEntry, sparse_row
+from sota_bench.core.records import sparse_row
+from sota_bench.core.rows import BenchEntry
 from sota_bench.review.code import carried, content_of
 from sota_bench.review.log import Stamp, stamp
 from sota_bench.review.state import State

@@ -18,11 +18,11 @@ from sota_bench.release.settings import ReleaseFile
 from sota_bench.review.review import Review
 from sota_bench.review.unmatched import UnmatchedReview
 from sota_bench.runs.modules import importing_from
-from sota_bench.slices.columns import Columns, columns_in_force, using_columns
 from sota_bench.storage.files import StrPath
 from sota_bench.storage.notebooks import is_changed
 from sota_bench.storage.registry import EMBEDDED, find_slice, slice_at
 from sota_bench.storage.repositories import Repositories
+from sota_bench.storage.tables import Columns, columns_in_force, using_columns
 
 _NOTEBOOK = Path("notebooks", "05_labeling.ipynb")
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from sota_bench.core.digests import slug
-from sota_bench.core.rows import BLANK_ROW, BenchEntry, validate_entry
+from sota_bench.core.records import validate_entry
+from sota_bench.core.rows import BLANK_ROW, BenchEntry
 from sota_bench.corpus.ledger import append_rows
 from sota_bench.release import Release
 from sota_bench.review import adjudication, known_flaws
@@ -20,11 +21,11 @@ from sota_bench.review.log import Entry, Logs, Reviewer, check_impact, checked_c
 from sota_bench.review.own_table import write_corrected
 from sota_bench.review.queue import queue
 from sota_bench.review.state import State, Stored
-from sota_bench.slices.columns import Columns, columns_in_force, using_columns
 from sota_bench.storage.files import StrPath
 from sota_bench.storage.layout import system_folder
 from sota_bench.storage.registry import SliceFile, find_slice
 from sota_bench.storage.repositories import Repositories
+from sota_bench.storage.tables import Columns, columns_in_force, using_columns
 
 
 def _code_of(row: BenchEntry) -> tuple[object, int]:

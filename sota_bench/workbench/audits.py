@@ -1,33 +1,32 @@
 """Checks on a release's slices, as DataFrames: can they be won by a shortcut, or by memory?"""
 
-from collections.abc import Iterator
-
 import pandas as pd
 
+from sota_bench.core.rows import column, is_set
 from sota_bench.core.table import ANSWER_COLUMNS
-from sota_bench.corpus import audit
+from sota_bench.corpus.shortcuts import picks, shortcut_picks
+from sota_bench.grading import Grader
 from sota_bench.measure.comparison import paired
 from sota_bench.measure.scores import RepeatScores
 from sota_bench.release.results import Release, SliceResult
-from sota_bench.scorer import Grader, count_events
 from sota_bench.slices.lineage import first_ids, latest_ids
 from sota_bench.storage.registry import parent_id
 from sota_bench.text.titles import metric_title
 from sota_bench.workbench.frames import Records, framed
 
 
-def _picks_of_systems(result: SliceResult) -> Iterator[audit.Picks]:
+def _picks_of_systems(result: SliceResult) -> Records:
     """A system picks the twin that it suspects more, over all its runs."""
     columns = ["system", "unit", "finding_id", "ground_truth", "predicted_label", "score"]
-    answers = result.answers
+    answers, rows = result.answers, result.selection.rows
     twins = answers.loc[answers["headline"] & answers["pair_correct"].notna(), columns]
-    no_source = [row.finding_id for row in result.selection.rows if not row.source]
+    no_source = column(rows, "finding_id")[~is_set(rows, "source")]
     twins = twins[~twins["unit"].isin(twins["unit"][twins["finding_id"].isin(no_source)])]
     of_labels = twins["predicted_label"].map({"vuln": 1.0, "secure": 0.0})
     suspicion = twins["score"].fillna(of_labels).fillna(0.5).astype(float)
     margins = suspicion.where(twins["ground_truth"] == "vuln", -suspicion)
     for system, own in margins.groupby(twins["system"], sort=False):
-        yield audit.Picks.of(str(system), own.groupby(twins["unit"]).sum().to_numpy())
+        yield picks(str(system), own.groupby(twins["unit"]).sum().to_numpy())
 
 
 @framed
@@ -37,18 +36,10 @@ def shortcuts(release: Release) -> Records:
     `pairs` says how many pairs that is of, and whether they are a sample.
     """
     for name, result in release.slices.items():
-        found = [("shortcut", picks) for picks in audit.shortcuts(result.selection.everything)]
-        found += [("system", picks) for picks in _picks_of_systems(result)]
-        for kind, picks in found:
-            low, high = picks.null_range
-            counts = {"picked_flaw": picks.right, "picked_fix": picks.wrong, "tied": picks.tied}
-            key = {"slice": name, "picker": picks.name, "kind": kind, "share": picks.share}
-            pairs = f"{sum(counts.values()):,}"
-            if picks.sampled_from:
-                pairs += f", drawn at random from {picks.sampled_from:,}"
-            null = {"null_low": low, "null_high": high}
-            earned = {"pair_correct": picks.pair_correct}
-            yield key | null | earned | counts | {"p_value": picks.p_value, "pairs": pairs}
+        found = [("shortcut", each) for each in shortcut_picks(result.selection.everything)]
+        found += [("system", each) for each in _picks_of_systems(result)]
+        for kind, record in found:
+            yield {"slice": name, "picker": record["picker"], "kind": kind} | record
 
 
 def _scores_on(grader: Grader, answers: pd.DataFrame) -> RepeatScores:
@@ -56,7 +47,7 @@ def _scores_on(grader: Grader, answers: pd.DataFrame) -> RepeatScores:
     runs = answers[["repeat"]].drop_duplicates().merge(grader.lines, how="cross")
     said = answers[["repeat", "finding_id", *ANSWER_COLUMNS]]
     lines = runs.merge(said, how="left", on=["repeat", "finding_id"])
-    return grader.scores_of(count_events(lines))
+    return grader.scores_of(grader.count_events(lines))
 
 
 @framed

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from sota_bench.core.capabilities import ListsFlaws
-from sota_bench.core.rows import BenchEntry
+from sota_bench.core.rows import BenchEntry, is_set, where
 from sota_bench.findings import Finding
 from sota_bench.release.answers import SPENT
 from sota_bench.release.results import Release
@@ -78,9 +78,8 @@ class Replies:
         self._targets, self._pool = targets, pool
         self._is_audit = isinstance(selection.task, ListsFlaws)
         self._may_quote = not (self._is_audit or release.settings.shared)
-        self._embargoed = [
-            at for row in selection.everything if row.embargo for at in places_of(row)
-        ]
+        embargoed = where(selection.everything, is_set(selection.everything, "embargo"))
+        self._embargoed = [at for row in embargoed for at in places_of(row)]
         lines = table[table["finding_id"].isin([row.finding_id for row in rows])].astype(object)
         self._lines = defaultdict(list)
         for line in lines.where(lines.notna(), None).itertuples():

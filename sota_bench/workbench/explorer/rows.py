@@ -31,8 +31,7 @@ class Rows:
     def __init__(self, release: Release, units: Sequence[Sequence[str]]) -> None:
         settings, workspace = release.settings, release.workspace
         self._selection = selection = primary_slice(release).selection
-        by_id = {row.finding_id: row for row in selection.rows}
-        self.units = [tuple(by_id[name] for name in unit) for unit in units]
+        self.units = [tuple(map(selection.grader.row, unit)) for unit in units]
         rows = [row for unit in self.units for row in unit]
         self.own_columns = labels.own_columns(rows, shared=settings.shared)
         self._by_file = len(units) < 2 or len({row.file for row in rows}) > 1
@@ -69,10 +68,7 @@ class Rows:
 
     def question(self, row: BenchEntry) -> str:
         """What the plain call is asked about a row, unless all answers were recorded elsewhere."""
-        if self._quoted and (question := self._question(row)):
-            with suppress(KeyError):  # a repair's question is not known until its code is fetched
-                return question.task
-        return ""
+        return question.task if self._quoted and (question := self._question(row)) else ""
 
     def _at_commit(self, row: BenchEntry) -> Mapping[str, str]:
         """The files of the row's locations, from a clone or the cache."""

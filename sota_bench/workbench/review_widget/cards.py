@@ -3,8 +3,7 @@
 from itertools import starmap
 from typing import Any
 
-from sota_bench.core.cells import cell_of
-from sota_bench.core.rows import BenchEntry
+from sota_bench.core.rows import BenchEntry, cell_of
 from sota_bench.core.units import is_draft
 from sota_bench.review import Review
 from sota_bench.review.code import carried
