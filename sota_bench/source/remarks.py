@@ -12,6 +12,7 @@ from sota_bench.core.units import Runs, is_pair, scored_rows
 from sota_bench.findings import Finding
 from sota_bench.grading import units_of
 from sota_bench.source.paths import PathIndex
+from sota_bench.text.plurals import counted
 
 _MAP = "map its rules to CWEs with --cwe-map, or `cwe_map` in a release file"
 _FROM_ROOT = "They match nothing. Have paths given from the root of the tree"
@@ -188,7 +189,7 @@ def _sentences(rows: Sequence[BenchEntry], runs: Runs) -> Iterator[str]:
         yield f"No pair is right: it flags the fixed twin of each flaw that it finds ({pairs})."
     for cause, (what, remedy) in _MISSES.items():
         if (missed := counts[f"missed_{cause}"]) and (not found or missed >= flaws / 10):
-            yield f"Flaws that are missed by {what}: {missed} of {flaws}. {remedy}."
+            yield f"It missed {missed} of {counted(flaws, 'flaw')} despite {what}. {remedy}."
     yield from remark_sentences(counts)
 
 

@@ -70,7 +70,7 @@ def test_an_agents_paths_are_resolved_and_its_misses_explained(audited):
     late = [{"path": "db.py", "line": n} for n in range(1, 26)] + [{"path": "views.py", "line": 2}]
     parts = [
         "None of its findings (26)",
-        "beyond the limit on findings: 1 of 1",
+        "1 of 1 flaw despite a finding that ranks beyond the limit on findings",
         "Submodules: 1",
         "pointers: 1",
     ]

@@ -94,7 +94,7 @@ def test_short_paths_are_resolved_and_a_zero_is_explained(run):
     assert (column(short, "pairCorrect"), short.results["explanation"]) == ([True, True, None], [])
     done = run(printing({"path": "gone.py"}, {"path": "app/db.py", "cweIds": [79]}))
     zero, cwe, paths = done.results["explanation"]
-    assert "None of its findings (6)" in zero and "another class: 1 of 3" in cwe
+    assert "None of its findings (6)" in zero and "missed 1 of 3" in cwe and "another class" in cwe
     assert "not in the tree: 3." in paths and paths in done.out and "'gone.py'" in done.err
 
 
