@@ -8,7 +8,7 @@ from made import always, release_file, right_on, row, twins, write_jsonl
 from sota_bench.corpus.protocol import admission, recall_admission, validate
 from sota_bench.formats import read_slice
 from sota_bench.release import history, open_release
-from sota_bench.workbench import exports, publish
+from sota_bench.workbench import publish
 
 ROWS = twins(12, groups=6)
 SECRET = {"fp_killer": 'The "share" tool skips <owner> checks.', "notes": "GHSA-aaaa-bbbb-cccc"}
@@ -121,10 +121,7 @@ def test_a_leak_fails_both_checks_without_being_repeated(
 
 @pytest.mark.slow
 def test_a_report_that_would_leak_is_not_written(cli, embargoed, tmp_path, monkeypatch):
-    def tables_alone(release, *others):
-        exports.write_tables(release, others[-1] / "tables")
-
-    monkeypatch.setattr(publish, "_render", tables_alone)  # they hold the secret too
+    monkeypatch.setattr(publish.Runner, "start", lambda *_: None)  # the tables hold the secret too
     subprocess.run(["git", "config", "core.excludesFile", tmp_path / "everything"], check=True)
     (tmp_path / "everything").write_text("*")
     write_jsonl(tmp_path / "mine.jsonl", [replace(each, **SECRET) for each in ROWS])
