@@ -53,6 +53,7 @@ _HOMES = {
     "power": "api.planning",
     "leaderboard": "api.ranking",
     **dict.fromkeys(("open_release", "run_release", "run_systems", "save_release"), "release"),
+    **dict.fromkeys(("load_dataset", "validate_entry"), "schema"),
 }
 
 
@@ -60,7 +61,7 @@ def __getattr__(name: str) -> Any:
     """Each name loads at first use, so that `--help` need not wait for pandas."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return pkgutil.resolve_name(f"sota_bench.{_HOMES.get(name, 'schema')}:{name}")
+    return pkgutil.resolve_name(f"sota_bench.{_HOMES.get(name, 'core.rows')}:{name}")
 
 
 def __dir__() -> list[str]:

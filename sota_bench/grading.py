@@ -24,6 +24,7 @@ from sota_bench.core.rows import (
     BenchEntry,
     Column,
     Prediction,
+    as_column,
     column,
     is_live,
     is_scored,
@@ -45,8 +46,7 @@ _UNANSWERED = SimpleNamespace(**dict.fromkeys(ANSWER_COLUMNS))
 
 def objects(values: Iterable[Any]) -> "pd.Series[Any]":
     """A column that holds the values as they are. pandas would convert texts and unpack tuples."""
-    array = values if isinstance(values, np.ndarray) else np.fromiter(values, object)
-    return pd.Series(array, dtype=object, copy=False)
+    return pd.Series(as_column(values), dtype=object, copy=False)
 
 
 def by_unit(rows: Sequence[BenchEntry]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -65,7 +65,7 @@ def by_unit(rows: Sequence[BenchEntry]) -> tuple[NDArray[np.intp], NDArray[np.in
 
 def units_of(rows: Sequence[BenchEntry]) -> list[Unit]:
     order, units = by_unit(rows)
-    ordered = objects(rows).to_numpy()[order].tolist()
+    ordered = as_column(rows)[order].tolist()
     starts = np.flatnonzero(np.diff(units, prepend=-1)).tolist()
     return [tuple(ordered[start:end]) for start, end in pairwise([*starts, len(ordered)])]
 

@@ -1,9 +1,7 @@
 """The loop in plain Python: ask two adapters, take the delta, pin it, and see how it moves."""
 
-import hashlib
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
 
 from sota_bench import scorer
 from sota_bench.comparison import compare
@@ -11,7 +9,6 @@ from sota_bench.core.rows import BenchEntry, Prediction
 from sota_bench.runs.models.adapter import ModelAdapter
 from sota_bench.slices.blinding import target_of
 from sota_bench.slices.content_hash import fingerprint_dataset
-from sota_bench.storage.files import StrPath
 from sota_bench.storage.pins import (
     DATASET_HASH_UNHASHED,
     FORMAT_VERSION,
@@ -37,20 +34,11 @@ __all__ = [
     "pin_baseline",
     "run_delta",
     "run_pass",
-    "scorer_source_version",
     "signed_delta",
 ]
 
 PredictFn = Callable[[BenchEntry, str], Prediction]
 ScorerFn = Callable[[list[BenchEntry], list[Prediction]], Mapping[str, float]]
-
-
-def scorer_source_version(*paths: StrPath) -> str:
-    """A `scorer_version` for a scorer of your own: the hash of its source files."""
-    if not paths:
-        raise ValueError("give at least one source file")
-    content = b"".join(Path(path).read_bytes() + b"\0" for path in paths)
-    return f"sha256:{hashlib.sha256(content).hexdigest()}"
 
 
 def run_pass(

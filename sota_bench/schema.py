@@ -1,7 +1,8 @@
 """Labelled rows and predictions, under the names that sota_bench 0.1 published."""
 
-from sota_bench.api.rows import load_dataset
-from sota_bench.core.records import validate_entry
+import os
+
+from sota_bench.core.records import numbered_entries, validate_entry
 from sota_bench.core.rows import (
     CVSS_BANDS,
     GROUND_TRUTH_VALUES,
@@ -10,6 +11,8 @@ from sota_bench.core.rows import (
     BenchEntry,
     Prediction,
 )
+from sota_bench.storage.files import StrPath, json_lines, reading
+from sota_bench.storage.registry import slice_at
 
 __all__ = [
     "CVSS_BANDS",
@@ -21,3 +24,22 @@ __all__ = [
     "load_dataset",
     "validate_entry",
 ]
+
+
+def load_dataset(path: StrPath) -> list[BenchEntry]:
+    """Read a JSONL slice of whole rows, in file order. `load_slice` also takes tables.
+
+    Args:
+        path: The file, or a registered slice's name.
+
+    Returns:
+        The rows. An error starts with its line's number.
+
+    Example:
+        >>> len(load_dataset("decode_v1"))
+        40
+    """
+    if not os.path.exists(path):
+        path = slice_at(path) or path
+    with reading(path) as file:
+        return numbered_entries(json_lines(file))

@@ -1,14 +1,10 @@
 """Scoring predictions that are lists in memory."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
 
-from sota_bench.core.records import column_reader
 from sota_bench.core.rows import BenchEntry, Prediction
 from sota_bench.core.task import find_task, task_for
-from sota_bench.core.units import by_id, scored_rows
-from sota_bench.grading import Grader, warn_of_strays
+from sota_bench.grading import Grader
 from sota_bench.measure.scores import (
     DEFAULT_VD_S_FPR_TARGET,
     RepeatScores,
@@ -61,44 +57,6 @@ def score(
 def scorer_fn(dataset: Iterable[BenchEntry], predictions: Iterable[Prediction]) -> dict[str, float]:
     """`score` as the flat map that `run_delta` takes."""
     return score(dataset, predictions).to_metrics_dict()
-
-
-def rows_by(rows: Iterable[BenchEntry], by: str) -> dict[Any, list[BenchEntry]]:
-    """By a field, or one of the user's own columns. With a list, a row counts for each item."""
-    rows = list(rows)
-    parts = defaultdict(list)
-    for row, value in zip(rows, map(column_reader(rows, by), rows), strict=True):
-        for key in (set(value) or [None]) if isinstance(value, list) else [value]:
-            parts[key].append(row)
-    return dict(sorted(parts.items(), key=lambda item: str(item[0])))
-
-
-def score_by(
-    dataset: Iterable[BenchEntry], predictions: Iterable[Prediction], by: str
-) -> dict[Any, ScoreResult]:
-    """Score each value of a row field apart. With a list field, a row counts for each item.
-
-    Args:
-        dataset: The labelled rows.
-        predictions: At most one for each row.
-        by: The field, such as "family" or "cwe", or one of your own columns.
-
-    Returns:
-        The result for each value.
-
-    Example:
-        >>> from sota_bench import Prediction, load_dataset
-        >>> rows = load_dataset("decode_v1")
-        >>> flag_all = [Prediction(row.finding_id, "vuln") for row in rows]
-        >>> score_by(rows, flag_all, "ground_truth")["secure"].fp_rate
-        1.0
-    """
-    dataset = list(dataset)
-    warn_of_strays(answers := by_id(list(predictions), "predictions"), dataset)
-    return {
-        key: score(rows, [answers[row.finding_id] for row in rows if row.finding_id in answers])
-        for key, rows in rows_by(scored_rows(dataset), by).items()
-    }
 
 
 def score_repeats(

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 
 from sota_bench.core.rows import PREDICTED_LABELS, BenchEntry, Prediction
 from sota_bench.core.units import by_id, live_rows
-from sota_bench.measure.comparison import significance_block
 from sota_bench.measure.inference import (
     DEFAULT_ALPHA,
     MIN_DISCORDANT_PAIRS,
-    McNemarResult,
     mcnemar_exact,
     wilson,
 )
@@ -163,10 +161,3 @@ def paired_significance(
     return SignificanceVerdict(
         power.is_powered, test.p_value, significant, test.favored, *counts, alpha, summary
     )
-
-
-def significance_to_dict(verdict: SignificanceVerdict) -> dict[str, float]:
-    """The verdict as the `significance` block of a pin."""
-    test = McNemarResult(0, 0, verdict.n_discordant, verdict.p_value, verdict.favored)
-    block = significance_block(test, verdict.n_scored, verdict.significant, verdict.favored)
-    return block | {"alpha": verdict.alpha}

@@ -5,6 +5,8 @@ import random
 from pathlib import Path
 
 from sota_bench import Prediction, validate_entry
+from sota_bench.api.measuring import Study
+from sota_bench.api.scorecard import scorecard
 from sota_bench.core.records import row_record
 from sota_bench.core.rows import with_row_ids
 from sota_bench.core.task import Context
@@ -166,3 +168,8 @@ def shop(folder, names=("order", "invoice", "cart"), fixes=2):
 def read_runs(source, rows):
     """The predictions of each repeat in a file or a folder."""
     return list(map(with_row_ids, graded_runs(source, rows, Context())))
+
+
+def card_of(dataset, predictions, split=None, by="family"):
+    """What `sota-bench score --json` prints."""
+    return scorecard(Study(dataset, split), predictions, by)[0]

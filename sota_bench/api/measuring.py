@@ -75,9 +75,9 @@ class Study:
     def __init__(
         self,
         dataset: Rows,
-        split: str | None,
-        workspace: StrPath,
-        columns: Columns | None,
+        split: str | None = None,
+        workspace: StrPath = ".",
+        columns: Columns | None = None,
         repos: Repos | None = None,
         cwe_map: StrPath | None = None,
     ) -> None:
@@ -108,6 +108,13 @@ class Study:
             return runs  # scoring warns of the ids that the slice lacks
         ids = {row.finding_id for row in self.rows}
         return [{name: each for name, each in run.items() if name in ids} for run in runs]
+
+    def one_run(self, system: Predictions) -> Answers:
+        if len(runs := self.runs(system)) != 1:
+            raise ValueError(
+                f"these are {len(runs)} runs or epochs; score one, or give them all to `compare`"
+            )
+        return runs[0]
 
     def _read(self, source: Table) -> list[Answers]:
         runs = graded_runs(source, self.everything, self.context, self._cwe_map)
@@ -155,9 +162,7 @@ def score(
         (0.5, 1.0)
     """
     study = Study(dataset, split, workspace, columns, repos, cwe_map)
-    if len(runs := study.runs(predictions)) != 1:
-        raise ValueError(f"these are {len(runs)} runs; score one, or give them all to `compare`")
-    return study.grader.score_answers(runs).results[0]
+    return study.grader.score_answers([study.one_run(predictions)]).results[0]
 
 
 def compare(

@@ -106,16 +106,15 @@ def score(
     cwe_map: options.CweMap = None,
 ) -> Output:
     """Score one file of predictions."""
-    from sota_bench.api.measuring import load_slice
-    from sota_bench.exchange import explained_card
-    from sota_bench.measure.inference import MIN_GROUPS
+    from sota_bench.api.measuring import Study
+    from sota_bench.api.scorecard import scorecard
     from sota_bench.measure.wording import NARROW_SCOPE, floors_sentence
     from sota_bench.storage.repositories import Repositories
     from sota_bench.text.display import cell_text
 
-    repos = Repositories.from_flags(repo).mapped
-    card, why = explained_card(dataset, predictions, split, by, repos=repos, cwe_map=cwe_map)
-    rows = load_slice(dataset, split=split)
+    study = Study(dataset, split, repos=Repositories.from_flags(repo).mapped, cwe_map=cwe_map)
+    card, scores = scorecard(study, predictions, by)
+    rows, why = study.rows, scores.explanation
     lines = [
         f"{name}: {f'{value:.4g}' if isinstance(value, float) else cell_text(value)}"
         for name, value in card.items()
@@ -124,7 +123,7 @@ def score(
     floors = {k.removeprefix("floor."): v for k, v in card.items() if k.startswith("floor.")}
     lines += [_class_table(card, by, rows), floors_sentence(floors, rows.primary_metric)]
     lines.append(missing_floors(rows, bool(floors)))
-    if (card.get("n_groups") or MIN_GROUPS) < MIN_GROUPS:
+    if scores.scope == "these":
         lines.append(NARROW_SCOPE)
     text = "\n".join(filter(None, [f"{predictions} on {dataset}", *why, *lines]))
     return Output(text, {**card, "explanation": why} if why else card)

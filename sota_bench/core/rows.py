@@ -304,6 +304,11 @@ def checked_fields(columns: Fields, tasks: Collection[str]) -> Fields:
     return {k: _checked_field(k, columns[k], tasks) for k in FIELD_TYPES if k in columns}
 
 
+def as_column(values: Iterable[Any]) -> Column:
+    """An array that holds the values as they are. `np.array` would unpack lists and tuples."""
+    return values if isinstance(values, np.ndarray) else np.fromiter(values, object)
+
+
 def _blanks(name: str, size: int) -> Column:
     if (blank := BLANK_ROW.get(name)) == []:  # each row gets a list of its own
         return np.fromiter(map(list, repeat(())), object, size)
@@ -348,7 +353,7 @@ class Rows(UserList[BenchEntry]):
     def __init__(self, rows: Iterable[BenchEntry] | Fields = ()) -> None:
         self.columns: dict[str, Column] = {}
         if isinstance(rows, Mapping):
-            self.columns = {k: np.fromiter(each, object, len(each)) for k, each in rows.items()}
+            self.columns = {name: as_column(each) for name, each in rows.items()}
         else:
             self.data = list(rows)
 
@@ -373,7 +378,7 @@ def column(rows: Sequence[BenchEntry], name: str) -> Column:
     """One field of every row."""
     if isinstance(rows, Rows) and rows.columns:
         return rows.columns[name] if name in rows.columns else _blanks(name, len(rows))
-    return np.fromiter(map(attrgetter(name), rows), object, len(rows))
+    return as_column(map(attrgetter(name), rows))
 
 
 def is_set(rows: Sequence[BenchEntry], name: str) -> Mask:

@@ -5,7 +5,6 @@ import re
 import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from statistics import fmean
 
 from sota_bench.core.records import sparse_row
 from sota_bench.core.rows import BenchEntry, Prediction, as_truth, on_line
@@ -13,7 +12,8 @@ from sota_bench.findings import Finding, field_cwes
 from sota_bench.formats.cwe_map import CweMap
 from sota_bench.formats.imports import store_import
 from sota_bench.formats.scanner_output import read_findings
-from sota_bench.scorer import score, score_by
+from sota_bench.grading import Grader
+from sota_bench.measure.breakdown import metrics_by
 from sota_bench.storage.files import StrPath, reading
 from sota_bench.storage.tables import refuse_repeats
 
@@ -111,11 +111,10 @@ def _systems(
 
 def _scores(rows: list[BenchEntry], predictions: list[Prediction]) -> dict[str, float | None]:
     """OWASP's scorecard takes a rate with no test behind it as 0, and so must we to match it."""
-    categories = score_by(rows, predictions, "family").values()
-    tpr = fmean(each.recall or 0 for each in categories)
-    fpr = fmean(each.fp_rate or 0 for each in categories)
+    scores = Grader(rows).score([predictions])
+    tpr, fpr = metrics_by(scores.answers, "group", ["recall", "fp_rate"]).fillna(0).mean().tolist()
     published = {"owasp_score": tpr - fpr, "owasp_tpr": tpr, "owasp_fpr": fpr}
-    return score(rows, predictions).to_dict() | published
+    return scores.results[0].to_dict() | published
 
 
 def import_owasp(

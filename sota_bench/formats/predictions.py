@@ -16,7 +16,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sota_bench.core.capabilities import Classifies, ListsFlaws, TakesScanners
-from sota_bench.core.rows import Answers, BenchEntry, Prediction, as_whole, column, with_row_ids
+from sota_bench.core.rows import (
+    Answers,
+    BenchEntry,
+    Prediction,
+    as_column,
+    as_whole,
+    column,
+    with_row_ids,
+)
 from sota_bench.core.targets import Target
 from sota_bench.core.task import Context, Task, task_for
 from sota_bench.core.units import by_id, scored_rows
@@ -28,7 +36,7 @@ from sota_bench.formats.run_folder import in_order, repeats_in, run_files
 from sota_bench.formats.scanner_files import scanner_runs
 from sota_bench.formats.scanner_output import is_sarif, is_scanner_json
 from sota_bench.formats.slices import Slice, refuse_only_drafts
-from sota_bench.grading import graded, objects
+from sota_bench.grading import graded
 from sota_bench.replies.parsing import UnreadableError
 from sota_bench.replies.predictions import RecordedRun, is_blank, is_failure, read_answer
 from sota_bench.runs.failures import cause_of
@@ -248,7 +256,7 @@ def _run(layout: Layout, dataset: Sequence[BenchEntry], workspace: Path) -> Reco
         layout = _by_twin(layout, dataset)
     names, cells = _row_names(layout, dataset, workspace)
     distinct, kinds = _read_lines(replace(layout, cells=cells), names, task)
-    said = objects(distinct).to_numpy()[kinds].tolist()
+    said = as_column(distinct)[kinds].tolist()
     if len(answers := dict(zip(names, said, strict=True))) < len(names):
         refuse_repeats(zip(cells.index, names, strict=True), place)
     if all(map(KEYED_ID.fullmatch, names)):

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from made import ROOT, sourced, write_jsonl
+from made import ROOT, card_of, sourced, write_jsonl
 
-from sota_bench.exchange import emit, explained_card
+from sota_bench.exchange import emit
 from sota_bench.formats import read_slice
 from sota_bench.stats import wilson_ci
 from sota_bench.targets import blind
@@ -31,14 +31,14 @@ def test_ids_and_order_come_from_the_workspaces_private_key(tmp_path):
     ids = [{each.target_id for each in targets} for targets in (ours, theirs, blind(rows).values())]
     assert len(set.union(*ids)) == 3 * len(rows)
     assert stat.S_IMODE(Path(".sota_bench").stat().st_mode) == 0o700
-    assert explained_card(file, answered(ours))[0]["pair_correct"] == 1
+    assert card_of(file, answered(ours))["pair_correct"] == 1
     with pytest.raises(ValueError, match="with another key"):
-        explained_card(file, answered(theirs))[0]
+        card_of(file, answered(theirs))
 
 
 def test_answers_under_unkeyed_ids_still_count(tmp_path):
     file = write_jsonl(tmp_path / "rows.jsonl", rows := sourced(3))
-    assert explained_card(file, answered(blind(rows).values()))[0]["pair_correct"] == 1
+    assert card_of(file, answered(blind(rows).values()))["pair_correct"] == 1
 
 
 def test_a_split_keeps_its_ids():
@@ -84,7 +84,7 @@ def test_proofdrifts_files_and_answers_give_the_values_worked_out_on_paper(cli):
 def test_padding_the_evidence_costs(cli):
     cli("import", "proofdrift", SAMPLE)
     exact, extra, padded = (
-        explained_card("proofdrift", their_answers(["before", "after", *more]))[0]
+        card_of("proofdrift", their_answers(["before", "after", *more]))
         for more in ("", "x", "xyz")
     )
     assert exact["evidence_f1"] > extra["evidence_f1"] > padded["evidence_f1"]
@@ -119,7 +119,7 @@ def test_a_system_with_a_memory_gains_nothing_on_the_halves(tmp_path):
     with pytest.warns(UserWarning, match="get 50% of the pairs with no skill"):
         whole = list(answers(emit("drift_v1")))
     apart = [each for half in (1, 2) for each in answers(emit("drift_v1", half=half))]
-    first, second = (explained_card("drift_v1", pd.DataFrame(each))[0] for each in (whole, apart))
+    first, second = (card_of("drift_v1", pd.DataFrame(each)) for each in (whole, apart))
     assert first["pair_correct"] > 0.3 and second["pair_correct"] < 0.1
     assert (first["floor.coin-toss"], first["floor.twin-matching"]) == (0.25, 0.5)
     assert second["n_missing_predictions"] == 0

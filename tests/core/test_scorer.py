@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from made import always, noisy, right_on, row, said, singles, twins
+from made import always, card_of, noisy, right_on, row, said, singles, twins
 from sklearn import metrics
 
-from sota_bench.scorer import score, score_by, score_repeats
+from sota_bench.scorer import score, score_repeats
 
 HIGH = "CVSS:3.1/AV:N/AC:L/PR:L/UI:N/S:U/C:H/I:H/A:H"
 VERSION_4 = "CVSS:4.0/AV:N/AC:L/AT:N/PR:N/UI:N/VC:H/VI:H/VA:H/SC:N/SI:N/SA:N"
@@ -99,8 +99,8 @@ def test_a_repeated_id_is_refused_and_a_stray_one_warned_of():
 
 def test_scores_by_a_list_field_count_a_row_for_each_item():
     rows = [row("a", cwe=["CWE-1", "CWE-2"]), row("b", cwe=["CWE-2"])]
-    parts = score_by(rows, [said("a", "vuln"), said("b", "secure")], "cwe")
-    assert {name: part.recall for name, part in parts.items()} == {"CWE-1": 1, "CWE-2": 0.5}
+    card = card_of(rows, [said("a", "vuln"), said("b", "secure")], by="cwe")
+    assert (card["cwe.CWE-1.recall"], card["cwe.CWE-2.recall"]) == (1, 0.5)
 
 
 def test_repeats_give_median_all_runs_and_any_run():

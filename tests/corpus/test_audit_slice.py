@@ -7,14 +7,13 @@ from collections import Counter
 from dataclasses import replace
 
 import pytest
-from made import ROOT, write_jsonl
+from made import ROOT, card_of, write_jsonl
 
 from sota_bench.core.units import is_pair, scored_rows
 from sota_bench.corpus.building import build_slice
 from sota_bench.corpus.cases import audit_rows
 from sota_bench.corpus.shortcuts import shortcut_picks
 from sota_bench.corpus.verification import verify_rows
-from sota_bench.exchange import explained_card
 from sota_bench.formats import read_slice
 from sota_bench.grading import units_of
 from sota_bench.slices.validation import problems_in
@@ -98,7 +97,7 @@ def test_the_floors_are_as_published(tmp_path):
     targets = {target.target_id for target in blind(ROWS).values()}
     empty = write_jsonl(tmp_path / "a.jsonl", [{"target_id": t, "findings": []} for t in targets])
     card, page = (
-        explained_card(NAME, empty, split="test")[0],
+        card_of(NAME, empty, split="test"),
         (ROOT / "docs" / "audit.md").read_text(),
     )
     for name in FLOORS:

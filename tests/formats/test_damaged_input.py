@@ -10,13 +10,13 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from made import FROZEN, ROOT, commit, twins, write_jsonl
+from made import FROZEN, ROOT, card_of, commit, twins, write_jsonl
 from openpyxl import Workbook
 from repairing import PROJECT, TRUE_FIX
 
 from sota_bench import load_dataset
 from sota_bench.corpus.protocol import validate
-from sota_bench.exchange import emit, explained_card
+from sota_bench.exchange import emit
 from sota_bench.formats import read_slice
 from sota_bench.formats.cwe_map import read_cwe_map
 from sota_bench.formats.fixes import import_fixes
@@ -93,7 +93,7 @@ READERS = {
     "labels.csv": lambda: validate("labels.csv"),
     "labels.json": lambda: validate("labels.json"),
     "labels.xlsx": lambda: read_slice("labels.xlsx"),
-    "said.*": lambda: [explained_card("rows.jsonl", name)[0] for name in ("said.json", "said.csv")],
+    "said.*": lambda: [card_of("rows.jsonl", name) for name in ("said.json", "said.csv")],
     "limits.*": lambda: [gate("rows.jsonl", "said.csv", f"limits.{x}") for x in ("toml", "json")],
     "rules.csv": lambda: read_cwe_map("rules.csv"),
     "patch.diff": lambda: changes_of(read_patch(Path("patch.diff")), TREE),

@@ -11,19 +11,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from made import FROZEN, read_runs
+from made import FROZEN, card_of, read_runs
 
 import sota_bench as sb
 from sota_bench.core.task import Context
 from sota_bench.corpus.protocol import validate
 from sota_bench.exchange import emit
 from sota_bench.findings import Finding
-from sota_bench.formats import read_predictions
 from sota_bench.formats.run_folder import short_names
 from sota_bench.gate import gate
 from sota_bench.loop import fingerprint_dataset
 from sota_bench.review import Review, Reviewer, export_sheet
-from sota_bench.scorer import score_by
 from sota_bench.targets import blind
 from sota_bench.tasks.audit.matching import match
 from sota_bench.tasks.verdict.matching import row_prediction, scan_predictions
@@ -211,7 +209,7 @@ def test_code_before_and_after_a_fix_is_a_pair_of_twins():
     said = frame.assign(prediction_before=[1, 0, 1], prediction_after=[0, 0, 1])
     found = sb.score(rows, said)
     assert (found.pair_correct, found.n_pairs, found.tn) == (0.5, 2, 2)
-    assert set(score_by(rows, read_predictions(said, rows), "CVE ID")) == {"CVE-1", "CVE-2"}
+    assert {"CVE ID.CVE-1.tp", "CVE ID.CVE-2.tp"} < card_of(rows, said, by="CVE ID").keys()
 
 
 FIXES = pd.DataFrame(

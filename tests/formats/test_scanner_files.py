@@ -6,11 +6,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from made import commit, row, write_jsonl
+from made import card_of, commit, row, write_jsonl
 from scanning import BANDIT, FLAWED, SAFE
 
 import sota_bench as sb
-from sota_bench.exchange import explained_card
 from sota_bench.formats.scanner_files import signs_of_another_commit
 from sota_bench.formats.scanner_output import read_scan
 from sota_bench.storage.repositories import remember_clone
@@ -146,7 +145,7 @@ def test_every_command_takes_files_and_a_cwe_map(cli):
 def test_a_folder_has_a_file_for_each_tree(names, shas):
     save(f"scans/{names[0]}.sarif", sarif())
     save(f"scans/{names[1].format(shas[1])}.json", {"findings": []})
-    card = explained_card("two.jsonl", "scans", by="group")[0]
+    card = card_of("two.jsonl", "scans", by="group")
     assert (card["group.shop.recall"], card["group.shop-admin.recall"]) == (0.5, 0)
     assert card["n_missing_predictions"] == 0
 

@@ -11,7 +11,7 @@ from sota_bench.comparison import compare
 from sota_bench.core.records import sparse_row
 from sota_bench.measure.inference import holm, t_critical, t_two_sided
 from sota_bench.replies.predictions import patch_prediction
-from sota_bench.stats import paired_significance, significance_to_dict
+from sota_bench.stats import paired_significance
 
 
 @given(st.integers(0, 900), st.integers(1, 100) | st.integers(700, 1000))
@@ -52,7 +52,8 @@ def test_the_significance_block_of_ten_one_sided_rows():
     rows = singles(10, 10)
     perfect = [said(each.finding_id, each.ground_truth) for each in rows]
     verdict = stats.paired_significance(rows, always(rows, "secure"), perfect)
-    assert stats.significance_to_dict(verdict) == {
+    assert (verdict.significant, verdict.p_value) == (True, 0.001953125)
+    assert compare(rows, always(rows, "secure"), perfect).significance == {
         **dict.fromkeys(("powered", "significant", "favored_method"), 1.0),
         **{"n_scored": 20, "n_discordant": 10, "mcnemar_p": 0.001953125, "alpha": 0.05},
     }
@@ -67,6 +68,9 @@ def test_on_repairs_the_test_of_rows_agrees_with_compare():
         [patch_prediction(row.finding_id, outcome) for row in rows]
         for outcome in ("still_vulnerable", "fixed")
     )
-    found = significance_to_dict(paired_significance(rows, naive, method))
-    assert found == compare(rows, naive, method).significance
+    verdict, found = (
+        paired_significance(rows, naive, method),
+        compare(rows, naive, method).significance,
+    )
+    assert (verdict.p_value, verdict.n_discordant) == (found["mcnemar_p"], found["n_discordant"])
     assert (found["favored_method"], found["significant"]) == (1, 1)
