@@ -18,9 +18,9 @@ from tempfile import TemporaryDirectory
 
 from sota_bench.core.targets import Target
 from sota_bench.core.task import find_task
+from sota_bench.runs.budget import Budget, BudgetLimits
 from sota_bench.runs.hosts import blocked_in
 from sota_bench.runs.journal import appending, read_journal
-from sota_bench.runs.spending import Budget, BudgetLimits
 from sota_bench.runs.system import Setup
 from sota_bench.storage.git import git
 from sota_bench.storage.repositories import Repositories
@@ -67,11 +67,10 @@ def measure(folder: Path) -> tuple[float, float]:
     )
     target = Target("t", {"repo": "a/b", "commit": commit, "vertical": "authz", "cap": 25})
     bare, ours = [], []
-    with appending(folder / "run-1.jsonl", {}) as writer, agent.calls(setup) as calls:
-        ask = calls.load(writer)
+    with appending(folder / "run-1.jsonl", {}) as writer, agent.start(setup, writer) as calls:
         for _ in range(TURNS):
             bare.append(milliseconds(partial(unpack, clone, commit)))
-            ours.append(milliseconds(partial(ask, target)))
+            ours.append(milliseconds(partial(calls.ask, target)))
     if blocked_in(read_journal(folder / "run-1.jsonl")).total() != TURNS:
         sys.exit("not every session's request reached the proxy; is curl installed?")
     return median(bare), median(ours)

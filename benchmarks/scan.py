@@ -46,12 +46,12 @@ def measure(folder: Path, changed: int) -> tuple[float, float]:
     time.sleep(1)  # or git would distrust its index, and read every file again
     git(folder, "status")
     bare, ours = [], []
-    with Scanner(NO_OP, repositories=Repositories({"a/b": folder})) as scanner:
+    with Scanner(NO_OP, repositories=Repositories({"a/b": folder})).calls(1, None) as calls:
         for each in commits * (TURNS // 2):
             checkout = ["git", "-C", folder, "checkout", "--quiet", "--detach", each]
             bare.append(milliseconds(partial(subprocess.run, checkout, check=True)))
             target = Target(each, {"repo": "a/b", "commit": each})
-            ours.append(milliseconds(partial(scanner, target)))
+            ours.append(milliseconds(partial(calls.ask, target)))
     return median(bare), median(ours)
 
 

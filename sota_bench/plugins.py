@@ -4,7 +4,7 @@ from sota_bench.core.context import Context
 from sota_bench.core.metrics import Metric, ratio
 from sota_bench.core.targets import id_of
 from sota_bench.core.task import Graded, Task, register_task
-from sota_bench.runs.system import Setup, System, register_system
+from sota_bench.runs.system import Setup, register_system
 from sota_bench.systems.base import BaseSystem
 
 __all__ = [
@@ -13,7 +13,6 @@ __all__ = [
     "Graded",
     "Metric",
     "Setup",
-    "System",
     "Task",
     "id_of",
     "ratio",

@@ -53,7 +53,7 @@ def cli(capsys):
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr("sota_bench.runs.models.backoff._FIRST_WAIT", 0.01)
+    monkeypatch.setattr("sota_bench.runs.models.client._FIRST_WAIT", 0.01)
     with ModelServer() as started:
         yield started
 

@@ -2,6 +2,5 @@
 
 from sota_bench.replies.predictions import parse_reply
 from sota_bench.runs.models.adapter import ModelAdapter, StubAdapter
-from sota_bench.runs.models.clients import AnthropicModel, OpenAIModel
 
-__all__ = ["AnthropicModel", "ModelAdapter", "OpenAIModel", "StubAdapter", "parse_reply"]
+__all__ = ["ModelAdapter", "StubAdapter", "parse_reply"]

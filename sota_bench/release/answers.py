@@ -20,8 +20,8 @@ from sota_bench.measure.scores import RepeatScores
 from sota_bench.release.selection import Selection
 from sota_bench.replies.predictions import RecordedRun
 from sota_bench.runs.failures import CAUSES
-from sota_bench.runs.job import Job
 from sota_bench.runs.journal import Entry, Journal
+from sota_bench.runs.runner import Job
 from sota_bench.runs.spending import Prices, Spending, spending_in
 from sota_bench.runs.system import Setup
 from sota_bench.runs.unanswered import cause_for

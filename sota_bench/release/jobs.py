@@ -14,11 +14,10 @@ from sota_bench.corpus.protocol import stored_pins
 from sota_bench.release.repeats import repeats_of
 from sota_bench.release.selection import Selection
 from sota_bench.release.settings import ReleaseFile
-from sota_bench.runs.earlier import find_run
-from sota_bench.runs.job import Job
+from sota_bench.runs.budget import Budget
 from sota_bench.runs.journal import Journal
-from sota_bench.runs.spending import Budget
-from sota_bench.runs.system import Setup, job_of
+from sota_bench.runs.runner import Job
+from sota_bench.runs.system import Setup
 from sota_bench.storage.layout import private_folders, run_file, system_folder
 from sota_bench.storage.pins import DeltaResult
 from sota_bench.storage.repositories import Repositories, UnavailableError
@@ -127,17 +126,14 @@ class Work:
                 row.finding_id: system.question(row, selection.targets[row.finding_id], setup)
                 for row in selection.asked
             }
-            wanted = {each.target_id for each in questions.values()}
             unknown = any(row.line_unknown for row in selection.everything)
-            fingerprint, earlier = find_run(system, setup, folder, journals_of, wanted, unknown)
+            fingerprint, jobs = system.jobs(setup, questions, folder, journals_of, unknown)
         except ValueError as error:
             raise ValueError(f"{shown.name}: {error}") from None
-        for repeat, journal in zip(repeats, journals_of(fingerprint.value), strict=True):
-            if repeat > self.settings.repeats and not (self.call or journal.exists()):
+        for repeat, job in enumerate(jobs, 1):
+            if repeat > self.settings.repeats and not (self.call or job.journal.exists()):
                 return  # a release that was stored with fewer runs than today's default still opens
-            job = job_of(system, setup, questions, fingerprint, journal, repeat)
-            job = replace(job, shown_as=shown.name, earlier=earlier)
-            yield Run(selection, shown, setup, fingerprint.value, job)
+            yield Run(selection, shown, setup, fingerprint, replace(job, shown_as=shown.name))
 
     def _runs_under(self, settings: ReleaseFile, selection: Selection) -> Iterator[Run]:
         systems = (s for s in selection.systems if not isinstance(s, RecordedSystem))

@@ -16,9 +16,10 @@ from pydantic import (
 
 from sota_bench.core.context import Limits
 from sota_bench.release.lineups import SEPARATOR, for_models, is_per_model, other_models, with_model
+from sota_bench.runs.budget import BudgetLimits
 from sota_bench.runs.models.listed_prices import prices_for
 from sota_bench.runs.models.provider import NamedProvider
-from sota_bench.runs.spending import BudgetLimits, Price, Prices
+from sota_bench.runs.spending import Price, Prices
 from sota_bench.storage.settings import Name, Settings, Texts
 from sota_bench.systems.agent import AgentSystem
 from sota_bench.systems.base import BaseSystem

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import IO
 
 import psutil
 
@@ -19,7 +20,7 @@ from sota_bench.runs.errors import StopError, killing
 from sota_bench.runs.keys import note_environment, note_settings, redacted
 
 MOST_OUTPUT = 1 << 30
-_ERROR_TAIL = 4000
+_ERROR_TAIL, _POLL_SECONDS = 4000, 0.05
 _CHUNK, _MOST_KEPT, _LONGEST_KEY = 1 << 20, 16 << 20, 1 << 14
 
 
@@ -45,34 +46,34 @@ class Recent:
     """The last 16 MiB of what a program has written."""
 
     def __init__(self) -> None:
-        self._kept, self._is_cut = bytearray(), False
+        self.data, self._is_cut = bytearray(), False
 
     def add(self, data: bytes) -> None:
-        self._kept += data
-        if len(self._kept) > _MOST_KEPT:
-            del self._kept[:-_MOST_KEPT]
+        self.data += data
+        if len(self.data) > _MOST_KEPT:
+            del self.data[:-_MOST_KEPT]
             self._is_cut = True
 
     def text(self) -> str:
         """With keys redacted. One that the cut went through is dropped with the first lines."""
-        text = redacted(self._kept.decode(errors="replace"))
+        text = redacted(self.data.decode(errors="replace"))
         return f"[The start is left out.]\n{text[_LONGEST_KEY:]}" if self._is_cut else text
 
 
-@dataclass
 class _Tail:
     """Reads what another process adds to an open file, without moving that one's position."""
 
-    descriptor: int
-    position: int = 0
+    def __init__(self, file: IO[bytes]) -> None:
+        self._descriptor, self._position = file.fileno(), 0
+
+    @property
+    def size(self) -> int:
+        return os.fstat(self._descriptor).st_size
 
     def chunks(self) -> Iterator[bytes]:
-        size = min(os.fstat(self.descriptor).st_size, MOST_OUTPUT)
-        while added := os.pread(
-            self.descriptor, min(max(size - self.position, 0), _CHUNK), self.position
-        ):
-            self.position += len(added)
-            yield added
+        for start in range(self._position, end := min(self.size, MOST_OUTPUT), _CHUNK):
+            self._position = min(start + _CHUNK, end)
+            yield os.pread(self._descriptor, self._position - start, start)
 
 
 def _kill(process: subprocess.Popen[bytes]) -> None:
@@ -106,8 +107,7 @@ def run_command(
     note_environment()
     if isinstance(command, str):
         note_settings(command)
-    start, stop, ended = time.monotonic(), killing(), threading.Event()
-    killed_for: list[str] = []
+    start, timed_out = time.monotonic(), False
     # Files, since a child left in the background would hold a pipe open.
     with TemporaryFile() as given, TemporaryFile() as out, TemporaryFile() as err:
         given.write(stdin)
@@ -123,8 +123,7 @@ def run_command(
             start_new_session=True,
             pass_fds=descriptors,
         )
-
-        tails = _Tail(out.fileno()), _Tail(err.fileno())
+        tails = _Tail(out), _Tail(err)
 
         def may_go_on() -> bool:
             if follow is None:
@@ -133,34 +132,25 @@ def run_command(
                 follow(*added)
             return follow(b"", b"")
 
-        def watch() -> None:
-            try:
-                while not (killed_for or ended.wait(0.05)) and may_go_on():
-                    reasons = {
-                        "stop": stop.is_set(),
-                        "time": time.monotonic() - start > (timeout or math.inf),
-                        "size": sum(os.fstat(f.fileno()).st_size for f in (out, err)) > MOST_OUTPUT,
-                    }
-                    killed_for.extend(reason for reason, holds in reasons.items() if holds)
-            finally:
-                _kill(process)
-
-        watcher = threading.Thread(target=watch, daemon=True)
-        watcher.start()
+        # Waiting with a time-out would poll, and notice the end late.
+        (waiter := threading.Thread(target=process.wait, daemon=True)).start()
         try:
-            process.wait()
+            waiter.join(_POLL_SECONDS)
+            while waiter.is_alive() and may_go_on():
+                if killing().is_set():
+                    raise StopError("the run is ending")
+                if sum(each.size for each in tails) > MOST_OUTPUT:
+                    raise ValueError(f"the command wrote more than {MOST_OUTPUT >> 30} GiB")
+                if timed_out := time.monotonic() - start > (timeout or math.inf):
+                    break
+                waiter.join(_POLL_SECONDS)
         finally:
-            ended.set()
-            watcher.join()
+            _kill(process)
             process.wait()
             may_go_on()
-        if "stop" in killed_for:
-            raise StopError("the run is ending")
-        if "size" in killed_for:
-            raise ValueError(f"the command wrote more than {MOST_OUTPUT >> 30} GiB")
         out.seek(0)
         # Enough is read for a key that lies across the start of the tail to be whole.
         err.seek(max(err.seek(0, os.SEEK_END) - _ERROR_TAIL * 256, 0))
         errors = redacted(err.read())[-_ERROR_TAIL:].decode(errors="replace")
         output, seconds = b"" if follow else redacted(out.read()), time.monotonic() - start
-        return Finished(process.returncode, output, errors, seconds, "time" in killed_for)
+        return Finished(process.returncode, output, errors, seconds, timed_out)

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from sota_bench.runs.fingerprint import Fingerprint, Identity
-from sota_bench.runs.job import Earlier
 from sota_bench.runs.journal import read_journal
 from sota_bench.runs.models.provider import Provider
-from sota_bench.runs.system import Setup, System
+from sota_bench.runs.runner import Earlier
+from sota_bench.runs.system import Setup
 from sota_bench.storage.layout import adoption_file
 
 #: The texts and the presets' options that went into the fingerprints of those runs.
@@ -34,16 +34,11 @@ _ADDED = {
 }
 
 
-def _output_tokens(provider: Provider) -> int:
-    is_chosen = "max_output_tokens" in provider.model_fields_set
-    return provider.max_output_tokens if is_chosen else _OUTPUT_TOKENS
-
-
 def _earlier_extras(now: Identity, provider: Provider | None) -> tuple[dict[str, Any], list[str]]:
     extras = {name: value for name, value in now.extras.items() if name not in _ADDED}
     differences = [before for name, before in _ADDED.items() if now.extras.get(name)]
     if provider and "provider" in extras:
-        most = _output_tokens(provider)
+        most = provider.max_output_tokens if provider.is_limit_chosen else _OUTPUT_TOKENS
         settings = [most, provider.structured, provider.options]
         extras["provider"] = [provider.name, provider.base_url, *settings]
         if extras.get("room") and provider.context_tokens:
@@ -55,7 +50,9 @@ def _earlier_extras(now: Identity, provider: Provider | None) -> tuple[dict[str,
     return extras, differences
 
 
-def _earlier_identity(now: Identity, system: System, setup: Setup) -> tuple[Identity, list[str]]:
+def _earlier_identity(
+    now: Identity, reads_prompt: bool, setup: Setup
+) -> tuple[Identity, list[str]]:
     """The identity that the system had, and how its conditions differed from today's."""
     extras, differences = _earlier_extras(now, setup.provider)
     released, facts = json.loads(_RELEASED.read_bytes()), list(now.facts)
@@ -70,7 +67,7 @@ def _earlier_identity(now: Identity, system: System, setup: Setup) -> tuple[Iden
     if wording:
         # An audit's question names the number of findings, which follows from the slice's cap.
         facts[3] = wording.replace("<most>", str(getattr(setup.task.example, "most", "")))
-        differences += [_OTHER_WORDING] * system.reads_prompt
+        differences += [_OTHER_WORDING] * reads_prompt
     return replace(now, facts=facts, extras=extras), list(dict.fromkeys(differences))
 
 
@@ -83,23 +80,19 @@ def _is_finished(journals: list[Path], target_ids: Collection[str]) -> bool:
 
 
 def find_run(
-    system: System,
+    identity: Identity,
+    reads_prompt: bool,
     setup: Setup,
     folder: Path,
     journals_of: Callable[[str], list[Path]],
     target_ids: Collection[str],
-    has_unknown_lines: bool = False,
 ) -> tuple[Fingerprint, Earlier | None]:
     """Choose between a run under today's conditions and a finished one from before.
 
     It returns the fingerprint of the run to use, and its conditions if they are not today's.
     `journals_of` gives the journal of each repeat for a fingerprint, in the system's `folder`.
-    `has_unknown_lines` says that some rows name no line, and are asked about as whole files.
     """
-    identity = system.identity(setup)
-    if has_unknown_lines and system.reads_prompt:
-        identity = replace(identity, extras={**identity.extras, "unknown_lines": True})
-    before, differences = _earlier_identity(identity, system, setup)
+    before, differences = _earlier_identity(identity, reads_prompt, setup)
     old = Fingerprint(before, folder)
     if not differences:
         return old, None

@@ -6,6 +6,8 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Collection
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from types import FrameType
 from typing import Any, Self
@@ -16,6 +18,8 @@ from sota_bench.runs.errors import Ending
 
 #: Signals this close together count as one. `timeout` sends to the process, and then to its group.
 _SAME_SIGNAL_SECONDS = 0.1
+#: How long calls whose programs were killed get to remove their files and note what they spent.
+_SECONDS_TO_CLEAN_UP = 2
 _RESUME = "Interrupted. The answers so far are stored, so run the cell again to go on."
 
 
@@ -28,11 +32,11 @@ def _is_in_our_group(process: psutil.Process) -> bool:
 class Interrupts:
     """Holds back the first signal until the `with` block ends. A second raises KeyboardInterrupt.
 
-    Only the main thread receives signals, so on any other this does nothing.
+    Only the main thread receives signals. On any thread, the run is over when the block ends.
     """
 
-    def __init__(self, ending: Ending) -> None:
-        self._ending = ending
+    def __init__(self, ending: Ending, running: Collection[Future[Any]]) -> None:
+        self._ending, self._running = ending, running
         self._handlers: dict[int, Any] = {}
         self._first: int | None = None
         self._first_at = math.inf
@@ -50,8 +54,16 @@ class Interrupts:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        for number, handler in self._handlers.items():
-            signal.signal(number, handler)
+        try:
+            self._ending.kill()
+            if self.is_repeated and (processes := self._new_processes()):
+                for process in processes:
+                    with suppress(psutil.Error):
+                        process.kill()
+                wait(self._running, _SECONDS_TO_CLEAN_UP)
+        finally:
+            for number, handler in self._handlers.items():
+                signal.signal(number, handler)
         if self._first is None:
             return
         if self._handlers[self._first] is not signal.default_int_handler:
@@ -66,7 +78,7 @@ class Interrupts:
         if self._first is None:
             self._first, self._first_at = number, time.monotonic()
             self.has_hit_a_child = number == signal.SIGINT and any(
-                map(_is_in_our_group, self.new_processes())
+                map(_is_in_our_group, self._new_processes())
             )
             # The interrupted code may hold the lock of the event, or that of standard error.
             (announcing := threading.Thread(target=self._announce, daemon=True)).start()
@@ -79,7 +91,7 @@ class Interrupts:
         self._ending.stopping.set()
         print("Waiting for the calls under way. Interrupt again to drop them.", file=sys.stderr)
 
-    def new_processes(self) -> list[psutil.Process]:
+    def _new_processes(self) -> list[psutil.Process]:
         """The child processes that were started inside the `with` block, with their descendants."""
         found = []
         for child in set(psutil.Process().children()) - self._earlier_children:

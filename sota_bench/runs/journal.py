@@ -47,6 +47,14 @@ def reported_in(entry: Entry) -> Entry | None:
     return None
 
 
+def session_entry(
+    target_id: str, model: str, name: str, usage: Entry, blocked: Mapping[str, int]
+) -> Entry:
+    """An agent's running totals, and its counts of blocked connections, as a line of a journal."""
+    entry = {"call_for": target_id, "model": model, "request": "", "session": name, "reply": usage}
+    return entry | ({"blocked": blocked} if blocked else {})
+
+
 def is_journal(path: Path) -> bool:
     with path.open("rb") as file:
         return bool(re.search(rb'"journal_version" *:', file.readline(4096)))

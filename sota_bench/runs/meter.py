@@ -1,167 +1,96 @@
-"""A system's way to the model. Every request counts against the budget, and is paid for once."""
+"""Holds one run to the budget, target by target, and stops it if the model never replies."""
 
-import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
+import warnings
+from dataclasses import dataclass
 
-from sota_bench.core.digests import digest
-from sota_bench.core.targets import Target
-from sota_bench.core.task import Ask
-from sota_bench.runs.errors import CallError, NoAnswerError, StopError, stopping
+from sota_bench.runs.budget import Account, Amounts, Budget, greatest
+from sota_bench.runs.errors import CallError, StopError
 from sota_bench.runs.failures import CAUSES
-from sota_bench.runs.journal import Writer
-from sota_bench.runs.models.adapter import Attempt, ModelAdapter, Reply, Schema
-from sota_bench.runs.models.provider import Provider
-from sota_bench.runs.spending import Budget, estimated_tokens
-from sota_bench.runs.usage import Usage
+from sota_bench.runs.journal import Entry, Writer, reported_in
 
 _FAILURES_BEFORE_A_REPLY = 4
-#: Turns all but letters into spaces. A pattern would take ten times as long to count the words.
-_LETTERS_ONLY = bytes(byte if bytes([byte]).isalpha() else ord(" ") for byte in range(256))
-
-
-def _looks_truncated(prompt: str, counted: int | None) -> bool:
-    """Some servers drop what exceeds their context. No tokenizer has fewer tokens than words."""
-    if not counted or counted * 4 > len(prompt):
-        return False
-    return len(prompt.encode(errors="replace").translate(_LETTERS_ONLY).split()) > counted
 
 
 @dataclass
 class Meter:
-    """Shared by the targets of one run."""
+    """What the targets of one run share.
 
-    provider: Provider
+    A system that makes its own calls is held to the usage that it reports. Each target under way
+    is assumed to cost as much as the most expensive one so far. The first goes alone, to show what
+    one costs.
+    """
+
+    system: str
+    model: str
     budget: Budget
     writer: Writer
-    replies: int = 0
-    failed_targets: set[str] = field(default_factory=set)
+    #: The most that the user says one target may take.
+    declared: Amounts
+    uses_a_model: bool
 
-    def _attempt(
-        self, target_id: str, model: str, prompt: str, most: Usage, send: Attempt
-    ) -> Reply:
-        """One request, within the budget and on record."""
-        with self.budget.reserving(partial(self.budget.most_for, model, most)):
-            if stopping().is_set():
-                raise StopError("the run is ending")
-            start = time.perf_counter()
-
-            def record(usage: Usage, **entry: Any) -> None:
-                if self.budget.limits:
-                    self.budget.charge(self.budget.due_for(model, most, usage))
-                seconds = round(time.perf_counter() - start, 4)
-                self.writer.append(
-                    {"call_for": target_id, "model": model, **entry, "seconds": seconds}
-                )
-
-            try:
-                reply = send()
-            except StopError:
-                raise
-            except Exception as error:
-                # Of the user's own adapter, any failure may have been billed.
-                ours = error if isinstance(error, CallError) else None
-                if (usage := ours.usage if ours else {}) is not None:
-                    cause = CAUSES[(ours and ours.cause) or "error"]
-                    said = usage | {"failure": cause.summary}
-                    record(usage, request="", reply=said, cause=cause.name)
-                raise
-            stated = {name: value for name, value in vars(reply).items() if value is not None}
-            guessed = {}
-            if not self.provider.is_known:  # it counts no tokens, and is told no longest reply
-                texts = {"input_tokens": prompt, "output_tokens": reply.text}
-                guessed = {name: estimated_tokens(text) for name, text in texts.items()}
-            truncated = _looks_truncated(prompt, reply.input_tokens)
-            request = _request(model, prompt)
-            record(guessed | stated, request=request, reply=stated, truncated=truncated)
-            self.replies += 1
-        return reply
-
-    def _give_up_if_dead(self, model: str, error: CallError) -> None:
+    def __post_init__(self) -> None:
+        self._accounts: dict[str, Account] = {}
+        #: Those of targets that failed without a report. They may have been billed all the same.
+        self._unreported: list[Account] = []
+        self._is_cost_known = False
+        self._failed_targets = set[str]()
         # A run with earlier replies may have only its unlucky targets left.
-        earlier = (call["request"] for each in self.writer.earlier.calls.values() for call in each)
-        is_many = len(self.failed_targets) >= _FAILURES_BEFORE_A_REPLY
-        if is_many and not (self.replies or any(earlier)):
+        earlier = self.writer.earlier
+        self.has_replied = any(call["request"] for each in earlier.calls.values() for call in each)
+        for usages in earlier.reported.values() if self.budget.limits else ():
+            for usage in filter(None, usages):
+                self._note(self.budget.amounts_in(self.model, usage))
+
+    @property
+    def _most_expensive(self) -> Amounts | None:
+        return self.budget.most_expensive.get((self.system, self.model))
+
+    @property
+    def _expected(self) -> Amounts:
+        return greatest(self._most_expensive or {}, self.declared)
+
+    def _note(self, taken: Amounts) -> None:
+        before = self._most_expensive or {}
+        most = self.budget.most_expensive[self.system, self.model] = greatest(before, taken)
+        for account in self._unreported if most != before else ():
+            account.pay(self._expected)
+        for name in self.budget.limits.keys() - most if taken else ():
+            unlimited = f"{self.system} does not report its {name}, so the budget cannot limit that"
+            warnings.warn(unlimited, stacklevel=2)
+
+    def account(self, target_id: str) -> Account:
+        """For a system that reports its usage while it works on this target."""
+        return self._accounts.setdefault(target_id, Account(self.budget, self.model))
+
+    def admits(self, under_way: int) -> bool:
+        """Whether one more target may start. Stops the run if no wait would make room."""
+        budget, most, what = self.budget, self._expected, f"a target of {self.system}"
+        if under_way:
+            return self._is_cost_known and not budget.exceeded_by(*[most] * (under_way + 1))
+        if most:
+            budget.require(most, what)
+        elif self._most_expensive is None and self.uses_a_model:
+            budget.require({"calls": 1}, what)
+            for name, limit in budget.limits.items():
+                if budget.spent[name] and budget.spent[name] >= limit:
+                    raise budget.stop(name, f"what {what} takes is not yet known")
+        return True
+
+    def settle(self, entry: Entry) -> None:
+        """Charge for a target that has been answered, or has failed."""
+        account = self.account(entry["target_id"])
+        if usage := reported_in(entry):
+            account.report(usage)
+        if account.reported or "answer" in entry:
+            self._note(account.reported or account.paid)
+            self._is_cost_known = True
+        else:
+            self._unreported.append(account)
+            account.pay(self._expected)
+
+    def note_failure(self, target_id: str, model: str, error: CallError) -> None:
+        """Stop the run if several targets have failed before the model's first reply."""
+        self._failed_targets.add(target_id)
+        if len(self._failed_targets) >= _FAILURES_BEFORE_A_REPLY and not self.has_replied:
             remedy = CAUSES[error.cause or "error"].remedy
             raise StopError(f"{model} has given no reply so far: {error}; {remedy}") from None
-
-    def call(self, target_id: str, model: str, prompt: str, schema: Schema | None) -> Reply:
-        size, longest = estimated_tokens(prompt), self.provider.least_output_tokens
-        if (context := self.provider.context_tokens) and size + longest > context:
-            raise CallError(
-                f"too large for the context: about {size:,} tokens and a reply of {longest:,} "
-                f"exceed context_tokens, {context:,}",
-                cause="too_long",
-            )
-        self.writer.keep_prompt(target_id, prompt)
-        most = self.provider.most_usage(prompt, schema)
-        attempt = partial(self._attempt, target_id, model, prompt, most)
-        try:
-            return self.provider.connection(model)._metered_reply(prompt, schema, attempt)
-        except CallError as error:
-            if error.cause != "too_long" and not isinstance(error, NoAnswerError):
-                self.failed_targets.add(target_id)
-                self._give_up_if_dead(model, error)
-            raise
-
-
-def _request(model: str, prompt: str) -> str:
-    return digest([model, prompt])[:20]
-
-
-class Conversation:
-    """One target's calls. After a crash, those already made are replayed from the journal."""
-
-    def __init__(self, meter: Meter, target_id: str) -> None:
-        self._meter, self._target_id = meter, target_id
-        self._earlier = list(meter.writer.earlier.calls.get(target_id, []))
-        self._failure: ValueError | None = None
-        # Kept here, since a thread that the system starts itself does not inherit it.
-        self._stopping = stopping()
-
-    def reply(self, model: str, prompt: str, schema: Schema | None) -> Reply:
-        for call in self._earlier:
-            if call["request"] == _request(model, prompt):
-                self._earlier.remove(call)
-                return Reply(**call["reply"])
-        try:
-            if self._stopping.is_set():
-                raise StopError("the run is ending")
-            return self._meter.call(self._target_id, model, prompt, schema)
-        except StopError as error:
-            self._failure = error
-            raise
-
-    def held_by(self, system: Callable[[], Any]) -> Any:
-        """A system that catches the end of the run must not turn it into an answer."""
-        try:
-            return system()
-        finally:
-            if self._failure:
-                raise self._failure
-
-
-class Metered(ModelAdapter):
-    def __init__(self, conversation: Conversation, model: str) -> None:
-        self._conversation, self._model = conversation, model
-
-    def run(self, prompt: str) -> str:
-        return self._counted_reply(prompt, None).usable_text()
-
-    def _counted_reply(self, prompt: str, schema: Schema | None) -> Reply:
-        return self._conversation.reply(self._model, prompt, schema)
-
-
-def over_models(function: Callable[..., Any], meter: Meter, **models: str) -> Ask:
-    """Call `function` with each target, and with a metered adapter for each of these keywords."""
-    for name in models.values():
-        meter.provider.connection(name)  # a missing key stops the run before it starts
-
-    def ask(target: Target) -> Any:
-        conversation = Conversation(meter, target.target_id)
-        adapters = {role: Metered(conversation, name) for role, name in models.items()}
-        return conversation.held_by(partial(function, target, **adapters))
-
-    return ask

@@ -11,8 +11,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from sota_bench.runs.fingerprint import file_hash, hashes_of
+from sota_bench.runs.keys import redacted
 
 _RELEASED = Path(__file__).with_name("released_sources.json")
 
@@ -116,6 +118,22 @@ def refuse_edited(hashes: Iterable[tuple[str, str]]) -> None:
                     f"{file} was edited after it was imported; restart the kernel, or load the "
                     f"module again with importlib.reload and repeat the import of {spec.name}"
                 )
+
+
+def takes_model(function: Any) -> bool:
+    try:
+        return "model" in inspect.signature(function).parameters
+    except ValueError:  # built-in callables have no signature
+        return False
+
+
+@contextmanager
+def loading(failure: str) -> Iterator[None]:
+    """Turn any error of the user's code into a message that starts with `failure`."""
+    try:
+        yield
+    except Exception as error:
+        raise ValueError(f"{failure}: {redacted(repr(error))}") from None
 
 
 @contextmanager

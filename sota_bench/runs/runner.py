@@ -1,35 +1,131 @@
-"""The runner: it calls a system on several targets at a time, and journals each reply."""
+"""One run of one system: it asks about the targets that the journal lacks, several at a time."""
 
 import json
 import math
 import threading
 import time
+import warnings
 from collections import deque
-from collections.abc import Callable, Iterable
-from concurrent.futures import Executor, Future, wait
-from contextlib import suppress
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor, Future
+from contextlib import AbstractContextManager
+from contextvars import copy_context
 from copy import deepcopy
 from dataclasses import dataclass
+from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, NamedTuple
 
-import psutil
 from tqdm.auto import tqdm
 
 from sota_bench.core.targets import Target
 from sota_bench.core.task import Ask
 from sota_bench.replies.predictions import is_failure
-from sota_bench.runs.allowance import Allowance
 from sota_bench.runs.errors import CallError, Ending, NoAnswerError, StopError
 from sota_bench.runs.failures import CAUSES, cause_of
+from sota_bench.runs.fingerprint import Fingerprint, watching
 from sota_bench.runs.interrupts import Interrupts
-from sota_bench.runs.journal import Entry, Writer
+from sota_bench.runs.journal import Entry, Journal, Writer, appending, read_journal
 from sota_bench.runs.keys import note_environment, redacted
+from sota_bench.runs.meter import Meter
+from sota_bench.storage.files import write_atomically
 
 #: After this many failures of the key or the credit in a row, the run stops.
 _FAILURES_OF_THE_ACCOUNT = 3
-#: How long calls whose programs were killed get to remove their files and note what they spent.
-_SECONDS_TO_CLEAN_UP = 2
+
+
+@dataclass(frozen=True)
+class Calls:
+    """How a system is called: `jobs` at a time, on threads or on the `executor`.
+
+    With none of `jobs`, `timeout` and `executor`, calls are made one by one on the caller's thread.
+    A call past its `timeout` is given up, not killed.
+    """
+
+    ask: Ask
+    jobs: int | None = None
+    timeout: float | None = None
+    executor: Executor | None = None
+    #: Makes a target fit to be sent to the executor.
+    pack: Callable[[Target], Target] = lambda target: target
+    #: Holds the calls to a budget.
+    meter: Meter | None = None
+
+
+class Earlier(NamedTuple):
+    """Marks a run that was made under conditions that no longer hold. It is never continued."""
+
+    #: How they differed, as it reads after "was made with".
+    conditions: str
+    #: The file that records which of today's fingerprints the run is used for.
+    marker: Path
+    fingerprint: str
+
+
+@dataclass(frozen=True)
+class Job:
+    """The questions of one run, and the journal that holds its answers.
+
+    `targets` are by row, and rows may share one. `header` names the system, slice and repeat.
+    """
+
+    journal: Path
+    header: Mapping[str, Any]
+    targets: Mapping[str, Target]
+    #: Loads the system. It is called only if a target is waiting.
+    calls: Callable[[Writer], AbstractContextManager[Calls]]
+    #: None for a step of our own, such as grading a patch.
+    fingerprint: Fingerprint | None = None
+    #: For messages, where the system's own name would not tell it from others.
+    shown_as: str = ""
+    earlier: Earlier | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self.shown_as or self.header['system']} on {self.header['slice']}"
+
+    @property
+    def distinct(self) -> list[Target]:
+        return list({each.target_id: each for each in self.targets.values()}.values())
+
+    def read(self) -> Journal:
+        return read_journal(self.journal)
+
+    def waiting(self, journal: Journal) -> list[Target]:
+        if self.earlier:
+            return []
+        return [each for each in self.distinct if not journal.is_settled(each.target_id)]
+
+    def do(self) -> Journal:
+        """Ask for what the journal lacks, and return it.
+
+        After a `StopError` or a signal, nothing new starts. The calls under way are journalled, and
+        then the error or a KeyboardInterrupt is raised. A second signal drops those calls.
+        """
+        if self.earlier:
+            write_atomically(self.earlier.marker, self.earlier.fingerprint)
+            return self.read()
+        programs = self.fingerprint.programs if self.fingerprint else {}
+        with appending(self.journal, {**self.header, "programs": programs}) as writer:
+            before = writer.earlier.header.get("programs", {})
+            if changed := [name for name, now in programs.items() if before.get(name, now) != now]:
+                warnings.warn(
+                    f"the program {', '.join(changed)} has changed since the run in {self.journal} "
+                    "began, and its answers are still used. For a new run, move that file away",
+                    stacklevel=2,
+                )
+            if not (waiting := self.waiting(writer.earlier)):
+                return writer.earlier
+            # Targets that failed go last, so that they cannot keep the others from their turn.
+            waiting.sort(key=lambda target: target.target_id in writer.earlier.entries)
+            try:
+                with self.calls(writer) as calls:
+                    note_environment()  # loading may have read a .env file
+                    with watching(self.fingerprint, calls.jobs or 1) as after_each:
+                        _Run(self, calls, writer, after_each).ask(deque(waiting))
+            except StopError as stop:  # it is printed, and does not pass the journal
+                raise StopError(redacted(str(stop))) from None
+        return self.read()
 
 
 def _plain(value: Any) -> Any:
@@ -51,9 +147,9 @@ def _failure(error: Exception) -> Entry:
     return {"error": str(error)} | {name: value for name, value in known.items() if value}
 
 
-def _called(ask: Ask, target: Target) -> Entry:
+def _call(ask: Ask, target: Target) -> Entry:
+    """Ask about one target, and return the answer or the failure as a line of the journal."""
     start = time.perf_counter()
-    outcome: Entry
     try:
         # A copy, so that no system can change what the next one sees.
         answer = json.loads(json.dumps(ask(deepcopy(target)), default=_plain))
@@ -69,191 +165,118 @@ def _called(ask: Ask, target: Target) -> Entry:
     return {"target_id": target.target_id, **outcome, "seconds": seconds}
 
 
-class _Pool:
-    """The calls under way. Threads need no event loop, so a notebook's own is not in the way."""
+def _call_on_a_thread(ask: Ask, target: Target) -> Future[Entry]:
+    """A daemon, unlike the thread of a pool, lets the process end while a call hangs."""
+    future = Future[Entry]()
 
-    def __init__(
-        self,
-        ask: Ask,
-        record: Callable[[Entry], None],
-        executor: Executor | None,
-        timeout: float,
-        ending: Ending,
-    ) -> None:
-        self.ask, self.record, self.executor, self.timeout = ask, record, executor, timeout
-        self.ending = ending
-        self.calls: dict[Future[Entry], tuple[Target, float]] = {}
-        self.finished: SimpleQueue[Future[Entry]] = SimpleQueue()
-        self.stop: StopError | None = None
-        self.queued: SimpleQueue[tuple[Target, Future[Entry]] | None] = SimpleQueue()
-        #: Threads are reused: waiting for each new one to start would hold up all other calls.
-        self.idle = threading.Semaphore(0)
+    def work() -> None:
+        try:
+            future.set_result(_call(ask, target))
+        except BaseException as error:
+            future.set_exception(error)
 
-    def _work(self) -> None:
-        for target, future in iter(self.queued.get, None):
+    threading.Thread(target=copy_context().run, args=(work,), daemon=True).start()
+    return future
+
+
+@dataclass
+class _Run:
+    """The calls of a job. Threads need no event loop, so a notebook's own is not in the way."""
+
+    job: Job
+    calls: Calls
+    writer: Writer
+    after_each: Callable[[], None]
+
+    def __post_init__(self) -> None:
+        self.title, self.ending = f"{self.job.title}, run {self.job.header['repeat']}", Ending()
+        #: The target of each call under way, and when it began. The oldest comes first.
+        self.running: dict[Future[Entry], tuple[Target, float]] = {}
+        self.finished = SimpleQueue[Future[Entry]]()
+        self.failures = self.account_failures_in_a_row = 0
+
+    def ask(self, waiting: deque[Target]) -> None:
+        calls, count = self.calls, len(waiting)
+        self.bar = tqdm(total=count, desc=self.title, unit="target", disable=None, leave=False)
+        with self.bar, self.ending.applied(), Interrupts(self.ending, self.running) as interrupts:
+            if calls.jobs or calls.timeout or calls.executor:
+                return self._ask_concurrently(waiting)
+            while waiting and self._may_start():
+                entry = _call(calls.ask, waiting.popleft())
+                # The system may have made an answer of its own interruption.
+                if not (interrupts.is_repeated or interrupts.has_hit_a_child):
+                    self._record(entry)
+
+    def _may_start(self) -> bool:
+        if self.ending.stopping.is_set() or len(self.running) >= (self.calls.jobs or 1):
+            return False
+        return not self.calls.meter or self.calls.meter.admits(len(self.running))
+
+    def _ask_concurrently(self, waiting: deque[Target]) -> None:
+        stop = None
+        while self.running or (waiting and not self.ending.stopping.is_set()):
             try:
-                with self.ending.applied():
-                    entry = _called(self.ask, target)
-            except BaseException as error:
-                future.set_exception(error)
-                return
-            self.idle.release()
-            future.set_result(entry)
-        self.queued.put(None)  # for the next thread
+                if waiting and self._may_start():
+                    self._start(waiting.popleft())
+                elif self.running:
+                    self._finish_one()
+            except StopError as error:
+                stop = stop or error
+                self.ending.stopping.set()
+        if stop:
+            raise stop
 
-    def start(self, target: Target) -> None:
-        if self.executor:
-            future = self.executor.submit(_called, self.ask, target)
+    def _start(self, target: Target) -> None:
+        if executor := self.calls.executor:
+            future = executor.submit(_call, self.calls.ask, self.calls.pack(target))
         else:
-            self.queued.put((target, future := Future()))
-            if not self.idle.acquire(blocking=False):
-                # A daemon, unlike a pool's thread, lets the process end while a call hangs.
-                threading.Thread(target=self._work, daemon=True).start()
-        self.calls[future] = target, time.monotonic()
+            future = _call_on_a_thread(self.calls.ask, target)
+        self.running[future] = target, time.monotonic()
         future.add_done_callback(self.finished.put)
 
-    def _end(self, stop: StopError) -> None:
-        self.stop = self.stop or stop
-        self.ending.stopping.set()
-
-    def _record(self, entry: Entry) -> None:
-        try:
-            self.record(entry)
-        except StopError as stop:
-            self._end(stop)
-
-    def _fail(self, future: Future[Entry], why: str, cause: str) -> None:
-        target, began = self.calls.pop(future)
-        seconds = round(time.monotonic() - began, 4)
-        self._record(
-            {"target_id": target.target_id, "error": why, "cause": cause, "seconds": seconds}
-        )
-
     def _finish_one(self) -> None:
-        oldest, (_, began) = next(iter(self.calls.items()))
-        left = began + self.timeout - time.monotonic()
+        """Journal the next call that ends or passes its time-out. Waits for a second at most."""
+        oldest, (_, began) = next(iter(self.running.items()))
+        left = began + (self.calls.timeout or math.inf) - time.monotonic()
         try:
             future = self.finished.get(timeout=min(max(left, 0), 1))
         except Empty:
             if left <= 1:
-                self._fail(oldest, f"timed out after {self.timeout:g} s", "time_limit")
+                self._give_up(oldest, f"timed out after {self.calls.timeout:g} s", "time_limit")
             return
-        if future not in self.calls:
+        if future not in self.running:
             return
         match None if future.cancelled() else future.exception() or future.result():
             case dict(entry):
+                del self.running[future]
                 self._record(entry)
-                del self.calls[future]
             case StopError() as stop:
-                self._end(stop)
-                del self.calls[future]
+                del self.running[future]
+                raise stop
             case lost:
-                self._fail(future, f"the call was lost: {lost!r}", "error")
+                self._give_up(future, f"the call was lost: {lost!r}", "error")
 
-    def _may_start(self, jobs: int, admits: Callable[[int], bool]) -> bool:
-        if self.ending.stopping.is_set() or len(self.calls) >= jobs:
-            return False
-        try:
-            return admits(len(self.calls))
-        except StopError as stop:
-            self._end(stop)
-            return False
+    def _give_up(self, future: Future[Entry], why: str, cause: str) -> None:
+        target, began = self.running.pop(future)
+        entry = {"target_id": target.target_id, "error": why, "cause": cause}
+        self._record({**entry, "seconds": round(time.monotonic() - began, 4)})
 
-    def run_all(self, waiting: deque[Target], jobs: int, admits: Callable[[int], bool]) -> None:
-        try:
-            while True:
-                while waiting and self._may_start(jobs, admits):
-                    self.start(waiting.popleft())
-                if not self.calls:
-                    break
-                self._finish_one()
-        finally:
-            self.queued.put(None)
-        if self.stop:
-            raise self.stop
-
-
-@dataclass(frozen=True)
-class Calls:
-    """How a system is called: `jobs` at a time, on threads or on the `executor`.
-
-    With none of `jobs`, `timeout` and `executor`, calls are made one by one on the caller's thread.
-    A call past its `timeout` is given up, not killed.
-    """
-
-    load: Callable[[Writer], Ask]
-    jobs: int | None = None
-    timeout: float | None = None
-    executor: Executor | None = None
-    #: Makes a target fit to be sent to the executor.
-    pack: Callable[[Target], Target] | None = None
-
-
-def _classified(entry: Entry, is_system: bool) -> Entry:
-    """The entry with its cause. Our own steps quote others' logs, so their words tell none."""
-    if not (cause := cause_of(entry)):
-        return entry
-    if not (is_system or cause.name == "time_limit" or entry.get("final")):
-        cause = CAUSES["error"]
-    return entry | {"cause": cause.name} | ({"final": True} if cause.is_final else {})
-
-
-def _drop(calls: Iterable[Future[Entry]], processes: list[psutil.Process]) -> None:
-    """End what is still at work. Nothing is recorded, since no system is to blame for it."""
-    for process in processes:
-        with suppress(psutil.Error):
-            process.kill()
-    if processes:
-        wait(calls, _SECONDS_TO_CLEAN_UP)
-
-
-def run(
-    calls: Calls,
-    targets: Iterable[Target],
-    writer: Writer,
-    title: str,
-    after_each: Callable[[], None],
-    *,
-    is_system: bool = True,
-    allowance: Allowance | None = None,
-) -> None:
-    """Call the system for each target.
-
-    After a `StopError` or a signal, nothing new starts. The calls under way are journalled, and
-    then the error or a KeyboardInterrupt is raised. A second signal drops those calls.
-    """
-    waiting = deque(map(calls.pack, targets) if calls.pack else targets)
-    ask, failed, in_a_row = calls.load(writer), 0, 0
-    note_environment()  # loading may have read a .env file
-    admits = allowance.admits if allowance else lambda _: True
-    with tqdm(total=len(waiting), desc=title, unit="target", disable=None, leave=False) as bar:
-
-        def record(entry: Entry) -> None:
-            nonlocal failed, in_a_row
-            writer.append(entry := _classified(entry, is_system))
-            after_each()
-            if allowance:
-                allowance.pay(entry)
-            if "error" in entry:
-                bar.set_postfix(failed=(failed := failed + 1), refresh=False)
-            bar.update()
-            in_a_row = in_a_row + 1 if entry.get("cause") in ("bad_key", "no_credit") else 0
-            if in_a_row >= _FAILURES_OF_THE_ACCOUNT:
-                raise StopError(f"{title}: {entry['error']}; {CAUSES[entry['cause']].remedy}")
-
-        pool = _Pool(ask, record, calls.executor, calls.timeout or math.inf, ending := Ending())
-        with Interrupts(ending) as interrupts, ending.applied():
-            try:
-                if calls.jobs or calls.timeout or calls.executor:
-                    pool.run_all(waiting, calls.jobs or 1, admits)
-                else:
-                    while waiting and not ending.stopping.is_set():
-                        admits(0)
-                        entry = _called(ask, waiting.popleft())
-                        # The system may have made an answer of its own interruption.
-                        if not (interrupts.is_repeated or interrupts.has_hit_a_child):
-                            record(entry)
-            finally:
-                ending.kill()
-                if interrupts.is_repeated:
-                    _drop(pool.calls, interrupts.new_processes())
+    def _record(self, entry: Entry) -> None:
+        if cause := cause_of(entry):
+            # Our own steps quote others' logs, so their words tell no cause.
+            if not (self.job.fingerprint or cause.name == "time_limit" or entry.get("final")):
+                cause = CAUSES["error"]
+            entry |= {"cause": cause.name} | ({"final": True} if cause.is_final else {})
+            self.failures += 1
+            self.bar.set_postfix(failed=self.failures, refresh=False)
+        self.writer.append(entry)
+        self.after_each()
+        if self.calls.meter:
+            self.calls.meter.settle(entry)
+        self.bar.update()
+        if not (cause and cause.name in ("bad_key", "no_credit")):
+            self.account_failures_in_a_row = 0
+            return
+        self.account_failures_in_a_row += 1
+        if self.account_failures_in_a_row >= _FAILURES_OF_THE_ACCOUNT:
+            raise StopError(f"{self.title}: {entry['error']}; {cause.remedy}")

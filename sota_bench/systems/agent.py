@@ -1,30 +1,28 @@
 """A coding agent that works in a folder of the target's source. docs/agents.md describes it."""
 
 import os
-from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import model_validator
 
+from sota_bench.core.task import Ask
 from sota_bench.runs.errors import StopError
 from sota_bench.runs.fingerprint import Identity
 from sota_bench.runs.hosts import with_provider
 from sota_bench.runs.keys import note_key
 from sota_bench.runs.meter import Meter
-from sota_bench.runs.models.clients import api_key
 from sota_bench.runs.models.provider import NamedProvider, Provider
 from sota_bench.runs.network import PROXY_VARIABLES
-from sota_bench.runs.runner import Calls
 from sota_bench.runs.sandbox import require_bubblewrap
 from sota_bench.runs.system import Setup
 from sota_bench.storage.settings import Texts
 from sota_bench.systems.command import ShellSystem
-from sota_bench.systems.gateway import Gateway, Route
-from sota_bench.systems.presets import PRESETS, Launch, Preset, Session
+from sota_bench.systems.gateway import Route
+from sota_bench.systems.presets import PRESETS, Preset
 from sota_bench.systems.readable import contents_digest, readable_paths
-from sota_bench.systems.sessions import Sessions
+from sota_bench.systems.sessions import Agent, CommandSession
 from sota_bench.systems.working_copy import AGENT_SECONDS
 
 _SHORTEST_KEY = 16
@@ -35,18 +33,23 @@ _CERTIFICATES = (
 )
 
 
-def _network() -> Launch:
-    """How this machine reaches a server: its proxies, and the certificates that it trusts."""
-    variables = {
-        name: value for name, value in os.environ.items() if name.upper() in PROXY_VARIABLES
-    }
-    readable = []
+def _network() -> tuple[dict[str, str], list[Path]]:
+    """The variables of this machine's proxies and certificates, and the certificates' files."""
+    variables = {k: value for k, value in os.environ.items() if k.upper() in PROXY_VARIABLES}
+    files = []
     for name in filter(os.environ.get, _CERTIFICATES):
-        readable += (
-            paths := [Path(each).resolve() for each in os.environ[name].split(":") if each]
-        )
+        paths = [Path(each).resolve() for each in os.environ[name].split(":") if each]
         variables[name] = ":".join(map(str, paths))
-    return Launch([], variables, readable)
+        files += paths
+    return variables, files
+
+
+def _headers_in(variables: dict[str, str]) -> dict[str, str]:
+    """Those that Claude Code would make of its variables, which may hold keys."""
+    token, custom = (variables.get(name, "") for name in _HEADERS)
+    lines = (line.partition(":") for line in custom.splitlines() if ":" in line)
+    headers = {name.strip().lower(): value.strip() for name, _, value in lines}
+    return headers | ({"authorization": f"Bearer {token.strip()}"} if token else {})
 
 
 class AgentSystem(ShellSystem):
@@ -93,21 +96,17 @@ class AgentSystem(ShellSystem):
         return True
 
     def _provider(self, preset: type[Preset], setup: Setup) -> Provider:
-        provider = (
-            self.provider
-            or setup.provider
-            or Provider.model_validate({"name": preset.providers[0]})
-        )
+        provider = self.provider or setup.provider or Provider(name=preset.providers[0])
         if provider.name not in preset.providers:
             raise ValueError(
                 f"{self.agent} cannot use the provider {provider.name}; give it its own, such as "
                 f'provider = {{ name = "{preset.providers[0]}", base_url = "…" }}'
             )
         # It has the plain call's room for a reply, unless its own provider sets another.
-        room = (setup.provider or provider).max_output_tokens
-        is_chosen = "max_output_tokens" in provider.model_fields_set
-        if not is_chosen and room != provider.max_output_tokens:
-            return provider.model_copy(update={"max_output_tokens": room})
+        if setup.provider and not provider.is_limit_chosen:
+            room = setup.provider.max_output_tokens
+            if room != provider.max_output_tokens:
+                return provider.model_copy(update={"max_output_tokens": room})
         return provider
 
     def _effort(self, setup: Setup) -> str | None:
@@ -119,8 +118,11 @@ class AgentSystem(ShellSystem):
     def check(self, setup: Setup) -> None:
         if not setup.task.assignment(setup.task.example, setup):
             raise ValueError(f"an agent cannot do the {setup.task.name} task")
-        tokens = {"input_tokens": 0, "output_tokens": 0}
-        if self._preset and setup.budget.unknown_in(setup.budget.amounts_in(setup.model, tokens)):
+        if (
+            self._preset
+            and "cost" in setup.budget.limits
+            and setup.model not in setup.budget.prices
+        ):
             raise ValueError(f"a budget on cost needs prices for {setup.model}")
 
     def identity(self, setup: Setup) -> Identity:
@@ -137,60 +139,31 @@ class AgentSystem(ShellSystem):
         prompt = example and example.prompt
         return self.identity_of(what, setup, command=command, prompt=prompt, **extras)
 
-    def _route(self, preset: type[Preset], setup: Setup) -> Route:
-        provider, key = self._provider(preset, setup), "none"
-        # As in plain calls, a server that is only compatible does not get its maker's key.
-        if provider.key_env or provider.name == preset.providers[0]:
-            key = api_key(provider.key_env or f"{provider.name.upper()}_API_KEY")
-        headers = {preset.api.key_header: preset.api.key_prefix + key}
-        if provider.key_env not in (None, "ANTHROPIC_API_KEY"):  # some servers read only this one
-            headers["authorization"] = f"Bearer {key}"
-        headers |= self._given_headers()
-        url, additions = str(provider.address), preset.additions(self.arguments)
-        hides, effort = preset.gives_up_on_overloads, self._effort(setup)
-        return Route(preset.api, provider, url, headers, additions, hides, effort)
-
-    def _given_headers(self) -> dict[str, str]:
-        """Those that Claude Code would make of its `variables`, which may hold keys."""
-        token, custom = (os.environ[name] if name in self.variables else "" for name in _HEADERS)
-        lines = (line.partition(":") for line in custom.splitlines() if ":" in line)
-        headers = {name.strip().lower(): value.strip() for name, _, value in lines}
-        return headers | ({"authorization": f"Bearer {token.strip()}"} if token else {})
-
-    def _launch(self, setup: Setup, readable: list[Path], gateway: Gateway | None) -> Launch:
-        own, network = Launch(["/bin/sh", "-c", self.agent], setup.variables), _network()
-        given = {name: os.environ[name] for name in self.variables}
-        if (preset := self._preset) and gateway:
-            own = preset.launch(setup.model, gateway, self.arguments)
-            keys = {each.removeprefix("Bearer ") for each in gateway.route.headers.values()}
-            given = {k: v for k, v in given.items() if k not in _HEADERS and v.strip() not in keys}
-            for name in ("NO_PROXY", "no_proxy"):  # in a sandbox, our proxy replaces all of these
-                others = os.environ.get(name) or os.environ.get(name.swapcase())
-                given[name] = ",".join(filter(None, ["127.0.0.1", others]))
-        variables = network.variables | given | own.variables
-        return Launch(own.words, variables, [*network.readable, *own.readable, *readable])
-
-    def load(self, setup: Setup, meter: Meter | None) -> Sessions:
+    def load(self, setup: Setup, meter: Meter) -> Ask:
         if self.sandbox:
             require_bubblewrap(
                 f"give {self.name} `sandbox = false` to run it with your permissions"
             )
         if unset := [name for name in self.variables if name not in os.environ]:
             raise StopError(f"set the environment variable {unset[0]}, which {self.name} needs")
-        # Any of them may be a key, whatever its name.
-        for name in self.variables:
-            if len(value := os.environ[name]) >= _SHORTEST_KEY and not os.path.exists(value):
+        given = {name: os.environ[name] for name in self.variables}
+        for name, value in given.items():  # any of them may be a key, whatever its name
+            if len(value) >= _SHORTEST_KEY and not os.path.exists(value):
                 note_key(name, value)
-        hosts, route = with_provider(self.hosts, setup.provider), None
-        if preset := self._preset:  # it reaches its provider only through the gateway
-            hosts, route = self.hosts, self._route(preset, setup)
+        session: Any = partial(CommandSession, command=self.agent)
+        hosts = with_provider(self.hosts, setup.provider)
+        if preset := self._preset:  # only its gateway has the keys, and reaches the provider
+            provider, hosts = self._provider(preset, setup), self.hosts
+            headers = provider.key_headers() | _headers_in(given)
+            keys = {each.removeprefix("Bearer ") for each in headers.values()}
+            given = {k: v for k, v in given.items() if k not in _HEADERS and v.strip() not in keys}
+            route = Route(preset.api, provider, headers, self._effort(setup))
+            session = partial(preset, route=route, arguments=self.arguments)
             preset.installed()
-        kind, seconds = preset or Session, self.timeout or AGENT_SECONDS
-        launch = partial(self._launch, setup, readable_paths(self.name, self.readable, setup))
-        return Sessions(self.name, setup, kind, launch, seconds, self.sandbox, hosts, route)
-
-    def calls(self, setup: Setup) -> AbstractContextManager[Calls]:
-        """An agent is killed at its time-out, so the runner needs none."""
-        sessions = self.load(setup, None)
-        self._prepare(setup)
-        return nullcontext(Calls(sessions.recorded_by, self.concurrency or 1))
+        # A run with earlier answers may have only its unlucky targets left.
+        meter.has_replied |= any(map(meter.writer.earlier.is_settled, meter.writer.earlier.entries))
+        variables, readable = _network()
+        readable += readable_paths(self.name, self.readable, setup)
+        seconds = self.timeout or AGENT_SECONDS
+        agent = Agent(setup, meter, seconds, self.sandbox, hosts, variables | given, readable)
+        return partial(agent.ask, session)

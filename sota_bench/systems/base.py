@@ -3,10 +3,11 @@
 import os
 import re
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from pydantic import Field, JsonValue
@@ -15,13 +16,14 @@ from sota_bench.core.capabilities import RunsCode
 from sota_bench.core.rows import BenchEntry
 from sota_bench.core.targets import Target
 from sota_bench.core.task import Ask
+from sota_bench.runs.budget import BudgetLimits
+from sota_bench.runs.earlier import find_run
 from sota_bench.runs.fingerprint import Identity, hashes_of, watched_files, words_of
 from sota_bench.runs.journal import Writer
-from sota_bench.runs.keys import note_settings
+from sota_bench.runs.keys import note_key, note_settings
 from sota_bench.runs.meter import Meter
 from sota_bench.runs.modules import module_hashes
-from sota_bench.runs.runner import Calls
-from sota_bench.runs.spending import BudgetLimits
+from sota_bench.runs.runner import Calls, Job
 from sota_bench.runs.system import Setup
 from sota_bench.storage.settings import Name, Settings, Texts
 
@@ -29,18 +31,8 @@ from sota_bench.storage.settings import Name, Settings, Texts
 Replies = Iterable[tuple[Sequence[BenchEntry], Any]]
 
 
-@dataclass(frozen=True)
-class Prompted:
-    """Wraps an `Ask` that passes `target.prompt` on, so that the journal keeps that prompt."""
-
-    ask: Ask
-
-    def __call__(self, target: Target) -> Any:
-        return self.ask(target)
-
-
 class BaseSystem(Settings):
-    """A `System` whose fields are its keys in a release file. A subclass writes `load`."""
+    """Something that answers targets. Its fields are its keys in a release file."""
 
     name: Name
     #: Keyword arguments for a strategy, function or class.
@@ -56,8 +48,8 @@ class BaseSystem(Settings):
     max_usage: BudgetLimits = BudgetLimits()
 
     @abstractmethod
-    def load(self, setup: Setup, meter: Meter | None) -> Ask:
-        """The function that answers one target. `meter` leads to the provider's models."""
+    def load(self, setup: Setup, meter: Meter) -> Ask:
+        """The function that answers one target. `meter` leads to the run's journal and budget."""
 
     @property
     def kind(self) -> str:
@@ -81,6 +73,7 @@ class BaseSystem(Settings):
 
     @property
     def reads_prompt(self) -> bool:
+        """Whether the wording of the task's question can change its answers."""
         return not self.is_rule_based
 
     @property
@@ -89,6 +82,7 @@ class BaseSystem(Settings):
         return not self.is_rule_based
 
     def uses_a_model(self, is_model_named: bool) -> bool:
+        """Whether a model gives its answers, so that a training cutoff and a budget apply."""
         return not self.is_rule_based
 
     def check(self, setup: Setup) -> None:
@@ -130,27 +124,56 @@ class BaseSystem(Settings):
     def _shown(self, question: Target, setup: Setup) -> Target:
         return setup.task.show(question, setup, self.needs_source)
 
-    def _prepare(self, setup: Setup) -> None:
+    def _asker(self, setup: Setup, meter: Meter) -> Ask:
+        ask = self.load(setup, meter)
+        return lambda question: ask(self._shown(question, setup))
+
+    @contextmanager
+    def calls(self, setup: Setup, meter: Meter) -> Iterator[Calls]:
+        """How the runner calls it. Code runs on threads only if `concurrency` says that it can."""
+        yield Calls(self._asker(setup, meter), self.concurrency, self.timeout)
+
+    @contextmanager
+    def start(self, setup: Setup, writer: Writer) -> Iterator[Calls]:
+        """Load it for one run, and hold it to the budget."""
+        note_settings(self.settings)
+        if provider := setup.provider:  # a function or a command can print the model's key too
+            note_settings(provider.options)
+            if provider.key_env:
+                note_key(provider.key_env, os.environ.get(provider.key_env, ""))
         if isinstance(setup.task, RunsCode):
             setup.task.prepare(setup)
+        most = self.max_usage.model_dump(exclude_none=True)
+        meter = Meter(self.name, setup.model, setup.budget, writer, most, self.uses_a_model(False))
+        with self.calls(setup, meter) as calls:
+            yield replace(calls, meter=meter) if setup.budget.limits else calls
 
-    def _asker(self, setup: Setup, writer: Writer) -> Ask:
-        note_settings(self.settings)
-        self._prepare(setup)
-        meter = Meter(setup.provider, setup.budget, writer) if setup.provider else None
-        ask = self.load(setup, meter)
+    def jobs(
+        self,
+        setup: Setup,
+        questions: Mapping[str, Target],
+        folder: Path,
+        journals_of: Callable[[str], list[Path]],
+        has_unknown_lines: bool = False,
+    ) -> tuple[str, list[Job]]:
+        """Its fingerprint, and a job for each repeat. `questions` are by row.
 
-        def answer(question: Target) -> Any:
-            target = self._shown(question, setup)
-            if isinstance(ask, Prompted):
-                writer.keep_prompt(question.target_id, target.prompt)
-            return ask(target)
-
-        return answer
-
-    def calls(self, setup: Setup) -> AbstractContextManager[Calls]:
-        """Code is not taken to be safe in threads unless `concurrency` says so."""
-        return nullcontext(Calls(partial(self._asker, setup), self.concurrency, self.timeout))
+        `journals_of` gives the journal of each repeat for a fingerprint, in the system's `folder`.
+        `has_unknown_lines` says that some rows name no line, and are asked about as whole files.
+        """
+        identity = self.identity(setup)
+        if has_unknown_lines and self.reads_prompt:
+            identity = replace(identity, extras={**identity.extras, "unknown_lines": True})
+        # The order of the ids tells nothing about labels.
+        targets = dict(sorted(questions.items(), key=lambda item: item[1].target_id))
+        ids = {each.target_id for each in targets.values()}
+        found, earlier = find_run(identity, self.reads_prompt, setup, folder, journals_of, ids)
+        header = {"system": self.name, "slice": setup.slice, "model": setup.model}
+        start = partial(self.start, setup)
+        return found.value, [
+            Job(journal, header | {"repeat": repeat}, targets, start, found, earlier=earlier)
+            for repeat, journal in enumerate(journals_of(found.value), 1)
+        ]
 
     def read(self, replies: Replies, setup: Setup) -> dict[str, Any]:
         """The answers by row. An unreadable reply gives none, and so counts as wrong."""

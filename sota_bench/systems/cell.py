@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import InstanceOf
 
+from sota_bench.runs.meter import Meter
 from sota_bench.runs.modules import imports_of, refuse_edited, source_hashes
 from sota_bench.runs.runner import Calls
 from sota_bench.runs.system import Setup
@@ -48,7 +49,7 @@ class CellSystem(FunctionSystem):
         return self._live.function
 
     @contextmanager
-    def calls(self, setup: Setup) -> Iterator[Calls]:
+    def calls(self, setup: Setup, meter: Meter) -> Iterator[Calls]:
         if kinds := ", ".join(self._live.unhashable):
             warnings.warn(
                 f"{self.name} uses an object whose content cannot be compared ({kinds}), so a "
@@ -56,7 +57,7 @@ class CellSystem(FunctionSystem):
                 "model's name, in the function or in a plain constant",
                 stacklevel=1,
             )
-        with self._live.running(), super().calls(setup) as calls:
+        with self._live.running(), super().calls(setup, meter) as calls:
             yield calls
 
 

@@ -2,8 +2,8 @@
 
 import json
 import os
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -19,13 +19,12 @@ from sota_bench.runs.errors import StopError
 from sota_bench.runs.failures import cause_in
 from sota_bench.runs.fingerprint import Identity
 from sota_bench.runs.hosts import Hosts, with_provider
-from sota_bench.runs.journal import Writer
+from sota_bench.runs.journal import session_entry
 from sota_bench.runs.meter import Meter
 from sota_bench.runs.runner import Calls
 from sota_bench.runs.system import Setup
 from sota_bench.storage.git import FilesAt
-from sota_bench.systems.base import BaseSystem, Prompted
-from sota_bench.systems.sessions import session_entry
+from sota_bench.systems.base import BaseSystem
 
 
 class ShellSystem(BaseSystem):
@@ -40,6 +39,11 @@ class ShellSystem(BaseSystem):
             raise ValueError("a command has no settings; write them into the command")
         return self
 
+    @contextmanager
+    def calls(self, setup: Setup, meter: Meter) -> Iterator[Calls]:
+        """A command is killed at its time-out, so the runner needs none."""
+        yield Calls(self.load(setup, meter), self.concurrency or 1)
+
 
 class CommandSystem(ShellSystem):
     command: str
@@ -51,27 +55,21 @@ class CommandSystem(ShellSystem):
             what, setup, command=self.command, closed_network=is_enclosed, hosts=self.hosts
         )
 
-    def load(self, setup: Setup, meter: Meter | None) -> Ask:
-        return Prompted(partial(self._answer, setup))
+    def load(self, setup: Setup, meter: Meter) -> Ask:
+        if not isinstance(setup.task, RunsCode):
+            return partial(self._answer, setup, meter)
 
-    def calls(self, setup: Setup) -> AbstractContextManager[Calls]:
-        """A command is killed at its time-out, so the runner needs none."""
+        def record(target_id: str, blocked: Mapping[str, int]) -> None:
+            name = uuid4().hex[:12]
+            meter.writer.append(session_entry(target_id, setup.model, name, {"calls": 1}, blocked))
 
-        def load(writer: Writer) -> Ask:
-            def record(target_id: str, blocked: Mapping[str, int]) -> None:
-                name = uuid4().hex[:12]
-                writer.append(session_entry(target_id, setup.model, name, {"calls": 1}, blocked))
+        hosts = with_provider(self.hosts, setup.provider)
+        context = replace(setup, hosts=hosts, record_session=record)
+        return setup.task.command(self.command, setup.variables, self.timeout, context)
 
-            ask = self._asker(setup, writer)
-            if not isinstance(setup.task, RunsCode):
-                return ask
-            hosts = with_provider(self.hosts, setup.provider)
-            context = replace(setup, hosts=hosts, record_session=record)
-            return setup.task.command(self.command, setup.variables, self.timeout, context)
-
-        return nullcontext(Calls(load, self.concurrency or 1))
-
-    def _answer(self, setup: Setup, target: Target) -> Any:
+    def _answer(self, setup: Setup, meter: Meter, question: Target) -> Any:
+        target = self._shown(question, setup)
+        meter.writer.keep_prompt(target.target_id, target.prompt)
         # A tree that is read on demand cannot be sent.
         seen = {
             name: value for name, value in target.input.items() if not isinstance(value, FilesAt)

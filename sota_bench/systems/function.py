@@ -14,13 +14,12 @@ from pydantic import model_validator
 from sota_bench.core.targets import Target
 from sota_bench.core.task import Ask
 from sota_bench.runs.fingerprint import Identity
-from sota_bench.runs.keys import redacted
-from sota_bench.runs.meter import Meter, over_models
+from sota_bench.runs.meter import Meter
 from sota_bench.runs.models.adapter import ModelAdapter
-from sota_bench.runs.models.provider import takes_model
-from sota_bench.runs.modules import imports_of, module_hashes
+from sota_bench.runs.models.conversation import over_models
+from sota_bench.runs.modules import imports_of, loading, module_hashes, takes_model
 from sota_bench.runs.system import Setup
-from sota_bench.systems.base import BaseSystem, Prompted
+from sota_bench.systems.base import BaseSystem
 from sota_bench.systems.plain_call import room_for, with_plain_call
 
 
@@ -36,6 +35,11 @@ def _awaited(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> 
     if inspect.iscoroutine(answer := function(*arguments, **keywords)):
         return asyncio.run_coroutine_threadsafe(answer, _event_loop()).result()
     return answer
+
+
+def _send_prompt(adapter: ModelAdapter, meter: Meter, target: Target) -> str:
+    meter.writer.keep_prompt(target.target_id, target.prompt)
+    return adapter.run(target.prompt)
 
 
 class FunctionSystem(BaseSystem):
@@ -85,23 +89,19 @@ class FunctionSystem(BaseSystem):
             return shown
         return shown.fetching(partial(setup.task.show, question, setup, True))
 
-    def load(self, setup: Setup, meter: Meter | None) -> Ask:
-        try:
-            found = self._resolved()
-            if isinstance(found, type):
+    def load(self, setup: Setup, meter: Meter) -> Ask:
+        with loading(f"{self.name}: cannot load {self.python}"):
+            if isinstance(found := self._resolved(), type):
                 found = found(**self.settings)
             elif self.settings:
                 found = partial(found, **self.settings)
-        except Exception as error:
-            said = redacted(repr(error))
-            raise ValueError(f"{self.name}: cannot load {self.python}: {said}") from None
         if isinstance(found, ModelAdapter):
-            return Prompted(lambda target: found.run(target.prompt))
+            return partial(_send_prompt, found, meter)
         if not callable(found):
             raise ValueError(f"{self.name}: {self.python} is no function and no ModelAdapter")
-        if meter and takes_model(found) and "model" not in self.settings:
+        if setup.provider and takes_model(found) and "model" not in self.settings:
             function = with_plain_call(partial(_awaited, found), setup)
-            return over_models(function, meter, model=setup.model)
+            return over_models(function, setup.provider, meter, model=setup.model)
         model = inspect.signature(found).parameters["model"] if takes_model(found) else None
         if model and model.default is model.empty:
             raise ValueError(f"{self.name} takes a `model`, so the release needs a `provider`")

@@ -5,7 +5,6 @@ After a refusal or a reply that was cut off it lets none through, as the plain c
 """
 
 import json
-import re
 import secrets
 import threading
 import time
@@ -16,22 +15,23 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
+from sota_bench.runs.budget import Account
 from sota_bench.runs.errors import CallError, NoAnswerError, StopError, TransientError
 from sota_bench.runs.hosts import Blocked
 from sota_bench.runs.keys import redacted
-from sota_bench.runs.models.backoff import failure
-from sota_bench.runs.models.clients import GAVE_UP
 from sota_bench.runs.models.provider import Provider
+from sota_bench.runs.models.request import rejects_limit
 from sota_bench.runs.models.responses import (
+    GAVE_UP,
     UNREADABLE,
     add_event,
     body_of,
     ends_empty,
+    failure,
     failure_in,
     usage_in,
 )
 from sota_bench.runs.usage import COUNTS, Usage, is_complete, most_usage, number
-from sota_bench.systems.charges import Charges
 from sota_bench.systems.model_calls import Api, look_ups_in
 
 #: How the names of the programs' own headers start. Others could steer a server on the way.
@@ -52,15 +52,14 @@ class Route:
 
     api: Api
     provider: Provider
-    url: str
     #: With the key.
     headers: Mapping[str, str] = field(repr=False)
-    #: Further keys of each request.
-    additions: Mapping[str, Any]
-    #: Whether the program gives up on an overload, though it would retry a broken connection.
-    hides_overloads: bool
     #: The plain call's reasoning effort, or "" if that has none. None keeps the program's own.
     effort: str | None = None
+    #: Further keys of each request.
+    additions: Mapping[str, Any] = field(default_factory=dict)
+    #: Whether the program gives up on an overload, though it would retry a broken connection.
+    hides_overloads: bool = False
 
 
 @dataclass(eq=False)
@@ -75,10 +74,7 @@ class _Call:
 
     @property
     def needs_lower_limit(self) -> bool:
-        if not (self.has_default_limit and isinstance(error := self.error, CallError)):
-            return False
-        is_of_limit = error.cause == "bad_request" and re.search(r"max_\w*tokens", str(error))
-        return not self.may_be_billed and (error.cause == "too_long" or bool(is_of_limit))
+        return self.has_default_limit and not self.may_be_billed and rejects_limit(self.error)
 
 
 class _RefusedError(Exception):
@@ -149,7 +145,7 @@ class _Handler(BaseHTTPRequestHandler):
         given = {name.lower(): value for name, value in self.headers.items()}
         headers = {name: value for name, value in given.items() if name.startswith(_HEADERS)}
         headers |= {"accept": given.get("accept", "*/*"), **route.headers}
-        url, body = route.url.rstrip("/") + self.path, json.dumps(request).encode()
+        url, body = str(route.provider.address).rstrip("/") + self.path, json.dumps(request)
         try:
             with self.server.client.stream("POST", url, content=body, headers=headers) as response:
                 call.may_be_billed = response.is_success or response.status_code in GAVE_UP
@@ -188,7 +184,7 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path.partition("?")[0] != route.api.path:
             return self._forward(request, _Call({}))
         limit, room = route.api.limit, route.provider.max_output_tokens
-        is_chosen = limit in request or "max_output_tokens" in route.provider.model_fields_set
+        is_chosen = limit in request or route.provider.is_limit_chosen
         request |= route.additions
         if route.effort is not None:
             request = route.api.with_effort(request, route.effort)
@@ -209,7 +205,7 @@ class _Handler(BaseHTTPRequestHandler):
 class Gateway(ThreadingHTTPServer):
     """Serves one session at `url`. The program gets `token` in place of the key."""
 
-    def __init__(self, route: Route, bill: Charges, blocked: Blocked) -> None:
+    def __init__(self, route: Route, account: Account, blocked: Blocked) -> None:
         import httpx2
 
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -220,7 +216,7 @@ class Gateway(ThreadingHTTPServer):
         self.error: CallError | StopError | None = None
         #: Whether the session may make no further call.
         self.is_over = False
-        self._bill, self._usage, self._served_by = bill, Counter[str](), set[str]()
+        self._account, self._usage, self._served_by = account, Counter[str](), set[str]()
         self._due, self._open, self._lock = Counter[str](), set[_Call](), threading.Lock()
         self._first: Mapping[str, Any] = {}
         self._not_before = 0.0
@@ -244,7 +240,7 @@ class Gateway(ThreadingHTTPServer):
         self._first = first = self._first or request
         if what := next(look_ups_in(request), None):
             raise _RefusedError(what)
-        if request.get("model") not in (self._bill.model, first.get("model")):
+        if request.get("model") not in (self._account.model, first.get("model")):
             raise _RefusedError("a call of another model")
         if any(
             key not in self.route.api.keys and request[key] != first.get(key) for key in request
@@ -267,15 +263,15 @@ class Gateway(ThreadingHTTPServer):
         return not self.is_over
 
     def _settle(self, call: _Call) -> None:
-        budget = self._bill.budget
+        budget = self._account.budget
         with self._lock:
             if call not in self._open:
                 return
             self._open.remove(call)
             usage = usage_in(call.body)
             if usage or call.may_be_billed:
-                self._due.update(budget.due_for(self._bill.model, call.most, usage))
-                self._bill.pay(dict(self._due))
+                self._due.update(budget.due_for(self._account.model, call.most, usage))
+                self._account.pay(dict(self._due))
                 stated = {name: usage[name] for name in (*COUNTS, "cost") if name in usage}
                 self._usage += Counter(stated | {"calls": 1, "unstated": not is_complete(usage)})
                 if isinstance(model := call.body.get("model"), str):
@@ -287,9 +283,9 @@ class Gateway(ThreadingHTTPServer):
         call = _Call(most_usage(json.dumps(request, ensure_ascii=False), request))
         self.closing.wait(self._not_before - time.monotonic())
         with self._lock:
-            budget, model = self._bill.budget, self._bill.model
+            budget, model = self._account.budget, self._account.model
             ahead = (budget.most_for(model, each.most) for each in (call, *self._open))
-            self.is_over = self.is_over or not self._bill.has_room("a call", *ahead)
+            self.is_over = self.is_over or not self._account.has_room("a call", *ahead)
             if self.is_over or self.closing.is_set():
                 raise StopError("the session has ended")
             self._open.add(call)

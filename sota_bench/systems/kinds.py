@@ -12,10 +12,9 @@ from sota_bench.systems.base import BaseSystem
 from sota_bench.systems.cell import CellSystem
 from sota_bench.systems.command import CommandSystem
 from sota_bench.systems.function import FunctionSystem
-from sota_bench.systems.prompt import PromptSystem
 from sota_bench.systems.recorded import RecordedSystem
 from sota_bench.systems.scanner import ScannerSystem
-from sota_bench.systems.strategy import StrategySystem
+from sota_bench.systems.strategy import PromptSystem, StrategySystem
 
 register_system("strategy")(StrategySystem)
 register_system("prompt")(PromptSystem)

@@ -14,7 +14,7 @@ from typing import Any
 from sota_bench.core.forms import Schema
 from sota_bench.core.targets import Target
 from sota_bench.core.task import Strategy
-from sota_bench.runs.models.adapter import ModelAdapter, Reply
+from sota_bench.runs.models.adapter import ModelAdapter, Reply, Replying
 from sota_bench.runs.system import Setup
 
 
@@ -27,17 +27,8 @@ def room_for(strategy: Strategy | None, setup: Setup) -> dict[str, int]:
     return {}
 
 
-class _Editing(ModelAdapter):
-    """Adds the user's own text to each prompt."""
-
-    def __init__(self, model: ModelAdapter, edit: Callable[[str], str]) -> None:
-        self._model, self._edit = model, edit
-
-    def run(self, prompt: str) -> str:
-        return self._counted_reply(prompt, None).usable_text()
-
-    def _counted_reply(self, prompt: str, schema: Schema | None) -> Reply:
-        return self._model._counted_reply(self._edit(prompt), schema)
+def _editing(model: ModelAdapter, edit: Callable[[str], str]) -> ModelAdapter:
+    return Replying(lambda prompt, schema: model._counted_reply(edit(prompt), schema))
 
 
 class _AsPlainCall(ModelAdapter):
@@ -51,7 +42,7 @@ class _AsPlainCall(ModelAdapter):
         before, question, after = prompt.partition(target.prompt)
         if not question:
             return self._model.run(prompt)
-        answer = self._naive(target, _Editing(self._model, lambda own: before + own + after))
+        answer = self._naive(target, _editing(self._model, lambda own: before + own + after))
         return answer if isinstance(answer, str) else json.dumps(answer)
 
     def _counted_reply(self, prompt: str, schema: Schema | None) -> Reply:
@@ -67,7 +58,7 @@ def with_instructions(naive: Strategy, text: str) -> Strategy:
             rest = prompt.removeprefix(question).lstrip("\n")
             return "\n\n".join(filter(None, [question.rstrip(), text, rest]))
 
-        return naive(target, _Editing(model, edit))
+        return naive(target, _editing(model, edit))
 
     return ask
 

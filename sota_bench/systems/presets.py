@@ -1,96 +1,42 @@
-"""The agent programs: how each is started, and what its output says of one session."""
+"""Claude Code and Codex: how each is started, and what its events say of a session."""
 
 import json
+import os
 import re
 import shutil
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from contextlib import suppress
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
-from sota_bench.runs.commands import Finished, Recent
-from sota_bench.runs.errors import CallError, NoAnswerError, StopError
-from sota_bench.runs.failures import cause_in
-from sota_bench.runs.models.backoff import failure
-from sota_bench.runs.models.provider import Provider
-from sota_bench.runs.usage import Usage, usage_from
-from sota_bench.systems.gateway import Gateway, json_object
+from sota_bench.runs.errors import CallError, NoAnswerError, StopError, TransientError
+from sota_bench.runs.hosts import host_of
+from sota_bench.runs.models.responses import failure
+from sota_bench.systems.gateway import Gateway, Route, json_object
 from sota_bench.systems.model_calls import MESSAGES, RESPONSES, Api
+from sota_bench.systems.sessions import Session
 
-#: In the home folder.
-USAGE_FILE = "usage.json"
 #: Unless the user says. With the programs' own waits, these outlast an overload of two minutes.
 _RETRIES = 10
-_LONGEST_LINE = 16 << 20
+#: A command line, its environment variables, and the path of the program's own files.
+_Launch = tuple[list[str], dict[str, str], Path]
 
 
-class Launch(NamedTuple):
-    words: list[str]
-    variables: dict[str, str] = {}
-    #: The program's own files.
-    readable: Sequence[Path] = ()
-
-
-def _retries(provider: Provider) -> int:
-    return _RETRIES if provider.retries is None else provider.retries
-
-
-def _left_in(file: Path) -> bytes:
-    """The agent could have put a link, a pipe or a huge file there."""
-    with suppress(OSError):
-        if file.is_file() and not file.is_symlink():
-            with file.open("rb") as opened:
-                return opened.read(1 << 16)
-    return b""
-
-
-class Session:
-    """One run of a plain command. It prints its answer, and may keep its usage in a file."""
-
-    def __init__(self, home: Path) -> None:
-        self.home, self.output = home, Recent()
-        #: So far.
-        self.usage: Usage = {"calls": 1}
-
-    def follow(self, output: bytes) -> None:
-        """Take in what is new on standard output, and in the home folder."""
-        self.output.add(output)
-        self.usage |= usage_from(json_object(_left_in(self.home / USAGE_FILE)))
-
-    def answer(self, done: Finished) -> Any:
-        """Its last words, or the error that says what should happen next."""
-        text = self.output.text()
-        try:
-            said = json.loads(text)
-        except (ValueError, RecursionError):
-            said = text
-        if isinstance(said, dict) and isinstance(said.get("usage"), dict):
-            self.usage |= usage_from(said.pop("usage"))
-        if done.status:
-            # Only its last words can tell why: the lines before may quote the code that it read.
-            told = said.get("error", "") if isinstance(said, dict) else ""
-            cause = cause_in(str(told) + done.errors.strip().rpartition("\n")[2]).name
-            raise CallError(f"the agent failed with exit status {done.status}", cause=cause)
-        return said
-
-
-class Preset(Session, ABC):
+@dataclass
+class Preset(Session):
     """A program that prints its events as lines of JSON, and calls its model through a gateway."""
+
+    route: Route
+    arguments: Sequence[str]
 
     program: ClassVar[str]
     package: ClassVar[str]
-    #: Those whose API it speaks. The first is its maker, and names its usual variables.
+    #: Those whose API it speaks. The first is its maker.
     providers: ClassVar[Sequence[str]]
     api: ClassVar[Api]
-    #: Whether it gives up at the first sign of an overload.
-    gives_up_on_overloads: ClassVar[bool] = False
     #: All that is the same on every command line.
     options: ClassVar[Sequence[str]]
-
-    def __init__(self, home: Path) -> None:
-        super().__init__(home)
-        self._rest = b""
 
     @classmethod
     def installed(cls) -> Path:
@@ -98,29 +44,52 @@ class Preset(Session, ABC):
             raise StopError(f"{cls.program} is not on PATH; run: npm install -g {cls.package}")
         return Path(found).resolve()
 
-    @classmethod
-    def additions(cls, arguments: Sequence[str]) -> dict[str, Any]:
-        """The keys of a request that these arguments ask for, and that the program leaves out."""
-        return {}
-
-    @classmethod
     @abstractmethod
-    def launch(cls, model: str, gateway: Gateway, arguments: Sequence[str]) -> Launch: ...
+    def _launch(self, model: str, retries: int) -> _Launch: ...
 
     @abstractmethod
-    def _read(self, event: dict[str, Any]) -> None: ...
+    def _answer_in(self, events: Iterator[dict[str, Any]]) -> str | None:
+        """Its last words, or None if it did not finish. Raises the failure that it reports."""
 
-    def follow(self, output: bytes) -> None:
-        self.output.add(output)
-        if output:
-            *lines, self._rest = (self._rest[-_LONGEST_LINE:] + output).split(b"\n")
-            for line in lines:
-                self._read(json_object(line))
+    def may_go_on(self) -> bool:
+        self.report(self.gateway.usage)
+        return not self.gateway.is_over
 
-    def _unfinished(self, done: Finished) -> ValueError:
-        if not self.output.text().strip():
-            return StopError(f"{self.program} did not start ({done.exit_summary})")
-        return ValueError(f"{self.program} stopped early with exit status {done.status}")
+    def work(self) -> Any:
+        meter, retries = self.agent.meter, self.route.provider.retries
+        self.gateway = gateway = Gateway(self.route, self.account, self.blocked)
+        try:
+            with gateway:
+                words, env, files = self._launch(
+                    meter.model, _RETRIES if retries is None else retries
+                )
+                for name in ("NO_PROXY", "no_proxy"):  # in a sandbox, our proxy replaces these
+                    others = os.environ.get(name) or os.environ.get(name.swapcase())
+                    env[name] = ",".join(filter(None, ["127.0.0.1", others]))
+                done = self.run(words, env, [files], [host_of(gateway.url)])
+        finally:
+            self.report(gateway.usage)
+            meter.has_replied |= bool(self.usage["calls"])
+        if gateway.is_over and not self.account.stop:
+            if gateway.error:
+                raise gateway.error
+            return ""  # the model ended with no words, but a repair's edits still count
+        self.check_ending(done)
+        if done.status and isinstance(gateway.error, CallError):
+            if gateway.error.cause == "too_long":
+                raise NoAnswerError("the agent reached a limit of its own (its context)")
+            raise gateway.error
+        events = map(json_object, bytes(self.output.data).split(b"\n"))
+        if (answer := self._answer_in(events)) is not None:
+            return answer
+        if not self.output.data.strip():
+            raise StopError(f"{self.program} did not start ({done.exit_summary})")
+        raise ValueError(f"{self.program} stopped early with exit status {done.status}")
+
+    def explained(self, error: CallError) -> CallError:
+        if isinstance(error, TransientError) or error.cause == "forbidden":
+            self.agent.meter.note_failure(self.target_id, self.agent.meter.model, error)
+        return error if error is self.gateway.error else super().explained(error)
 
 
 class ClaudeCode(Preset):
@@ -143,37 +112,27 @@ class ClaudeCode(Preset):
         "rapid_refill_breaker",
     )
 
-    def __init__(self, home: Path) -> None:
-        super().__init__(home)
-        self._result: dict[str, Any] = {}
-
-    @classmethod
-    def launch(cls, model: str, gateway: Gateway, arguments: Sequence[str]) -> Launch:
-        provider, program = gateway.route.provider, cls.installed()
-        variables = {f"CLAUDE_CODE_{name}": "1" for name in cls._SWITCHES} | {
-            "ANTHROPIC_BASE_URL": gateway.url,
-            "ANTHROPIC_API_KEY": gateway.token,
+    def _launch(self, model: str, retries: int) -> _Launch:
+        provider, program = self.route.provider, self.installed()
+        variables = {f"CLAUDE_CODE_{name}": "1" for name in self._SWITCHES} | {
+            "ANTHROPIC_BASE_URL": self.gateway.url,
+            "ANTHROPIC_API_KEY": self.gateway.token,
             "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(provider.max_output_tokens),
-            "CLAUDE_CODE_MAX_RETRIES": str(_retries(provider)),
+            "CLAUDE_CODE_MAX_RETRIES": str(retries),
             "API_TIMEOUT_MS": str(round(provider.timeout * 1000)),
         }
-        words = [str(program), *cls.options, "--model", model, *arguments]
-        return Launch(words, variables, [program])
+        return [str(program), *self.options, "--model", model, *self.arguments], variables, program
 
-    def _read(self, event: dict[str, Any]) -> None:
+    def _answer_in(self, events: Iterator[dict[str, Any]]) -> str | None:
         # The first result answers the prompt. A later one could only be a remark.
-        if event.get("type") == "result":
-            self._result = self._result or event
-
-    def answer(self, done: Finished) -> Any:
-        match self._result:
+        match result := next((each for each in events if each.get("type") == "result"), {}):
             case {"is_error": False, "result": str(text)}:
                 return text
             case {"terminal_reason": why} if why in self._LIMITS:
                 raise NoAnswerError(f"the agent reached a limit of its own ({why})")
             case {"terminal_reason": "api_error", "result": str(text)}:
-                raise failure(self._result.get("api_error_status"), {}, text)
-        raise self._unfinished(done)
+                raise failure(result.get("api_error_status"), {}, text)
+        return None
 
 
 def _each(flag: str, *values: str) -> list[str]:
@@ -182,7 +141,7 @@ def _each(flag: str, *values: str) -> list[str]:
 
 class Codex(Preset):
     program, package, providers = "codex", "@openai/codex", ("openai", "openai-compatible")
-    api, gives_up_on_overloads = RESPONSES, True
+    api = RESPONSES
     options = (
         *("exec", "--json", "--skip-git-repo-check", "--strict-config", "--ignore-user-config"),
         # Our sandbox stands in for its own.
@@ -197,58 +156,51 @@ class Codex(Preset):
     #: Its events tell of a limit only in words.
     _LIMITS = re.compile(r"ran out of room in the model's context|budget exhausted")
 
-    def __init__(self, home: Path) -> None:
-        super().__init__(home)
-        self._end: dict[str, Any] = {}
-        self._text = ""
+    def work(self) -> Any:
+        # Codex sends the access program only to its built-in provider, which ours is not.
+        found = re.search(r"--cyber-access-program[ =](\w+)", " ".join(self.arguments))
+        additions = {"access_programs": {"cyber": found[1]}} if found else {}
+        self.route = replace(self.route, additions=additions, hides_overloads=True)
+        return super().work()
 
-    @classmethod
-    def additions(cls, arguments: Sequence[str]) -> dict[str, Any]:
-        """Codex sends the access program only to its built-in provider, which ours is not."""
-        found = re.search(r"--cyber-access-program[ =](\w+)", " ".join(arguments))
-        return {"access_programs": {"cyber": found[1]}} if found else {}
-
-    @classmethod
-    def launch(cls, model: str, gateway: Gateway, arguments: Sequence[str]) -> Launch:
-        provider, program = gateway.route.provider, cls.installed()
+    def _launch(self, model: str, retries: int) -> _Launch:
+        program = self.installed()
         if program.suffix == ".js":  # npm's launcher, which would need node in the sandbox
             package = program.parents[1]
             folders = (package / "node_modules" / "@openai", package.parent)
             found = (each for f in folders for each in f.glob("codex*/vendor/*/bin/codex"))
             program = next(found, program).resolve()
         has_helpers = (program.parent.parent / "codex-package.json").is_file()
-        server = {"name": "bench", "env_key": "BENCH_KEY"} | {
-            "base_url": gateway.url,
+        server = {
+            "name": "bench",
+            "env_key": "BENCH_KEY",
+            "base_url": self.gateway.url,
             # The two kinds of retry would multiply.
             "request_max_retries": 0,
-            "stream_max_retries": _retries(provider),
-            "stream_idle_timeout_ms": round(provider.timeout * 1000),
+            "stream_max_retries": retries,
+            "stream_idle_timeout_ms": round(self.route.provider.timeout * 1000),
         }
-        told = _each(
-            "-c", *(f"model_providers.bench.{k}={json.dumps(v)}" for k, v in server.items())
-        )
-        words = [str(program), *cls.options, *told, "--model", model, *arguments, "-"]
-        readable = program.parents[1] if has_helpers else program
-        return Launch(words, {"BENCH_KEY": gateway.token}, [readable])
+        told = (f"model_providers.bench.{key}={json.dumps(each)}" for key, each in server.items())
+        options = [*self.options, *_each("-c", *told), "--model", model, *self.arguments]
+        files = program.parents[1] if has_helpers else program
+        return [str(program), *options, "-"], {"BENCH_KEY": self.gateway.token}, files
 
-    def _read(self, event: dict[str, Any]) -> None:
-        match event:
-            case {"item": {"type": "agent_message", "text": str(text)}}:
-                self._text = text
-            case {"item": {"type": "command_execution" | "file_change"}}:
-                self._text = ""  # that was a remark along the way
-            case {"type": "turn.completed" | "turn.failed"}:
-                self._end = event
-
-    def answer(self, done: Finished) -> Any:
-        match self._end:
-            case {"type": "turn.completed"}:
-                return self._text
-            case {"error": {"message": str(text)}} if self._LIMITS.search(text):
-                raise NoAnswerError("the agent reached a limit of its own (its context or budget)")
-            case {"error": {"message": str(text)}}:
-                raise failure(None, {}, text)
-        raise self._unfinished(done)
+    def _answer_in(self, events: Iterator[dict[str, Any]]) -> str | None:
+        last_words = ""
+        for event in events:
+            match event:
+                case {"item": {"type": "agent_message", "text": str(text)}}:
+                    last_words = text
+                case {"item": {"type": "command_execution" | "file_change"}}:
+                    last_words = ""  # that was a remark along the way
+                case {"type": "turn.completed"}:
+                    return last_words
+                case {"type": "turn.failed", "error": {"message": str(text)}}:
+                    if not self._LIMITS.search(text):
+                        raise failure(None, {}, text)
+                    limit = "the agent reached a limit of its own (its context or budget)"
+                    raise NoAnswerError(limit)
+        return None
 
 
 PRESETS: dict[str, type[Preset]] = {"claude-code": ClaudeCode, "codex": Codex}

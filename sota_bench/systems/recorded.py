@@ -31,7 +31,7 @@ class RecordedSystem(BaseSystem):
     def paths(self, workspace: Path, slice_name: str) -> list[Path]:
         return [workspace / name.replace("{slice}", slice_name) for name in self.predictions]
 
-    def load(self, setup: Setup, meter: Meter | None) -> Ask:
+    def load(self, setup: Setup, meter: Meter) -> Ask:
         raise TypeError("recorded answers are read, not called")
 
     def recorded(self, rows: Sequence[BenchEntry], setup: Setup) -> list[dict[str, Any]]:

@@ -57,7 +57,7 @@ class ScannerSystem(ShellSystem):
         require_inputs([row])
         return tree_target(row)
 
-    def load(self, setup: Setup, meter: Meter | None) -> Scanner:
+    def load(self, setup: Setup, meter: Meter) -> Scanner:
         return Scanner(
             self.scanner,
             format=self.format,
@@ -67,10 +67,10 @@ class ScannerSystem(ShellSystem):
         )
 
     @contextmanager
-    def calls(self, setup: Setup) -> Iterator[Calls]:
+    def calls(self, setup: Setup, meter: Meter) -> Iterator[Calls]:
         with (
             connected(setup.scheduler, self.concurrency, os.cpu_count()) as (executor, jobs),
-            self.load(setup, None).calls(jobs, executor) as calls,
+            self.load(setup, meter).calls(jobs, executor) as calls,
         ):
             yield calls
 

@@ -2,13 +2,13 @@
 
 import os
 import re
-import threading
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import KW_ONLY, dataclass, field, fields
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from queue import Empty, LifoQueue
+from typing import Any
 
 from sota_bench.core.targets import Target
 from sota_bench.formats.scanner_fields import Scan
@@ -45,11 +45,10 @@ def _failure(step: str, done: Finished, reason: str = "") -> ValueError:
     return ScanError(f"the {step}: {done.exit_summary}{reason}")
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True)
 class Scanner:
     """A scanner's command, which is called with a target and returns the scan of its tree.
 
-    Inside `with`, checkouts are reused from call to call. Otherwise each call removes its own.
     The baseline command runs first, at the target's `baseline`, or else on the scanned tree.
     """
 
@@ -61,48 +60,6 @@ class Scanner:
     baseline_timeout: float | None = None
     repositories: Repositories = field(default_factory=Repositories)
     env: Mapping[str, str] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        self._idle: list[Checkout] = []
-        self._busy: set[Checkout] = set()
-        self._changed, self._reusing = threading.Condition(), False
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {each.name: getattr(self, each.name) for each in fields(self)}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self.__post_init__()
-
-    def __enter__(self) -> Self:
-        self._reusing = True
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        with self._changed:
-            self._reusing = False
-            try:
-                # Calls that the runner dropped are being killed.
-                self._changed.wait_for(lambda: not self._busy, timeout=5)
-            finally:
-                for tree in (*self._idle, *self._busy):
-                    tree.remove()
-                self._idle.clear()
-
-    @contextmanager
-    def _tree(self) -> Iterator[Checkout]:
-        with self._changed:
-            self._busy.add(tree := self._idle.pop() if self._idle else Checkout())
-        try:
-            yield tree
-        finally:
-            with self._changed:
-                if self._reusing:
-                    self._idle.append(tree)
-                else:
-                    tree.remove()
-                self._busy.remove(tree)
-                self._changed.notify_all()
 
     def _run(self, phase: str, root: Path, seen: Mapping[str, Any]) -> Finished:
         told = {"BENCHMARK_PHASE": phase, "GIT_CEILING_DIRECTORIES": str(root.parent)}
@@ -144,7 +101,7 @@ class Scanner:
         check_out(root, commit)
         return root, version
 
-    def packed(self, target: Target) -> Target:
+    def _packed(self, target: Target) -> Target:
         """Pack the commit into the target, since another machine cannot read the user's clone."""
         seen = target.input
         clone = self.repositories.clone_of(seen["repo"]) if "commit" in seen else None
@@ -155,24 +112,46 @@ class Scanner:
 
     @contextmanager
     def calls(self, jobs: int, executor: Executor | None) -> Iterator[Calls]:
-        with self:
-            yield Calls(lambda _: self, jobs, None, executor, self.packed if executor else None)
+        """How the runner calls it. On this machine, checkouts are reused from call to call."""
+        if executor:
+            yield Calls(self, jobs, executor=executor, pack=self._packed)
+            return
+        idle = LifoQueue[Checkout]()
+
+        def ask(target: Target) -> dict[str, Any]:
+            tree = idle.get()
+            try:
+                return self._scan(target, tree)
+            finally:
+                idle.put(tree)
+
+        with ExitStack() as trees:
+            for _ in range(jobs):
+                idle.put(trees.enter_context(Checkout()))
+            try:
+                yield Calls(ask, jobs)
+            finally:
+                with suppress(Empty):  # calls that the runner dropped are being killed
+                    for _ in range(jobs):
+                        idle.get(timeout=5)
 
     def __call__(self, target: Target) -> dict[str, Any]:
-        with self._tree() as tree:
-            root, version = self._prepare(tree, target.input)
-            done = self._run("scan", root, target.input)
-            if done.timed_out:
-                raise _failure("scanner", done)
-            scan = Scan()
-            try:
-                check_scan(scan := read_scan(done.output, root, self.format))
-            except ValueError as error:
-                failure = _failure("scanner", done, f"; {error}")
-                if not scan.usage:
-                    raise failure from None
-                # It was billed all the same, and a command reports that in this way.
-                return {"error": f"ScanError: {failure}", "usage": scan.usage}
+        with Checkout() as tree:
+            return self._scan(target, tree)
+
+    def _scan(self, target: Target, tree: Checkout) -> dict[str, Any]:
+        root, version = self._prepare(tree, target.input)
+        if (done := self._run("scan", root, target.input)).timed_out:
+            raise _failure("scanner", done)
+        scan = Scan()
+        try:
+            check_scan(scan := read_scan(done.output, root, self.format))
+        except ValueError as error:
+            failure = _failure("scanner", done, f"; {error}")
+            if not scan.usage:
+                raise failure from None
+            # It was billed all the same, and a command reports that in this way.
+            return {"error": f"ScanError: {failure}", "usage": scan.usage}
         for kind, paths in version.gaps.items():
             scan.note(kind, paths[0], len(paths))
         return scan.to_dict() | {"exit_code": done.status, "seconds": round(done.seconds, 3)}

@@ -11,8 +11,7 @@ from sota_bench.core.context import Context
 from sota_bench.core.rows import BenchEntry
 from sota_bench.core.targets import Target, id_of
 from sota_bench.findings import Finding
-from sota_bench.runs.job import Job
-from sota_bench.runs.runner import Calls
+from sota_bench.runs.runner import Calls, Job
 from sota_bench.source.paths import PathIndex, file_name, is_absolute, paths_to_index
 from sota_bench.source.places import Place
 from sota_bench.source.remarks import path_remark
@@ -43,8 +42,8 @@ def journalled(
         return {}
     journal = run_file(system_folder(context.workspace, context.slice, f"({name})"), version, 1)
     header = {"system": name, "slice": context.slice, "repeat": 1}
-    calls = Calls(lambda _: partial(read, context.files))
-    job = Job(journal, header, targets, lambda: nullcontext(calls))
+    calls = Calls(partial(read, context.files))
+    job = Job(journal, header, targets, lambda _: nullcontext(calls))
     entries = (job.do() if context.call else job.read()).entries
     return {key: entry["answer"] for key, entry in entries.items() if "answer" in entry}
 

@@ -11,7 +11,7 @@ from sota_bench.core.capabilities import ListsFlaws
 from sota_bench.core.rows import BenchEntry
 from sota_bench.release.results import Release
 from sota_bench.source.places import Place, places_of
-from sota_bench.systems.prompt import PromptSystem
+from sota_bench.systems.strategy import PromptSystem
 from sota_bench.workbench.explorer.contents import Rows
 from sota_bench.workbench.listing import Excerpt, split_lines
 from sota_bench.workbench.palette import ROW_OUTCOMES

@@ -9,7 +9,8 @@ import pytest
 from agents import flaws, journal, release, run
 from serving import STREAM, careful, events, streamed
 
-from sota_bench.runs.spending import Budget, BudgetLimits, Price, spending_in
+from sota_bench.runs.budget import Budget, BudgetLimits
+from sota_bench.runs.spending import Price, spending_in
 from sota_bench.runs.usage import usage_from
 
 PRICES = {"input": 3, "output": 15, "cached_input": 0.3}

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import psutil
@@ -17,8 +17,8 @@ from jupyter_client.manager import start_new_kernel
 from sota_bench.core.targets import Target
 from sota_bench.runs.commands import run_command
 from sota_bench.runs.errors import StopError, stopping
-from sota_bench.runs.journal import appending, read_journal
-from sota_bench.runs.runner import Calls, run
+from sota_bench.runs.journal import read_journal
+from sota_bench.runs.runner import Calls, Job
 
 FUNCTION = """
 import os, subprocess
@@ -139,9 +139,10 @@ def test_a_notebooks_interrupt_does_the_same_and_the_kernel_goes_on(tmp_path):
 
 
 def answers_after(error, ask, jobs=None):
-    targets = [Target(name, {}) for name in "abc"]
-    with pytest.raises(error), appending(file := Path("journal.jsonl"), {}) as writer:
-        run(Calls(lambda _: ask, jobs), targets, writer, "it", lambda: None)
+    targets, file = {name: Target(name, {}) for name in "abc"}, Path("journal.jsonl")
+    header = {"system": "it", "slice": "mine", "repeat": 1}
+    with pytest.raises(error):
+        Job(file, header, targets, lambda _: nullcontext(Calls(ask, jobs))).do()
     return {name: each.get("answer") for name, each in read_journal(file).entries.items()}
 
 

@@ -3,9 +3,10 @@
 import genai_prices
 import pytest
 
+from sota_bench.runs.budget import Budget, BudgetLimits
 from sota_bench.runs.models.listed_prices import listed_price, prices_for
 from sota_bench.runs.models.provider import Provider
-from sota_bench.runs.spending import Budget, BudgetLimits, Price
+from sota_bench.runs.spending import Price
 
 
 def cost_of(price, **usage):

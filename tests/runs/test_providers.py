@@ -5,26 +5,30 @@ import socket
 import time
 from email.utils import formatdate
 from functools import partial
+from operator import call
 from types import SimpleNamespace
 
 import pytest
 from serving import STREAM, ModelServer, events, streamed
 
-from sota_bench.adapters import AnthropicModel, OpenAIModel
 from sota_bench.runs.errors import CallError, Ending, NoAnswerError, StopError
-from sota_bench.runs.models.backoff import retry_after
+from sota_bench.runs.models.adapter import Replying
+from sota_bench.runs.models.client import Client
 from sota_bench.runs.models.provider import Provider
-from sota_bench.runs.models.responses import body_of, usage_in
+from sota_bench.runs.models.responses import body_of, retry_after, usage_in
 from sota_bench.storage.settings import validated
 
 KEY = "sk-made-up-for-this-test"
 
+APIS = {"messages": {"name": "anthropic"}, "responses": {"api": "responses"}, "chat": {}}
 
-APIS = {
-    "messages": AnthropicModel,
-    "responses": partial(OpenAIModel, api="responses"),
-    "chat": partial(OpenAIModel, api="chat"),
-}
+
+def model_of(provider):
+    return Replying(partial(Client(provider, "m").reply, meter=call))
+
+
+def model_at(name="openai-compatible", **settings):
+    return model_of(Provider(name=name, **settings))
 
 
 def rejection(message, status=400):
@@ -39,7 +43,7 @@ def limit_in(request):
 def connect(request, server, monkeypatch):
     monkeypatch.setenv("MY_KEY", f"{KEY}\n")
     server.reply = str.upper
-    return partial(APIS[request.param], "m", base_url=server.url, key_env="MY_KEY")
+    return partial(model_at, **APIS[request.param], base_url=server.url, key_env="MY_KEY")
 
 
 @pytest.mark.slow
@@ -122,13 +126,13 @@ def test_a_refusal_or_a_cut_off_reply_is_no_answer(connect, server, fault, why):
 
 def test_another_server_never_gets_the_openai_key(server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    OpenAIModel("m", base_url=server.url).run("hello")
+    model_at(base_url=server.url).run("hello")
     assert KEY not in str(server.requests[0]["headers"])
 
 
 def test_a_missing_key_names_its_variable():
     with pytest.raises(StopError, match="ANTHROPIC_API_KEY"):
-        AnthropicModel("m")
+        model_at(name="anthropic")
 
 
 def test_a_server_that_was_never_there_stops_the_run():
@@ -136,14 +140,14 @@ def test_a_server_that_was_never_there_stops_the_run():
         unheard.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{unheard.getsockname()[1]}"
         with pytest.raises(StopError, match="check base_url"):
-            OpenAIModel("m", base_url=url).run("hello")
+            model_at(base_url=url).run("hello")
 
 
 def test_the_address_and_headers_are_the_sdks_own(server, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
     monkeypatch.setenv("ANTHROPIC_BASE_URL", f"{server.url}/gateway")
     monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "x-team: blue")
-    AnthropicModel("m").run("hello")
+    model_at(name="anthropic").run("hello")
     [sent] = server.requests
     assert sent["path"] == "/gateway/v1/messages"
     assert sent["headers"]["x-team"] == "blue" and sent["headers"]["anthropic-version"]
@@ -155,7 +159,7 @@ def chat(message, reason="stop", **more):
 
 @pytest.fixture
 def compatible(server):
-    return OpenAIModel("m", base_url=server.url, retries=0)
+    return model_at(base_url=server.url, retries=0)
 
 
 def test_the_text_of_a_list_of_parts(compatible, server):
@@ -204,10 +208,10 @@ def test_a_model_may_think_in_silence_for_longer_than_the_timeout(connect, serve
 
 
 def test_signs_of_life_do_not_hold_a_call_forever(server, monkeypatch):
-    monkeypatch.setattr("sota_bench.runs.models.transport._LONGEST_THOUGHT", 0.1)
+    monkeypatch.setattr("sota_bench.runs.models.client._LONGEST_THOUGHT", 0.1)
     server.then = "drip"
     with pytest.raises(CallError) as raised:
-        OpenAIModel("m", base_url=server.url, timeout=0.1, retries=0).run("hello")
+        model_at(base_url=server.url, timeout=0.1, retries=0).run("hello")
     assert (raised.value.cause, raised.value.usage) == ("timeout", {})
 
 
@@ -223,12 +227,12 @@ def test_a_model_that_refuses_max_tokens_is_asked_by_the_other_name(compatible, 
 def test_two_minutes_of_overload_are_ridden_out(server, monkeypatch, status):
     waits = []
     stop = SimpleNamespace(is_set=lambda: False, wait=waits.append)
-    module = "sota_bench.runs.models.backoff"
+    module = "sota_bench.runs.models.client"
     monkeypatch.setattr(f"{module}._FIRST_WAIT", 0.5)
     monkeypatch.setattr(f"{module}.stopping", lambda: stop)
     monkeypatch.setattr(f"{module}.time", SimpleNamespace(monotonic=lambda: sum(waits)))
     server.then = lambda _: (status, "busy") if sum(waits) < 120 else ""
-    assert OpenAIModel("m", base_url=server.url).run("hello") and 120 <= sum(waits) < 160
+    assert model_at(base_url=server.url).run("hello") and 120 <= sum(waits) < 160
 
 
 def test_a_run_that_is_ending_does_not_wait_for_a_retry(connect, server):
@@ -241,7 +245,7 @@ def test_a_run_that_is_ending_does_not_wait_for_a_retry(connect, server):
 @pytest.fixture
 def streaming(server, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
-    return AnthropicModel("m", base_url=server.url, retries=0)
+    return model_at(name="anthropic", base_url=server.url, retries=0)
 
 
 def test_a_key_that_is_streamed_in_pieces_is_blanked(connect, server):
@@ -287,7 +291,7 @@ def test_the_makers_variables_go_only_to_its_gateway(server, monkeypatch, name, 
     variables |= dict.fromkeys(("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"), "a: of-mine")
     for variable, value in variables.items():
         monkeypatch.setenv(variable, value)
-    Provider(name=name, base_url=server.url, key_env=key_env).connection("m").run("hello")
+    model_at(name=name, base_url=server.url, key_env=key_env).run("hello")
     assert str(server.requests[0]["headers"]).count("of-mine") == 3 * is_sent
 
 
@@ -306,7 +310,7 @@ def test_each_way_in_which_a_response_ends_has_its_cause(server):
         usage = {"input_tokens": 7, "output_tokens": 3}
         return list(streamed({"status": status, "output": output, "usage": usage} | more))
 
-    model = OpenAIModel("m", base_url=server.url, api="responses", retries=0)
+    model = model_at(base_url=server.url, api="responses", retries=0)
     whole = response("completed", said("I will look.", phase="commentary"), said("Safe."))
     server.then = 200, events(*whole), STREAM
     assert model.run("hello") == "Safe." and server.requests[0]["store"] is False
@@ -371,13 +375,13 @@ def paths(server):
     ],
 )
 def test_which_of_openais_apis_is_asked(provider, server, settings, path):
-    (chosen := provider(**settings)).connection("m").run("hello")
+    model_of(chosen := provider(**settings)).run("hello")
     assert paths(server) == [path]
     assert ({"api": "responses"} in chosen.identity) == (path == "/responses")
 
 
 def test_the_reasoning_effort_of_chat_is_understood(provider, server):
-    provider(name="openai", options={"reasoning_effort": "high"}).connection("m").run("hello")
+    model_of(provider(name="openai", options={"reasoning_effort": "high"})).run("hello")
     [sent] = server.requests
     assert sent["reasoning"] == {"effort": "high"} and "reasoning_effort" not in sent
 
@@ -387,15 +391,15 @@ def test_the_reasoning_effort_of_chat_is_understood(provider, server):
 )
 def test_a_server_without_the_responses_api_is_asked_through_chat(provider, server, fault):
     server.then = lambda request: fault if "input" in request else ""
-    model = provider(name="openai").connection("m")
+    model = model_of(provider(name="openai"))
     assert model.run("hello") and model.run("hello")
     assert paths(server) == ["/responses", *["/chat/completions"] * 2]
 
 
 def test_an_api_that_was_chosen_or_has_answered_is_kept(provider, server):
-    (answered := provider(name="openai").connection("m")).run("hello")
+    (answered := model_of(provider(name="openai"))).run("hello")
     server.then = 404, "Not Found"
-    for model in (answered, provider(name="openai", api="responses").connection("m")):
+    for model in (answered, model_of(provider(name="openai", api="responses"))):
         with pytest.raises(StopError, match="check the model's name"):
             model.run("hello")
     assert paths(server) == ["/responses"] * 3
@@ -429,14 +433,13 @@ def test_the_default_limit_gives_way_to_the_servers_own(connect, server, said):
 )
 def test_the_default_limit_fits_the_context(provider, server, context, prompt_tokens, limit):
     chosen = provider(name="openai-compatible", context_tokens=context)
-    chosen.connection("m").run("a" * (3 * prompt_tokens - 1))
+    model_of(chosen).run("a" * (3 * prompt_tokens - 1))
     assert limit_in(server.requests[0]) == limit <= chosen.max_output_tokens
-    assert chosen.least_output_tokens == 8192
 
 
 def test_claude_thinks_in_the_best_way_that_it_can(provider, server):
     server.faults = [rejection("adaptive thinking is not supported on this model")]
-    model = provider(name="anthropic").connection("m")
+    model = model_of(provider(name="anthropic"))
     assert model.run("hello") and model.run("hello")
     server.faults = [rejection("'m' does not support thinking.")]
     assert model.run("hello")
@@ -454,14 +457,14 @@ def test_claude_thinks_in_the_best_way_that_it_can(provider, server):
     ],
 )
 def test_thinking_gives_way_to_the_users_settings(provider, server, settings):
-    (chosen := provider(name="anthropic", **settings)).connection("m").run("hello")
+    model_of(chosen := provider(name="anthropic", **settings)).run("hello")
     assert server.requests[0].get("thinking") == chosen.options.get("thinking")
     assert {"thinking": True} not in chosen.identity
 
 
 def test_a_temperature_goes_to_the_version_of_anthropics_api_that_takes_it(provider, server):
     for options in ({}, {"temperature": 0}):
-        provider(name="anthropic", options=options).connection("m").run("hello")
+        model_of(provider(name="anthropic", options=options)).run("hello")
     usual, sampled = (each["headers"]["anthropic-version"] for each in server.requests)
     assert usual > sampled == "2023-06-01"
 

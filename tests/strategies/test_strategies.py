@@ -11,7 +11,7 @@ from sota_bench.core.digests import digest
 from sota_bench.core.task import find_task
 from sota_bench.replies.predictions import read_answer
 from sota_bench.scorer import score
-from sota_bench.strategies.rehearsal import rehearse
+from sota_bench.systems.strategy import rehearse
 from sota_bench.targets import DriftTarget, Target, blind
 
 TARGET = Target("t", {"file": "a.py", "line": 1, "files": {"a.py": "x\n", "lib/b.py": "Guard\n"}})

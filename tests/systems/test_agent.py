@@ -175,7 +175,7 @@ def test_no_session_starts_beyond_the_budget_and_the_run_resumes(cli, concurrenc
 def test_room_is_kept_for_a_session_like_the_most_expensive(cli):
     release({"agent": f"{spends(4)}; echo vulnerable"}, flaws(3), budget={"cost": 10})
     done = run(cli)
-    assert (done["answered"], done["cost"]) == (2, 8) and "session may take 4" in done["stopped"]
+    assert (done["answered"], done["cost"]) == (2, 8) and "it may take 4" in done["stopped"]
 
 
 def test_a_session_that_overruns_the_budget_is_killed_and_counted(cli):

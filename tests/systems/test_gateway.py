@@ -6,11 +6,10 @@ import httpx2
 import pytest
 from agent_server import AgentServer, Fail, Say
 
+from sota_bench.runs.budget import Account, Budget, BudgetLimits
 from sota_bench.runs.hosts import Blocked
 from sota_bench.runs.keys import note_key
 from sota_bench.runs.models.provider import Provider
-from sota_bench.runs.spending import Budget, BudgetLimits
-from sota_bench.systems.charges import Charges
 from sota_bench.systems.gateway import Gateway, Route
 from sota_bench.systems.model_calls import MESSAGES, RESPONSES
 
@@ -23,10 +22,10 @@ def gateway(api, monkeypatch):
     for name in [name for name in os.environ if name.upper().endswith("_PROXY")]:
         monkeypatch.delenv(name)
     note_key("MADE_UP", KEY)
-    provider = Provider(name="openai", max_output_tokens=100)
     with AgentServer([Say("Yes.")]) as server, httpx2.Client(verify=False) as client:
-        route = Route(api, provider, server.url, {api.key_header: KEY}, {}, False)
-        with Gateway(route, Charges(Budget(BudgetLimits(), {}), "m"), Blocked()) as started:
+        provider = Provider(name="openai", base_url=server.url, max_output_tokens=100)
+        route = Route(api, provider, {api.key_header: KEY})
+        with Gateway(route, Account(Budget(BudgetLimits(), {}), "m"), Blocked()) as started:
 
             def send(more=(), path=api.path, headers=()):
                 headers = {api.key_header: api.key_prefix + started.token, **dict(headers)}

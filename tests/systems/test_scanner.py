@@ -142,9 +142,9 @@ def test_a_diff_aware_scanner_gets_the_past_and_its_own_files_only(app, tmp_path
     (clone, commits), seen = app, tmp_path / "seen"
     index = 'test ! -e index && echo "$BENCHMARK_PHASE $(git rev-parse HEAD)" > index'
     command = f"rm -rf {seen}; cp -a . {seen}; env > {seen}/env; {NOTHING}"
-    with on(clone, command, baseline_command=index) as scanner:
+    with on(clone, command, baseline_command=index).calls(1, None) as calls:
         for side in ("fix", "head"):
-            scanner(at(commits[side], baseline=commits["baseline"]))
+            calls.ask(at(commits[side], baseline=commits["baseline"]))
     assert (seen / "index").read_text() == f"baseline {commits['baseline']}\n"
     assert (seen / "app/db.py").read_text() == FLAWED
     assert has_commit(seen, commits["baseline"]) and not has_commit(seen, commits["fix"])
@@ -169,8 +169,8 @@ def test_git_finds_no_repository_around_the_tree(app, tmp_path, monkeypatch):
 
 def test_threads_and_pickled_copies_agree_and_leave_nothing(app, scratch):
     (clone, commits), sides = app, ["head", "fix", "baseline"] * 3
-    with on(clone, GREP) as scanner, ThreadPoolExecutor(3) as pool:
-        for ask in (scanner, pickle.loads(pickle.dumps(scanner))):
+    with (scanner := on(clone, GREP)).calls(3, None) as calls, ThreadPoolExecutor(3) as pool:
+        for ask in (calls.ask, pickle.loads(pickle.dumps(scanner))):
             answers = pool.map(ask, [at(commits[side]) for side in sides])
             assert [len(each["findings"]) for each in answers] == [2, 0, 0] * 3
     assert not list(scratch.iterdir())

@@ -23,7 +23,7 @@ from sota_bench.release import open_release
 from sota_bench.runs.spending import estimated_tokens
 from sota_bench.source.files import is_own_code
 from sota_bench.strategies.audits import memory_control, plain_audit, read_only_audit
-from sota_bench.strategies.rehearsal import rehearse
+from sota_bench.systems.strategy import rehearse
 from sota_bench.targets import AuditTarget, blind
 from sota_bench.tasks.audit.matching import match
 from sota_bench.workbench import metrics_by, repositories

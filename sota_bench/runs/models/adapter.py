@@ -3,14 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from typing import Self
 
+from sota_bench.core.forms import Schema
 from sota_bench.runs.errors import NoAnswerError
 from sota_bench.runs.failures import CAUSES
 from sota_bench.runs.keys import redacted
 from sota_bench.runs.usage import Usage
-
-Schema = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -42,10 +41,6 @@ class Reply:
         return self.text
 
 
-#: One request. Each may be billed, so a meter is put around each.
-Attempt = Callable[[], Reply]
-
-
 class ModelAdapter(ABC):
     """A model, or a whole method built on one."""
 
@@ -59,10 +54,18 @@ class ModelAdapter(ABC):
             raise TypeError(f"a ModelAdapter's run() returns text, not {text!r:.80}")
         return Reply(redacted(text))
 
-    def _metered_reply(
-        self, prompt: str, schema: Schema | None, meter: Callable[[Attempt], Reply]
-    ) -> Reply:
-        return meter(lambda: self._counted_reply(prompt, schema))
+
+class Replying(ModelAdapter):
+    """A model that is a function of a prompt and the schema of its reply."""
+
+    def __init__(self, reply: Callable[[str, Schema | None], Reply]) -> None:
+        self._reply = reply
+
+    def run(self, prompt: str) -> str:
+        return self._reply(prompt, None).usable_text()
+
+    def _counted_reply(self, prompt: str, schema: Schema | None) -> Reply:
+        return self._reply(prompt, schema)
 
 
 class StubAdapter(ModelAdapter):

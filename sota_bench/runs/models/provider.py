@@ -1,42 +1,32 @@
-"""The release file's `provider`: where the model is, and how hard to press it."""
+"""The release file's `provider`: where the model is, and the defaults of a request to it."""
 
-import inspect
 import json
 import os
-import pkgutil
 import re
 from collections.abc import Callable
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, PrivateAttr, model_validator
 
-from sota_bench.runs.keys import redacted
-from sota_bench.runs.models.adapter import ModelAdapter
-from sota_bench.runs.models.clients import AnthropicModel, CompatibleModel, OpenAIModel
-from sota_bench.runs.models.request import (
-    AMPLE_OUTPUT_TOKENS,
-    MAX_OUTPUT_TOKENS,
-    OpenAIAPI,
-    default_output_tokens,
-    openai_api_for,
-    thinks_by_default,
-)
+from sota_bench.runs.errors import StopError
+from sota_bench.runs.keys import note_key
+from sota_bench.runs.models.adapter import Reply
 from sota_bench.runs.usage import Usage, most_usage
 from sota_bench.storage.settings import Settings
 
-_KNOWN: dict[str, Callable[..., ModelAdapter]] = {
-    "anthropic": AnthropicModel,
-    "openai": OpenAIModel,
-    "openai-compatible": CompatibleModel,
-}
+_KNOWN = ("anthropic", "openai", "openai-compatible")
 _ADDRESSES = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
-
-
-def takes_model(function: Any) -> bool:
-    try:
-        return "model" in inspect.signature(function).parameters
-    except ValueError:  # built-in callables have no signature
-        return False
+_KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
+#: The default makes way for a prompt down to here. With less, thinking could crowd out the answer.
+AMPLE_OUTPUT_TOKENS = 8192
+#: Anthropic's API has refused these since its version 2026-10-21, and always with thinking.
+SAMPLING_OPTIONS = {"temperature", "top_p", "top_k"}
+#: The keys of Chat Completions that the Responses API lacks, except `reasoning_effort`.
+_CHAT_OPTIONS = {
+    *("audio", "frequency_penalty", "function_call", "functions", "logit_bias", "logprobs"),
+    *("max_completion_tokens", "modalities", "n", "prediction", "presence_penalty"),
+    *("response_format", "seed", "stop", "verbosity", "web_search_options"),
+}
 
 
 class Provider(Settings):
@@ -44,20 +34,21 @@ class Provider(Settings):
     name: str
     base_url: str | None = None
     key_env: str | None = None
-    api: OpenAIAPI | None = None
-    max_output_tokens: int = Field(MAX_OUTPUT_TOKENS, ge=1)
+    api: Literal["responses", "chat"] | None = None
+    max_output_tokens: int = Field(default=32_000, ge=1)
     context_tokens: int | None = Field(default=None, ge=1)
     structured: bool = True
     #: Further keys of each request, or the keyword arguments of the user's class.
     options: dict[str, JsonValue] = {}
-    concurrency: int = Field(8, ge=1, le=512)
-    timeout: float = Field(600, gt=0, le=86400)
+    concurrency: int = Field(default=8, ge=1, le=512)
+    timeout: float = Field(default=600, gt=0, le=86400)
     retries: int | None = Field(default=None, ge=0, le=100)
-    _connections: dict[str, ModelAdapter] = PrivateAttr(default_factory=dict)
+    #: By model, the connection that all runs share.
+    _connections: dict[str, Callable[..., Reply]] = PrivateAttr(default_factory=dict)
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        if self.name not in _KNOWN and not all(self.name.partition(":")):
+        if not self.is_known and not all(self.name.partition(":")):
             raise ValueError(f'choose {", ".join(_KNOWN)} or "module:name", not {self.name!r}')
         if self.name == "openai-compatible" and not self.base_url:
             raise ValueError('give the server\'s base_url, such as "http://127.0.0.1:8080/v1"')
@@ -68,12 +59,13 @@ class Provider(Settings):
             raise ValueError("base_url starts with http:// or https://, and holds no credentials")
         if self.key_env and not re.fullmatch(r"[A-Z][A-Z0-9_]{0,50}", self.key_env):
             raise ValueError("key_env is the name of an environment variable, never the key itself")
-        if "max_output_tokens" not in self.model_fields_set:
+        if self.context_tokens and not self.is_limit_chosen:
+            half = max(self.context_tokens // 2, AMPLE_OUTPUT_TOKENS)
             # Written directly, since the model is frozen and the key must still count as left out.
-            vars(self)["max_output_tokens"] = default_output_tokens(self.context_tokens)
+            vars(self)["max_output_tokens"] = min(self.max_output_tokens, half)
         if self.context_tokens and self.context_tokens <= self.max_output_tokens:
             raise ValueError("context_tokens must leave room for a prompt; lower max_output_tokens")
-        if taken := self.options.keys() & {"max_tokens", "stream"} if self.is_known else None:
+        if self.is_known and (taken := self.options.keys() & {"max_tokens", "stream"}):
             raise ValueError(f"{min(taken)} is not an option: see max_output_tokens and timeout")
         return self
 
@@ -90,10 +82,46 @@ class Provider(Settings):
         return self.base_url or from_environment or _ADDRESSES[self.name]
 
     @property
-    def least_output_tokens(self) -> int:
-        """The room for a reply that a prompt must leave. The default makes way for a long one."""
-        is_chosen = "max_output_tokens" in self.model_fields_set
-        return self.max_output_tokens if is_chosen else AMPLE_OUTPUT_TOKENS
+    def has_usual_key(self) -> bool:
+        """Whether it is Anthropic or OpenAI, with the key in that maker's own variable."""
+        return self.name in _KEY_VARIABLES and self.key_env in (None, _KEY_VARIABLES[self.name])
+
+    def key(self) -> str:
+        """Read the API key. A compatible server gets one only if `key_env` names it."""
+        if not (name := self.key_env or _KEY_VARIABLES.get(self.name)):
+            return "none"
+        if not (key := os.environ.get(name, "").strip()):
+            raise StopError(f"set the environment variable {name} to your API key")
+        if not (key.isascii() and key.isprintable()):
+            raise StopError(f"{name} holds a character that no API key has; copy the key again")
+        note_key(name, key)
+        return key
+
+    def key_headers(self) -> dict[str, str]:
+        """A gateway to Anthropic gets the key twice, since gateways differ in what they read."""
+        bearer = {"authorization": f"Bearer {self.key()}"}
+        if self.name != "anthropic":
+            return bearer
+        return {"x-api-key": self.key()} | ({} if self.has_usual_key else bearer)
+
+    @property
+    def is_limit_chosen(self) -> bool:
+        """Whether the user has set `max_output_tokens`. Only the default is ever lowered."""
+        return "max_output_tokens" in self.model_fields_set
+
+    @property
+    def first_api(self) -> str:
+        """The API in which a model is first asked: "messages", "responses" or "chat"."""
+        if self.name == "anthropic":
+            return "messages"
+        needs_chat = self.name != "openai" or self.options.keys() & _CHAT_OPTIONS
+        return self.api or ("chat" if needs_chat else "responses")
+
+    @property
+    def thinks(self) -> bool:
+        """Whether we ask a Claude model to think, as Claude Code asks it."""
+        has_room = self.name == "anthropic" and self.max_output_tokens >= AMPLE_OUTPUT_TOKENS
+        return has_room and not self.options.keys() & {"thinking", *SAMPLING_OPTIONS}
 
     @property
     def effort(self) -> str:
@@ -109,46 +137,15 @@ class Provider(Settings):
     def identity(self) -> list[Any]:
         """The settings that can change an answer, and the defaults that follow from them."""
         given = [self.name, self.base_url, self.max_output_tokens, self.structured, self.options]
-        api = self.api or (self.name == "openai" and openai_api_for(self.options))
-        if api == "responses":
-            return [*given, {"api": api}]
-        if self.name == "anthropic" and thinks_by_default(self.options, self.max_output_tokens):
-            return [*given, {"thinking": True}]
-        return given
+        if self.first_api == "responses":
+            return [*given, {"api": "responses"}]
+        return [*given, {"thinking": True}] if self.thinks else given
 
-    def most_usage(self, prompt: str = "", schema: Any = None) -> Usage:
+    def most_usage(self, prompt: str, schema: Any) -> Usage:
         """The most that one request may take."""
         sent = [self.options, schema] if self.structured and schema else [self.options]
         text = prompt + "".join(json.dumps(each) for each in sent if each and self.is_known)
         return most_usage(text, {"max_tokens": self.max_output_tokens} | self.options)
-
-    def connection(self, model: str) -> ModelAdapter:
-        """One for each model, so that all calls share its backoff."""
-        if model not in self._connections:
-            self._connections[model] = self._connect(model)
-        return self._connections[model]
-
-    def __getstate__(self) -> dict[Any, Any]:
-        return super().__getstate__() | {"__pydantic_private__": {"_connections": {}}}
-
-    def _connect(self, model: str) -> ModelAdapter:
-        if self.is_known:
-            settings = self.model_dump(exclude={"name", "concurrency"}, exclude_unset=True)
-            if self.name == "openai":
-                settings["key_env"] = self.key_env or "OPENAI_API_KEY"
-            elif self.name == "openai-compatible":
-                settings["api"] = self.api or "chat"
-            return _KNOWN[self.name](model, **settings)
-        try:
-            found = pkgutil.resolve_name(self.name)
-            if isinstance(found, type):
-                found = found(**({"model": model} if takes_model(found) else {}) | self.options)
-        except Exception as error:
-            said = redacted(repr(error))
-            raise ValueError(f"cannot load the provider {self.name}: {said}") from None
-        if not isinstance(found, ModelAdapter):
-            raise ValueError(f"the provider {self.name} is no ModelAdapter")
-        return found
 
 
 NamedProvider = Annotated[

@@ -1,16 +1,18 @@
 """Getting the text, the usage and any failure out of a provider's response."""
 
 import json
+import math
 import re
+import time
 from collections.abc import Mapping
 from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 from sota_bench.runs.errors import CallError, NoAnswerError, StopError, TransientError
-from sota_bench.runs.failures import CAUSES
+from sota_bench.runs.failures import CAUSES, cause_in
 from sota_bench.runs.keys import redacted
 from sota_bench.runs.models.adapter import Reply
-from sota_bench.runs.models.backoff import failure
 from sota_bench.runs.usage import Usage, usage_from
 
 #: A reply's text, how it ended, and whether it has reasoning.
@@ -30,6 +32,10 @@ _REASONING = ("reasoning", "reasoning_content", "reasoning_details", "thinking_b
 _THOUGHTS = ("thinking", "redacted_thinking", "reasoning")
 #: What reading JSON of the wrong shape raises.
 UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+#: With these statuses a proxy gave up on the model, which may have gone on and been billed.
+GAVE_UP = (408, 502, 504, 524)
+#: Where an error quotes the prompt or the reply, whose words must not be taken for its own.
+_QUOTES = ("input", "flagged_input", "failed_generation", "messages")
 _EVENT = re.compile(rb"^data: ?(\{.*)", re.MULTILINE)
 
 
@@ -138,6 +144,42 @@ def usage_in(body: Mapping[str, Any]) -> Usage:
     if usage == {"output_tokens": 0}:
         return {}
     return usage | ({"partial": True} if body.get("partial") else {})
+
+
+def retry_after(headers: Mapping[str, str]) -> float:
+    """Seconds to wait, from milliseconds, seconds or an HTTP date."""
+    for read in (
+        lambda: float(headers["retry-after-ms"]) / 1000,
+        lambda: float(headers["retry-after"]),
+        lambda: parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(),
+    ):
+        with suppress(KeyError, ValueError):
+            if math.isfinite(seconds := read()):
+                return max(seconds, 0)
+    return 0
+
+
+def _without_quotes(said: str) -> str:
+    def emptied(record: dict[str, Any]) -> dict[str, Any]:
+        return record | dict.fromkeys(record.keys() & _QUOTES)
+
+    with suppress(ValueError, RecursionError):
+        return json.dumps(json.loads(said, object_hook=emptied))
+    return said
+
+
+def failure(status: int | None, headers: Mapping[str, str], said: str) -> CallError | StopError:
+    """The error that says what should happen next. One inside a stream has no status."""
+    cause = cause_in(_without_quotes(said), status, default="server_error")
+    message = f"HTTP {status}: " * bool(status) + " ".join(redacted(said).split())[:400]
+    if cause.name in ("bad_key", "no_credit", "not_found"):
+        return StopError(f"{message}; {cause.remedy}")
+    if cause.is_final:
+        return NoAnswerError(message, cause=cause.name)
+    may_pass = cause.whose == "provider" and cause.name != "forbidden"
+    if may_pass and headers.get("x-should-retry") != "false":
+        return TransientError(message, retry_after(headers), cause=cause.name)
+    return CallError(message, cause=cause.name)
 
 
 def _error_in(body: Mapping[str, Any]) -> CallError | StopError | None:

@@ -2,19 +2,19 @@
 
 import warnings
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from sota_bench.core.context import Limits
 from sota_bench.formats.vul4py import folder_name
 from sota_bench.replies.parsing import UnreadableError
-from sota_bench.runs.earlier import find_run
+from sota_bench.runs.budget import Budget, BudgetLimits
 from sota_bench.runs.models.provider import Provider
 from sota_bench.runs.modules import importing_from
 from sota_bench.runs.sandbox import require_sandbox
-from sota_bench.runs.spending import Budget, BudgetLimits, spending_in
-from sota_bench.runs.system import Setup, job_of
+from sota_bench.runs.spending import spending_in
+from sota_bench.runs.system import Setup
 from sota_bench.storage.files import StrPath, json_text, write_atomically
 from sota_bench.storage.layout import generation_journal, private_folders
 from sota_bench.storage.settings import validated
@@ -75,14 +75,13 @@ def generate(
     )
     with importing_from(Path()):
         who.check(setup)
-        wanted = [each.target_id for each in targets.values()]
-        fingerprint, earlier = find_run(
-            who, setup, folder, lambda value: [generation_journal(folder, value)], wanted
+        fingerprint, [job] = who.jobs(
+            setup, targets, folder, lambda value: [generation_journal(folder, value)]
         )
-        file = generation_journal(folder, fingerprint.value)
-        journal = replace(job_of(who, setup, targets, fingerprint, file), earlier=earlier).do()
-    if earlier:
-        warnings.warn(f"the patches in {file} were made with {earlier.conditions}", stacklevel=2)
+        journal = job.do()
+    if job.earlier:
+        made = f"the patches in {job.journal} were made with {job.earlier.conditions}"
+        warnings.warn(made, stacklevel=2)
     patches, reasons = dict[str, str](), dict[str, str | None]()
     for name, target in targets.items():
         entry = journal.entries[target.target_id]
@@ -96,7 +95,7 @@ def generate(
         record = {"format_version": 1, "agent": agent, "vuln_id": name, "model": model}
         record |= {
             "system": who.described,
-            "fingerprint": fingerprint.value,
+            "fingerprint": fingerprint,
             "error": reasons[name],
         }
         write_atomically(folder / name / "generation.json", json_text(record | spent))

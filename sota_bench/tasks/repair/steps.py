@@ -11,9 +11,8 @@ from typing import Any
 from sota_bench.core.context import Limits
 from sota_bench.core.digests import digest
 from sota_bench.core.targets import Target
-from sota_bench.runs.job import Job
 from sota_bench.runs.journal import Entry
-from sota_bench.runs.runner import Calls
+from sota_bench.runs.runner import Calls, Job
 
 
 def chosen(ids: Iterable[str], only: Collection[str], among: str) -> list[str]:
@@ -45,8 +44,8 @@ def run_step(
         raise ValueError(f"--jobs must be 1 or more, not {jobs}")
     targets = {key: Target(key, arguments) for key, arguments in calls.items()}
     header = {"system": step, "slice": journal.absolute().parent.name, "repeat": 1}
-    how = Calls(lambda _: partial(_call, work), jobs=jobs, executor=executor)
-    job = Job(journal, header, targets, lambda: nullcontext(how))
+    how = Calls(partial(_call, work), jobs=jobs, executor=executor)
+    job = Job(journal, header, targets, lambda _: nullcontext(how))
     entries = (job.do() if call else job.read()).entries
     return {key: entries.get(key, {"error": f"{step} has not run on it"}) for key in calls}
 

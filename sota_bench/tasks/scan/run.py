@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from sota_bench.formats.cwe_map import CweMap
 from sota_bench.formats.sast_cases import NAME
 from sota_bench.formats.scanner_answers import answers_by_row
 from sota_bench.runs.fingerprint import Fingerprint
-from sota_bench.runs.job import Job
+from sota_bench.runs.runner import Job
 from sota_bench.slices.validation import sharing
 from sota_bench.storage.files import json_text, jsonl_text, write_atomically
 from sota_bench.storage.layout import run_file, run_numbers, slice_folder
@@ -64,7 +63,7 @@ def scan(
     planned = [side for case in progress for side in sides_of(case, scanner)]
     rows, targets = [row for row, _ in planned], {row.finding_id: each for row, each in planned}
     header = {"system": "scanner", "slice": NAME, "repeat": repeat}
-    job = Job(journal, header, targets, partial(scanner.calls, jobs, executor), fingerprint)
+    job = Job(journal, header, targets, lambda _: scanner.calls(jobs, executor), fingerprint)
     reused = len(job.distinct) - len(job.waiting(job.read()))
 
     stored = job.do().entries
