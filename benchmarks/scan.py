@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 from sota_bench.storage.git import git
 from sota_bench.storage.repositories import Repositories
-from sota_bench.systems.scans import Scanner
+from sota_bench.systems.scanner import Scanner
 from sota_bench.targets import Target
 
 FILES, TURNS = 2000, 30

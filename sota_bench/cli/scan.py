@@ -113,7 +113,7 @@ def scan(
     from sota_bench.formats.case_files import read_cases
     from sota_bench.formats.cwe_map import read_cwe_map
     from sota_bench.runs.cluster import connected
-    from sota_bench.systems.scans import Scanner
+    from sota_bench.systems.scanner import Scanner
     from sota_bench.tasks import scan as scanning
 
     scanner = Scanner(

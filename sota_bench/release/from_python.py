@@ -17,7 +17,7 @@ from sota_bench.formats.slices import Slice, open_slice
 from sota_bench.runs.keys import note_settings
 from sota_bench.runs.models.adapter import ModelAdapter
 from sota_bench.storage.files import jsonl_text
-from sota_bench.systems.cell import table_of
+from sota_bench.systems.function import table_of
 
 
 def _is_code(value: Any) -> bool:

@@ -193,7 +193,8 @@ class _Run:
         #: The target of each call under way, and when it began. The oldest comes first.
         self.running: dict[Future[Entry], tuple[Target, float]] = {}
         self.finished = SimpleQueue[Future[Entry]]()
-        self.failures = self.account_failures_in_a_row = 0
+        self.failures = 0
+        self.last_causes = deque[str | None](maxlen=_FAILURES_OF_THE_ACCOUNT)
 
     def ask(self, waiting: deque[Target]) -> None:
         calls, count = self.calls, len(waiting)
@@ -274,9 +275,7 @@ class _Run:
         if self.calls.meter:
             self.calls.meter.settle(entry)
         self.bar.update()
-        if not (cause and cause.name in ("bad_key", "no_credit")):
-            self.account_failures_in_a_row = 0
-            return
-        self.account_failures_in_a_row += 1
-        if self.account_failures_in_a_row >= _FAILURES_OF_THE_ACCOUNT:
+        self.last_causes.append(entry.get("cause"))
+        of_the_account = sum(each in ("bad_key", "no_credit") for each in self.last_causes)
+        if cause and of_the_account == _FAILURES_OF_THE_ACCOUNT:
             raise StopError(f"{self.title}: {entry['error']}; {cause.remedy}")

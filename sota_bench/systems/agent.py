@@ -3,7 +3,7 @@
 import os
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import model_validator
 
@@ -64,6 +64,8 @@ class AgentSystem(ShellSystem):
     variables: Texts = []
     sandbox: bool = True
 
+    needs_source: ClassVar[bool] = True
+
     @model_validator(mode="before")
     @classmethod
     def _named_after_its_preset(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -91,10 +93,6 @@ class AgentSystem(ShellSystem):
         which = f"agent {self.agent}" if self._preset else "agent"
         return which if self.sandbox else f"{which}, without a sandbox"
 
-    @property
-    def needs_source(self) -> bool:
-        return True
-
     def _provider(self, preset: type[Preset], setup: Setup) -> Provider:
         provider = self.provider or setup.provider or Provider(name=preset.providers[0])
         if provider.name not in preset.providers:
@@ -118,11 +116,8 @@ class AgentSystem(ShellSystem):
     def check(self, setup: Setup) -> None:
         if not setup.task.assignment(setup.task.example, setup):
             raise ValueError(f"an agent cannot do the {setup.task.name} task")
-        if (
-            self._preset
-            and "cost" in setup.budget.limits
-            and setup.model not in setup.budget.prices
-        ):
+        budget = setup.budget
+        if self._preset and "cost" in budget.limits and setup.model not in budget.prices:
             raise ValueError(f"a budget on cost needs prices for {setup.model}")
 
     def identity(self, setup: Setup) -> Identity:

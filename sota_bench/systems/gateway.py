@@ -111,11 +111,6 @@ class _Handler(BaseHTTPRequestHandler):
                 self.send_header(name, redacted(value))
         self.end_headers()
 
-    def _fail(self, status: int, kind: str, message: str) -> None:
-        self._begin(status, {"content-type": "application/json"})
-        error = {"type": "error", "error": {"type": kind, "message": message}}
-        self.wfile.write(json.dumps(error).encode())
-
     def _return_whole(self, response: Any, call: _Call) -> None:
         call.body = body_of(content := response.read())
         if response.is_success:
@@ -172,7 +167,16 @@ class _Handler(BaseHTTPRequestHandler):
             raise _RefusedError("something other than a call of the model")
         if self.headers.get(api.key_header) != api.key_prefix + self.server.token:
             raise _RefusedError("a call with another key")
-        return self.server.checked(request)
+        first = self.server.first_request = self.server.first_request or request
+        if what := next(look_ups_in(request), None):
+            raise _RefusedError(what)
+        # The first request is the program's own, since the model has not yet had a say. So its
+        # keys and its name for the model are allowed too, which a newer program may need.
+        if request.get("model") not in (self.server.account.model, first.get("model")):
+            raise _RefusedError("a call of another model")
+        if any(request[key] != first.get(key) for key in request.keys() - set(api.keys)):
+            raise _RefusedError("an option that the program does not use")
+        return request
 
     def do_POST(self) -> None:
         gateway, route = self.server, self.server.route
@@ -180,7 +184,11 @@ class _Handler(BaseHTTPRequestHandler):
             request = self._request()
         except _RefusedError as what:
             gateway.blocked.add(f"(the provider: {what})")
-            return self._fail(400, "invalid_request_error", f"sota_bench does not forward {what}")
+            message = f"sota_bench does not forward {what}"
+            said = {"type": "invalid_request_error", "message": message}
+            self._begin(400, {"content-type": "application/json"})
+            self.wfile.write(json.dumps({"type": "error", "error": said}).encode())
+            return None
         if self.path.partition("?")[0] != route.api.path:
             return self._forward(request, _Call({}))
         limit, room = route.api.limit, route.provider.max_output_tokens
@@ -216,9 +224,9 @@ class Gateway(ThreadingHTTPServer):
         self.error: CallError | StopError | None = None
         #: Whether the session may make no further call.
         self.is_over = False
-        self._account, self._usage, self._served_by = account, Counter[str](), set[str]()
+        self.account, self._usage, self._served_by = account, Counter[str](), set[str]()
         self._due, self._open, self._lock = Counter[str](), set[_Call](), threading.Lock()
-        self._first: Mapping[str, Any] = {}
+        self.first_request: Mapping[str, Any] = {}
         self._not_before = 0.0
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -231,22 +239,6 @@ class Gateway(ThreadingHTTPServer):
         with self._lock:
             models = {"served_by": ", ".join(sorted(self._served_by))} if self._served_by else {}
             return {**dict.fromkeys(COUNTS, 0), **self._usage, **models}
-
-    def checked(self, request: dict[str, Any]) -> dict[str, Any]:
-        """The first request is the program's own, since the model has not yet had a say.
-
-        So its keys and its name for the model are allowed too, which a newer program may need.
-        """
-        self._first = first = self._first or request
-        if what := next(look_ups_in(request), None):
-            raise _RefusedError(what)
-        if request.get("model") not in (self._account.model, first.get("model")):
-            raise _RefusedError("a call of another model")
-        if any(
-            key not in self.route.api.keys and request[key] != first.get(key) for key in request
-        ):
-            raise _RefusedError("an option that the program does not use")
-        return request
 
     def judge(self, call: _Call) -> bool:
         """Note the state of a call, and say whether the program may see what has just come."""
@@ -263,15 +255,15 @@ class Gateway(ThreadingHTTPServer):
         return not self.is_over
 
     def _settle(self, call: _Call) -> None:
-        budget = self._account.budget
+        budget = self.account.budget
         with self._lock:
             if call not in self._open:
                 return
             self._open.remove(call)
             usage = usage_in(call.body)
             if usage or call.may_be_billed:
-                self._due.update(budget.due_for(self._account.model, call.most, usage))
-                self._account.pay(dict(self._due))
+                self._due.update(budget.due_for(self.account.model, call.most, usage))
+                self.account.pay(dict(self._due))
                 stated = {name: usage[name] for name in (*COUNTS, "cost") if name in usage}
                 self._usage += Counter(stated | {"calls": 1, "unstated": not is_complete(usage)})
                 if isinstance(model := call.body.get("model"), str):
@@ -283,9 +275,9 @@ class Gateway(ThreadingHTTPServer):
         call = _Call(most_usage(json.dumps(request, ensure_ascii=False), request))
         self.closing.wait(self._not_before - time.monotonic())
         with self._lock:
-            budget, model = self._account.budget, self._account.model
+            budget, model = self.account.budget, self.account.model
             ahead = (budget.most_for(model, each.most) for each in (call, *self._open))
-            self.is_over = self.is_over or not self._account.has_room("a call", *ahead)
+            self.is_over = self.is_over or not self.account.has_room("a call", *ahead)
             if self.is_over or self.closing.is_set():
                 raise StopError("the session has ended")
             self._open.add(call)

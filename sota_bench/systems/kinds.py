@@ -9,7 +9,6 @@ from sota_bench.runs.system import SYSTEM_KINDS, register_system
 from sota_bench.storage.settings import validated
 from sota_bench.systems.agent import AgentSystem
 from sota_bench.systems.base import BaseSystem
-from sota_bench.systems.cell import CellSystem
 from sota_bench.systems.command import CommandSystem
 from sota_bench.systems.function import FunctionSystem
 from sota_bench.systems.recorded import RecordedSystem
@@ -37,8 +36,7 @@ def _system(given: Any) -> Any:
         keys -= {"prompt"}  # a plugin's kind has a key of that name
     if len(keys) != 1:
         raise ValueError(f"give exactly one of {', '.join(f'`{key}`' for key in SYSTEM_KINDS)}")
-    is_cell = table.keys() >= {"python", "cell"}
-    return (CellSystem if is_cell else SYSTEM_KINDS[keys.pop()]).model_validate(table)
+    return SYSTEM_KINDS[keys.pop()].model_validate(table)
 
 
 NamedSystem = Annotated[BaseSystem, PlainValidator(_system)]

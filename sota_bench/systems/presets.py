@@ -57,12 +57,11 @@ class Preset(Session):
 
     def work(self) -> Any:
         meter, retries = self.agent.meter, self.route.provider.retries
+        retries = _RETRIES if retries is None else retries
         self.gateway = gateway = Gateway(self.route, self.account, self.blocked)
         try:
             with gateway:
-                words, env, files = self._launch(
-                    meter.model, _RETRIES if retries is None else retries
-                )
+                words, env, files = self._launch(meter.model, retries)
                 for name in ("NO_PROXY", "no_proxy"):  # in a sandbox, our proxy replaces these
                     others = os.environ.get(name) or os.environ.get(name.swapcase())
                     env[name] = ",".join(filter(None, ["127.0.0.1", others]))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from sota_bench.core.capabilities import HasCaseFolders
 from sota_bench.core.rows import BenchEntry
@@ -20,9 +20,7 @@ class RecordedSystem(BaseSystem):
     #: For a scanner's files that name no CWEs.
     cwe_map: str | None = None
 
-    @property
-    def kind(self) -> str:
-        return "recorded answers"
+    kind: ClassVar[str] = "recorded answers"
 
     def uses_a_model(self, is_model_named: bool) -> bool:
         """Without a named model, only the files can tell. `may_use_a_model` reads them."""

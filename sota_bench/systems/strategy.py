@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePath
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import model_validator
 
@@ -45,6 +45,9 @@ def rehearse(strategy: Strategy, target: Target, *, longest: bool) -> list[str]:
 class StrategySystem(BaseSystem):
     strategy: str
 
+    needs_source: ClassVar[bool] = True
+    can_match_twins: ClassVar[bool] = False
+
     @model_validator(mode="before")
     @classmethod
     def _with_a_name(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -53,14 +56,6 @@ class StrategySystem(BaseSystem):
     @property
     def described(self) -> str:
         return f"strategy {self.strategy}"
-
-    @property
-    def needs_source(self) -> bool:
-        return True
-
-    @property
-    def can_match_twins(self) -> bool:
-        return False
 
     @property
     def other_models(self) -> list[str]:

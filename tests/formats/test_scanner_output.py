@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from sota_bench.findings import Finding
 from sota_bench.formats.scanner_output import check_scan, read_findings, read_scan, warn_of_remarks
-from sota_bench.systems.scans import Scanner
+from sota_bench.systems.scanner import Scanner
 from sota_bench.targets import Target
 
 ROOT = Path("/scanned/tree")

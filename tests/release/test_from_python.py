@@ -13,7 +13,7 @@ from made import run_cell
 
 import sota_bench as sb
 from sota_bench.reference import sibling_guard
-from sota_bench.systems.cell import CellSystem, table_of
+from sota_bench.systems.function import FunctionSystem, table_of
 
 TWINS = [
     {"id": n, "before": f"def tool_{n}(): run()", "after": f"def tool_{n}(): check(); run()"}
@@ -51,7 +51,7 @@ def calls():
 
 
 def fingerprint(source):
-    return CellSystem(**table_of(run_cell(source)["system"], Path())).files(Path())
+    return FunctionSystem(**table_of(run_cell(source)["system"], Path())).files(Path())
 
 
 def test_a_saved_release_finds_the_runs_of_its_dict(cli):

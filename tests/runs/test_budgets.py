@@ -172,6 +172,13 @@ def test_the_usage_of_a_failure_is_kept_when_it_is_asked_again(cli):
     assert [run(cli)["calls"] for _ in range(2)] == [4, 8]
 
 
+def test_a_failure_before_any_report_is_charged_once_a_cost_is_known(cli):
+    command = f"mkdir crashed && exit 1; {reporting('command')['command']}"
+    release({"command": command}, flaws(5), budget={"cost": 0.3})
+    done = run(cli)
+    assert (done["failed"], done["answered"]) == (1, 2) and "cost: 0.3 of 0.3" in done["stopped"]
+
+
 def test_with_max_usage_not_even_the_first_target_overruns(cli):
     release(reporting("python") | {"max_usage": {"cost": 0.1}}, flaws(), budget={"cost": 0.05})
     assert "a target of it may take 0.1" in run(cli)["stopped"] and not journal().entries

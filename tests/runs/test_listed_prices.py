@@ -55,7 +55,7 @@ def test_no_other_server_gets_a_makers_prices(settings):
 
 def test_the_address_decides_whose_prices_they_are(monkeypatch):
     router = Provider(name="openai-compatible", base_url="https://openrouter.ai/api/v1")
-    assert listed_price(router, "openai/gpt-4o").seller == "OpenRouter"
+    assert listed_price(router, "openai/gpt-4o").source.startswith("OpenRouter's")
     monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:8080/v1")
     assert listed_price(Provider(name="openai"), "gpt-4o") is None
 

@@ -201,6 +201,12 @@ def test_a_session_that_crashes_unheard_is_charged_as_the_most_expensive(cli, cr
     assert "cost: 8 of 10 spent" in run(cli)["stopped"] and len(transcripts()) == 2
 
 
+def test_a_failed_session_pays_what_it_reported_and_not_its_max_usage_too(cli):
+    agent = {"agent": f"{spends(1)}; exit 1", "max_usage": {"cost": 2}}
+    release(agent, flaws(5), budget={"cost": 4})
+    assert "cost: 3 of 4 spent" in run(cli)["stopped"] and len(transcripts()) == 3
+
+
 def after_the_first(then):
     """The first session costs 1. Two more are then at work together, and each does `then`."""
     count = "$(ls $SOTA_BENCH_WORKSPACE/*.ran | wc -l)"

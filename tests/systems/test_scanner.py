@@ -18,7 +18,7 @@ from sota_bench.runs.errors import StopError
 from sota_bench.storage.checkout import Checkout, version_of
 from sota_bench.storage.git import FilesAt, git, has_commit
 from sota_bench.storage.repositories import Repositories, UnavailableError
-from sota_bench.systems.scans import ScanError, Scanner
+from sota_bench.systems.scanner import ScanError, Scanner
 from sota_bench.systems.working_copy import working_copy
 from sota_bench.targets import Target
 from sota_bench.tasks.verdict.task import VerdictTask

@@ -23,7 +23,7 @@ from sota_bench.formats.sast_cases import import_sast_cases, vulnerable_row
 from sota_bench.loop import fingerprint_dataset
 from sota_bench.schema import validate_entry
 from sota_bench.storage.repositories import Repositories
-from sota_bench.systems.scans import Scanner
+from sota_bench.systems.scanner import Scanner
 from sota_bench.tasks.scan import scan
 from sota_bench.tasks.verdict.matching import row_prediction
 

@@ -22,23 +22,13 @@ _RATES = {
 class ListedPrice(Price):
     """A price that the user did not give, and where it comes from."""
 
-    library: str = "genai-prices"
-    version: str
-    currency: str = "USD"
-    #: Whose price it is and for which model, as the library names them.
-    seller: str
-    model: str
+    source: str
     #: By a count of input tokens, the price of all tokens of a call whose input is longer.
     tiers: dict[int, Price] = {}
 
     def for_input(self, tokens: float) -> Price:
         passed = [start for start in self.tiers if tokens > start]
         return self.tiers[max(passed)] if passed else self
-
-    @property
-    def source(self) -> str:
-        seller = f"{self.seller}'s list prices for {self.model}"
-        return f"{seller}, in {self.currency}, from {self.library} {self.version}"
 
 
 def _rates(listed: Mapping[str, Any], input_tokens: int) -> dict[str, float]:
@@ -74,6 +64,10 @@ def listed_price(provider: Provider, model: str) -> ListedPrice | None:
         return None
     # Options such as `service_tier` and `speed` change the price.
     context = {name: value for name, value in provider.options.items() if isinstance(value, str)}
+    source = (
+        f"{seller.name}'s list prices for {entry.id}, in USD, "
+        f"from genai-prices {genai_prices.__version__}"
+    )
     found = []
     for hour in range(24):
         prices = entry.get_prices(datetime.now(UTC).replace(hour=hour), context)
@@ -83,9 +77,8 @@ def listed_price(provider: Provider, model: str) -> ListedPrice | None:
         if not {"input", "output"} <= listed.keys():
             return None
         starts = {tier.start for rate in listed.values() for tier in getattr(rate, "tiers", ())}
-        tiers = {start: _rates(listed, start + 1) for start in starts}
-        source = {"version": genai_prices.__version__, "seller": seller.name, "model": entry.id}
-        found.append(ListedPrice.model_validate(_rates(listed, 0) | source | {"tiers": tiers}))
+        tiers = {start: Price(**_rates(listed, start + 1)) for start in starts}
+        found.append(ListedPrice(**_rates(listed, 0), source=source, tiers=tiers))
     return max(found, key=lambda price: price.output)
 
 

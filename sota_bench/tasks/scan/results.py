@@ -11,7 +11,7 @@ from sota_bench.formats.case_files import AdvisoryCase
 from sota_bench.formats.imports import prediction_line
 from sota_bench.runs.journal import Entry
 from sota_bench.scorer import Grader
-from sota_bench.systems.scans import failed_step
+from sota_bench.systems.scanner import failed_step
 from sota_bench.tasks.trees import listings, paths_in
 from sota_bench.tasks.verdict.matching import highest_band, in_files, scan_predictions
 
