@@ -195,13 +195,14 @@ class CommandSession(Session):
 
     def may_go_on(self) -> bool:
         had_reported, before = self.account.reported, self.account.paid
-        self.report(_NO_REPORT | self.usage | self._usage_in_file())
+        self.report(self.usage | self._usage_in_file())
         if had_reported:
             step = {name: paid - before.get(name, 0) for name, paid in self.account.paid.items()}
             self._step = greatest(self._step, step)
         return self.account.has_room("the next step", self._step)
 
     def work(self) -> Any:
+        self.report(_NO_REPORT)
         home = _HOME if self.agent.sandbox else self.home
         variables = self.agent.setup.variables | {"SOTA_BENCH_USAGE": str(home / _USAGE_FILE)}
         variables |= prompt_variable(self.given.prompt, self.home, seen_as=home)

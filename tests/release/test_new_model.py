@@ -118,7 +118,7 @@ def test_only_what_the_file_says_of_that_model_holds(release):
     assert str(read_release(on_model(file, "m-2")).model_cutoff) == "2026-01-31"
     assert list(read_release(on_model(file, "m-3")).by_label) == ["m-3"]
     Path(file).write_text(f'{OLD}slices = "s"\nprovider = "openai"\nmethods = ["sibling-guard"]')
-    assert read_release(on_model(file, "gpt-4o")).price_list["gpt-4o"].library == "genai-prices"
+    assert "genai-prices" in read_release(on_model(file, "gpt-4o")).price_list["gpt-4o"].source
 
 
 def test_old_answers_are_never_pinned_under_a_new_name(cli, release):

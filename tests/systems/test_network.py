@@ -98,6 +98,8 @@ def test_a_proxy_that_cannot_be_used_stops_the_run(cli, web, monkeypatch):
     monkeypatch.setenv("all_proxy", f"socks5://{web.host}")
     release({"agent": "echo vulnerable", "hosts": "api.test"}, flaws())
     assert "socks5:// proxy" in run(cli)["stopped"]
+    [calls] = journal().calls.values()
+    assert calls[-1]["reply"] == {"calls": 1, "unstated": 1}
 
 
 def test_a_network_that_cannot_be_set_up_stops_the_run(cli, monkeypatch):
