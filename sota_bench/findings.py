@@ -1,9 +1,16 @@
 """A flaw that a scanner or a model reports, at a place."""
 
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+#: How tools and models spell the keys of a finding, once they have gone through `plain_keys`.
+KEYS = {
+    "path": ("path", "file", "filepath", "filename"),
+    "line": ("line", "startline", "linestart", "linenumber"),
+    "cwes": ("cweids", "cwes", "cwe", "cweid"),
+}
 _CWE = re.compile(r"(?<![a-z])cwe[-_ :/]?0*([1-9]\d{0,4})(?!\d)", re.IGNORECASE)
 
 
@@ -43,13 +50,32 @@ def field_cwes(value: Any) -> tuple[str, ...]:
     return cwe_ids([f"CWE-{part}" if str(part).strip().isdecimal() else part for part in parts])
 
 
+def plain_keys(record: Mapping[Any, Any]) -> dict[str, Any]:
+    """A record with its keys in lower case and without separators, so `file_path` is `filePath`."""
+    fields: dict[str, Any] = {}
+    for key, value in record.items():
+        name = str(key).lower().replace("_", "").replace("-", "")
+        fields[name] = fields.get(name) or value
+    return fields
+
+
+def first_given(record: Mapping[str, Any], keys: Iterable[str]) -> Any:
+    """The value of the first of these keys that is filled, or None."""
+    return next(filter(None, map(record.get, keys)), None)
+
+
+def as_line(value: Any) -> int | None:
+    """A line number, which may be written as text, or None for anything else."""
+    text = str(value).strip()
+    return int(text) if text.isdecimal() and len(text) < 10 else None
+
+
 def finding_from(record: dict[str, Any]) -> Finding:
     """From `to_dict`'s keys, or `file` and `cwe`. What cannot be read is left empty."""
-    path, line = record.get("path") or record.get("file"), str(record.get("line")).strip()
-    severity = record.get("severity")
+    path, severity = record.get("path") or record.get("file"), record.get("severity")
     return Finding(
         path.replace("\\", "/").removeprefix("./") if isinstance(path, str) else None,
-        int(line) if line.isdecimal() and len(line) < 10 else None,
+        as_line(record.get("line")),
         str(record.get("rule") or ""),
         field_cwes(record.get("cwes") or record.get("cwe")),
         severity if isinstance(severity, str) else None,

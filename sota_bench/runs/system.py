@@ -6,8 +6,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-from sota_bench.core.context import Context
-from sota_bench.core.task import Task
+from sota_bench.core.task import Context, Task
 from sota_bench.runs.budget import Budget
 from sota_bench.runs.models.provider import Provider
 from sota_bench.storage.repositories import Repositories

@@ -3,17 +3,17 @@
 import datetime
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from sota_bench.core.cells import as_list
+from sota_bench.core.rows import as_list
 from sota_bench.findings import cwe_ids, field_cwes
-from sota_bench.formats.tables import rows_of_table
+from sota_bench.formats.imports import as_date, read_rows
 from sota_bench.storage.commits import Commit, History
-from sota_bench.storage.files import StrPath, reading
+from sota_bench.storage.files import StrPath
 
-_T = TypeVar("_T")
 _ID = re.compile(r"(?<![a-z0-9])(GHSA(?:-[a-z0-9]{4}){3}|CVE-\d{4}-\d{4,})(?![a-z0-9])", re.I)
 _SIDE_BY_SIDE = re.compile(rf"{_ID.pattern}[\s(/\[\],:=`-]{{1,4}}{_ID.pattern}", re.I)
 _ANOTHER_FLAW = re.compile(rf"\b(for|of|to|in|like|after)\W+{_ID.pattern}", re.I)
@@ -24,6 +24,7 @@ _UPGRADES_DEPENDENCY = re.compile(
     ( (?<=bump) | (?<=bumped) | .{0,80}?(\bdependenc|(\bto|\bversion|>=)\W{1,4}v?\d+\.\d) )""",
     re.VERBOSE | re.IGNORECASE,
 )
+_LONG_BEFORE = datetime.timedelta(days=365)
 _COLUMNS = {"fix_commit", "id", "aliases", "cwe", "file", "evidence_date", "url", "summary"}
 
 
@@ -60,6 +61,9 @@ class Advisory:
     def id(self) -> str:
         """Its GHSA, or else its CVE, or else its first id."""
         return min(self.ids, key=lambda name: (name[:5] != "GHSA-", name[:4] != "CVE-"))
+
+    def is_named_in(self, text: str) -> bool:
+        return any(name.lower() in text.lower() for name in self.ids)
 
 
 def standard_id(name: str) -> str:
@@ -124,45 +128,20 @@ def in_messages(history: History, mentions: Mentions) -> Iterator[Advisory]:
             yield advisory
 
 
-def read_each_row(
-    rows: Iterable[tuple[int, Mapping[str, str]]], read: Callable[[Mapping[str, str]], _T]
-) -> list[_T]:
-    """What `read` gives for each numbered row. All rows that it refuses are named in one error."""
-    found, problems = [], []
-    for number, cells in rows:
-        try:
-            found.append(read(cells))
-        except ValueError as error:
-            problems.append(f"line {number}: {error}")
-    if problems:
-        heading = [f"{len(problems)} rows cannot be used:"] if problems[1:] else []
-        raise ValueError("\n  ".join([*heading, *problems]))
-    if not found:
-        raise ValueError("the table has no row under its header")
-    return found
-
-
-def as_date(column: str, cell: str) -> str:
-    try:
-        return datetime.datetime.fromisoformat(cell).date().isoformat()
-    except ValueError:
-        raise ValueError(f"write {column} as YYYY-MM-DD, not {cell!r:.80}") from None
-
-
-def _of_row(cells: Mapping[str, str], history: History, known: Mapping[str, str]) -> Advisory:
-    given = as_list(cells.get("fix_commit", ""))
+def _of_row(cells: Mapping[str, str], history: History) -> Advisory:
+    known = history.resolve(given := as_list(cells.get("fix_commit", "")))
     if missing := [name for name in given if name not in known]:
         raise ValueError(f"{history.clone} lacks {missing[0]!r:.80}; fetch all history")
     commits = [known[name] for name in given]
     if not (name := cells.get("id") or "".join(commits)[:10]):
         raise ValueError("give a fix_commit, or the id that its commits name")
-    if "cwe" in cells and not field_cwes(as_list(cells["cwe"])):
+    if not (cwes := field_cwes(as_list(cells.get("cwe", "")))) and "cwe" in cells:
         raise ValueError(f"write a cwe as CWE-862, not {cells['cwe']!r:.80}")
     files = (each.strip().replace("\\", "/") for each in re.split(r"[;\n]", cells.get("file", "")))
     return Advisory(
         list(map(standard_id, [name, *as_list(cells.get("aliases", ""))])),
         commits,
-        list(field_cwes(as_list(cells.get("cwe", "")))),
+        list(cwes),
         dates=[as_date(key, cells[key]) for key in cells.keys() & {"evidence_date"}],
         summaries=[cells[key] for key in cells.keys() & {"summary"}],
         words=[Words("the table", cells[key]) for key in cells.keys() & {"summary"}],
@@ -172,13 +151,27 @@ def _of_row(cells: Mapping[str, str], history: History, known: Mapping[str, str]
 
 
 def in_table(path: StrPath, history: History) -> list[Advisory]:
-    with reading(path) as file:
-        rows = list(rows_of_table(path, file, ["fix_commit", "cwe"]))
-        known = history.resolve(c for _, row in rows for c in as_list(row.get("fix_commit", "")))
-        found = read_each_row(rows, lambda cells: _of_row(cells, history, known))
-    if ignored := {name for _, cells in rows for name in cells} - _COLUMNS:
+    rows = read_rows(path, ["fix_commit", "cwe"], lambda cells: (cells, _of_row(cells, history)))
+    if ignored := {name for cells, _ in rows for name in cells} - _COLUMNS:
         warnings.warn(f"{path}: ignored the columns {', '.join(sorted(ignored))}", stacklevel=2)
-    return found
+    return [advisory for _, advisory in rows]
+
+
+def drop_stale_commits(history: History, records: Sequence[Advisory]) -> None:
+    """Drop the commits that were made long before the first one that names their advisory.
+
+    A project that began as a fork has used its numbers twice, so a changelog's `#7` may lead to an
+    old commit.
+    """
+    naming = defaultdict(list)
+    for record in records:
+        for commit in map(history.commits.__getitem__, record.commits):
+            for name in filter(commit.message.__contains__, record.ids):
+                naming[name].append(commit.day)
+    for record in records:
+        if days := [day for name in record.ids for day in naming[name]]:
+            since = min(days) - _LONG_BEFORE
+            record.commits = [sha for sha in record.commits if history.commits[sha].day > since]
 
 
 def joined(records: Iterable[Advisory]) -> list[Advisory]:
