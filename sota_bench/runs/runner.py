@@ -12,6 +12,7 @@ from contextlib import AbstractContextManager
 from contextvars import copy_context
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
@@ -165,18 +166,35 @@ def _call(ask: Ask, target: Target) -> Entry:
     return {"target_id": target.target_id, **outcome, "seconds": seconds}
 
 
-def _call_on_a_thread(ask: Ask, target: Target) -> Future[Entry]:
-    """A daemon, unlike the thread of a pool, lets the process end while a call hangs."""
-    future = Future[Entry]()
+class _Threads(Executor):
+    """Daemons, which unlike those of `ThreadPoolExecutor` let the process end while a call hangs.
 
-    def work() -> None:
-        try:
-            future.set_result(_call(ask, target))
-        except BaseException as error:
-            future.set_exception(error)
+    They are reused, since waiting for each new one to start would hold up all other calls.
+    """
 
-    threading.Thread(target=copy_context().run, args=(work,), daemon=True).start()
-    return future
+    def __init__(self) -> None:
+        self._queued = SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None]()
+        self._idle = threading.Semaphore(0)
+
+    def submit(self, call: Callable[..., Any], /, *arguments: Any, **named: Any) -> Future[Any]:
+        self._queued.put((future := Future[Any](), partial(call, *arguments, **named)))
+        if not self._idle.acquire(blocking=False):
+            threading.Thread(target=copy_context().run, args=(self._work,), daemon=True).start()
+        return future
+
+    def _work(self) -> None:
+        for future, call in iter(self._queued.get, None):
+            try:
+                result = call()
+            except BaseException as error:
+                future.set_exception(error)
+                return
+            self._idle.release()
+            future.set_result(result)
+        self.shutdown()  # for the next thread
+
+    def shutdown(self, *_: Any, **__: Any) -> None:
+        self._queued.put(None)
 
 
 @dataclass
@@ -201,7 +219,8 @@ class _Run:
         self.bar = tqdm(total=count, desc=self.title, unit="target", disable=None, leave=False)
         with self.bar, self.ending.applied(), Interrupts(self.ending, self.running) as interrupts:
             if calls.jobs or calls.timeout or calls.executor:
-                return self._ask_concurrently(waiting)
+                with _Threads() as threads:
+                    return self._ask_concurrently(waiting, calls.executor or threads)
             while waiting and self._may_start():
                 entry = _call(calls.ask, waiting.popleft())
                 # The system may have made an answer of its own interruption.
@@ -213,12 +232,15 @@ class _Run:
             return False
         return not self.calls.meter or self.calls.meter.admits(len(self.running))
 
-    def _ask_concurrently(self, waiting: deque[Target]) -> None:
+    def _ask_concurrently(self, waiting: deque[Target], executor: Executor) -> None:
         stop = None
         while self.running or (waiting and not self.ending.stopping.is_set()):
             try:
                 if waiting and self._may_start():
-                    self._start(waiting.popleft())
+                    target = waiting.popleft()
+                    future = executor.submit(_call, self.calls.ask, self.calls.pack(target))
+                    self.running[future] = target, time.monotonic()
+                    future.add_done_callback(self.finished.put)
                 elif self.running:
                     self._finish_one()
             except StopError as error:
@@ -226,14 +248,6 @@ class _Run:
                 self.ending.stopping.set()
         if stop:
             raise stop
-
-    def _start(self, target: Target) -> None:
-        if executor := self.calls.executor:
-            future = executor.submit(_call, self.calls.ask, self.calls.pack(target))
-        else:
-            future = _call_on_a_thread(self.calls.ask, target)
-        self.running[future] = target, time.monotonic()
-        future.add_done_callback(self.finished.put)
 
     def _finish_one(self) -> None:
         """Journal the next call that ends or passes its time-out. Waits for a second at most."""
