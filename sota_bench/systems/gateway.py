@@ -5,7 +5,6 @@ After a refusal or a reply that was cut off it lets none through, as the plain c
 """
 
 import json
-import re
 import secrets
 import threading
 import time
@@ -16,22 +15,23 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
+from sota_bench.runs.budget import Account
 from sota_bench.runs.errors import CallError, NoAnswerError, StopError, TransientError
 from sota_bench.runs.hosts import Blocked
 from sota_bench.runs.keys import redacted
-from sota_bench.runs.models.backoff import failure
-from sota_bench.runs.models.clients import GAVE_UP
 from sota_bench.runs.models.provider import Provider
+from sota_bench.runs.models.request import rejects_limit
 from sota_bench.runs.models.responses import (
+    GAVE_UP,
     UNREADABLE,
     add_event,
     body_of,
     ends_empty,
+    failure,
     failure_in,
     usage_in,
 )
 from sota_bench.runs.usage import COUNTS, Usage, is_complete, most_usage, number
-from sota_bench.systems.charges import Charges
 from sota_bench.systems.model_calls import Api, look_ups_in
 
 #: How the names of the programs' own headers start. Others could steer a server on the way.
@@ -52,15 +52,14 @@ class Route:
 
     api: Api
     provider: Provider
-    url: str
     #: With the key.
     headers: Mapping[str, str] = field(repr=False)
-    #: Further keys of each request.
-    additions: Mapping[str, Any]
-    #: Whether the program gives up on an overload, though it would retry a broken connection.
-    hides_overloads: bool
     #: The plain call's reasoning effort, or "" if that has none. None keeps the program's own.
     effort: str | None = None
+    #: Further keys of each request.
+    additions: Mapping[str, Any] = field(default_factory=dict)
+    #: Whether the program gives up on an overload, though it would retry a broken connection.
+    hides_overloads: bool = False
 
 
 @dataclass(eq=False)
@@ -75,10 +74,7 @@ class _Call:
 
     @property
     def needs_lower_limit(self) -> bool:
-        if not (self.has_default_limit and isinstance(error := self.error, CallError)):
-            return False
-        is_of_limit = error.cause == "bad_request" and re.search(r"max_\w*tokens", str(error))
-        return not self.may_be_billed and (error.cause == "too_long" or bool(is_of_limit))
+        return self.has_default_limit and not self.may_be_billed and rejects_limit(self.error)
 
 
 class _RefusedError(Exception):
@@ -115,11 +111,6 @@ class _Handler(BaseHTTPRequestHandler):
                 self.send_header(name, redacted(value))
         self.end_headers()
 
-    def _fail(self, status: int, kind: str, message: str) -> None:
-        self._begin(status, {"content-type": "application/json"})
-        error = {"type": "error", "error": {"type": kind, "message": message}}
-        self.wfile.write(json.dumps(error).encode())
-
     def _return_whole(self, response: Any, call: _Call) -> None:
         call.body = body_of(content := response.read())
         if response.is_success:
@@ -149,7 +140,7 @@ class _Handler(BaseHTTPRequestHandler):
         given = {name.lower(): value for name, value in self.headers.items()}
         headers = {name: value for name, value in given.items() if name.startswith(_HEADERS)}
         headers |= {"accept": given.get("accept", "*/*"), **route.headers}
-        url, body = route.url.rstrip("/") + self.path, json.dumps(request).encode()
+        url, body = str(route.provider.address).rstrip("/") + self.path, json.dumps(request)
         try:
             with self.server.client.stream("POST", url, content=body, headers=headers) as response:
                 call.may_be_billed = response.is_success or response.status_code in GAVE_UP
@@ -176,7 +167,16 @@ class _Handler(BaseHTTPRequestHandler):
             raise _RefusedError("something other than a call of the model")
         if self.headers.get(api.key_header) != api.key_prefix + self.server.token:
             raise _RefusedError("a call with another key")
-        return self.server.checked(request)
+        first = self.server.first_request = self.server.first_request or request
+        if what := next(look_ups_in(request), None):
+            raise _RefusedError(what)
+        # The first request is the program's own, since the model has not yet had a say. So its
+        # keys and its name for the model are allowed too, which a newer program may need.
+        if request.get("model") not in (self.server.account.model, first.get("model")):
+            raise _RefusedError("a call of another model")
+        if any(request[key] != first.get(key) for key in request.keys() - set(api.keys)):
+            raise _RefusedError("an option that the program does not use")
+        return request
 
     def do_POST(self) -> None:
         gateway, route = self.server, self.server.route
@@ -184,11 +184,15 @@ class _Handler(BaseHTTPRequestHandler):
             request = self._request()
         except _RefusedError as what:
             gateway.blocked.add(f"(the provider: {what})")
-            return self._fail(400, "invalid_request_error", f"sota_bench does not forward {what}")
+            message = f"sota_bench does not forward {what}"
+            said = {"type": "invalid_request_error", "message": message}
+            self._begin(400, {"content-type": "application/json"})
+            self.wfile.write(json.dumps({"type": "error", "error": said}).encode())
+            return None
         if self.path.partition("?")[0] != route.api.path:
             return self._forward(request, _Call({}))
         limit, room = route.api.limit, route.provider.max_output_tokens
-        is_chosen = limit in request or "max_output_tokens" in route.provider.model_fields_set
+        is_chosen = limit in request or route.provider.is_limit_chosen
         request |= route.additions
         if route.effort is not None:
             request = route.api.with_effort(request, route.effort)
@@ -209,7 +213,7 @@ class _Handler(BaseHTTPRequestHandler):
 class Gateway(ThreadingHTTPServer):
     """Serves one session at `url`. The program gets `token` in place of the key."""
 
-    def __init__(self, route: Route, bill: Charges, blocked: Blocked) -> None:
+    def __init__(self, route: Route, account: Account, blocked: Blocked) -> None:
         import httpx2
 
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -220,9 +224,9 @@ class Gateway(ThreadingHTTPServer):
         self.error: CallError | StopError | None = None
         #: Whether the session may make no further call.
         self.is_over = False
-        self._bill, self._usage, self._served_by = bill, Counter[str](), set[str]()
+        self.account, self._usage, self._served_by = account, Counter[str](), set[str]()
         self._due, self._open, self._lock = Counter[str](), set[_Call](), threading.Lock()
-        self._first: Mapping[str, Any] = {}
+        self.first_request: Mapping[str, Any] = {}
         self._not_before = 0.0
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -235,22 +239,6 @@ class Gateway(ThreadingHTTPServer):
         with self._lock:
             models = {"served_by": ", ".join(sorted(self._served_by))} if self._served_by else {}
             return {**dict.fromkeys(COUNTS, 0), **self._usage, **models}
-
-    def checked(self, request: dict[str, Any]) -> dict[str, Any]:
-        """The first request is the program's own, since the model has not yet had a say.
-
-        So its keys and its name for the model are allowed too, which a newer program may need.
-        """
-        self._first = first = self._first or request
-        if what := next(look_ups_in(request), None):
-            raise _RefusedError(what)
-        if request.get("model") not in (self._bill.model, first.get("model")):
-            raise _RefusedError("a call of another model")
-        if any(
-            key not in self.route.api.keys and request[key] != first.get(key) for key in request
-        ):
-            raise _RefusedError("an option that the program does not use")
-        return request
 
     def judge(self, call: _Call) -> bool:
         """Note the state of a call, and say whether the program may see what has just come."""
@@ -267,15 +255,15 @@ class Gateway(ThreadingHTTPServer):
         return not self.is_over
 
     def _settle(self, call: _Call) -> None:
-        budget = self._bill.budget
+        budget = self.account.budget
         with self._lock:
             if call not in self._open:
                 return
             self._open.remove(call)
             usage = usage_in(call.body)
             if usage or call.may_be_billed:
-                self._due.update(budget.due_for(self._bill.model, call.most, usage))
-                self._bill.pay(dict(self._due))
+                self._due.update(budget.due_for(self.account.model, call.most, usage))
+                self.account.pay(dict(self._due))
                 stated = {name: usage[name] for name in (*COUNTS, "cost") if name in usage}
                 self._usage += Counter(stated | {"calls": 1, "unstated": not is_complete(usage)})
                 if isinstance(model := call.body.get("model"), str):
@@ -287,9 +275,9 @@ class Gateway(ThreadingHTTPServer):
         call = _Call(most_usage(json.dumps(request, ensure_ascii=False), request))
         self.closing.wait(self._not_before - time.monotonic())
         with self._lock:
-            budget, model = self._bill.budget, self._bill.model
+            budget, model = self.account.budget, self.account.model
             ahead = (budget.most_for(model, each.most) for each in (call, *self._open))
-            self.is_over = self.is_over or not self._bill.has_room("a call", *ahead)
+            self.is_over = self.is_over or not self.account.has_room("a call", *ahead)
             if self.is_over or self.closing.is_set():
                 raise StopError("the session has ended")
             self._open.add(call)

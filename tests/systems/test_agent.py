@@ -175,7 +175,7 @@ def test_no_session_starts_beyond_the_budget_and_the_run_resumes(cli, concurrenc
 def test_room_is_kept_for_a_session_like_the_most_expensive(cli):
     release({"agent": f"{spends(4)}; echo vulnerable"}, flaws(3), budget={"cost": 10})
     done = run(cli)
-    assert (done["answered"], done["cost"]) == (2, 8) and "session may take 4" in done["stopped"]
+    assert (done["answered"], done["cost"]) == (2, 8) and "it may take 4" in done["stopped"]
 
 
 def test_a_session_that_overruns_the_budget_is_killed_and_counted(cli):
@@ -199,6 +199,12 @@ def test_a_session_that_crashes_unheard_is_charged_as_the_most_expensive(cli, cr
     agent = f"touch $SOTA_BENCH_WORKSPACE/$$.ran; {crash} && exit 1; {spends(4)}; echo vulnerable"
     release({"agent": agent, "sandbox": False}, flaws(4), budget={"cost": 10})
     assert "cost: 8 of 10 spent" in run(cli)["stopped"] and len(transcripts()) == 2
+
+
+def test_a_failed_session_pays_what_it_reported_and_not_its_max_usage_too(cli):
+    agent = {"agent": f"{spends(1)}; exit 1", "max_usage": {"cost": 2}}
+    release(agent, flaws(5), budget={"cost": 4})
+    assert "cost: 3 of 4 spent" in run(cli)["stopped"] and len(transcripts()) == 3
 
 
 def after_the_first(then):

@@ -10,9 +10,8 @@ from typing import Any, TypeVar
 from sota_bench.core.context import Limits
 from sota_bench.core.digests import digest
 from sota_bench.core.targets import Target
-from sota_bench.runs.job import Job
 from sota_bench.runs.journal import Entry
-from sota_bench.runs.runner import Calls
+from sota_bench.runs.runner import Calls, Job
 
 _T = TypeVar("_T")
 
@@ -45,8 +44,8 @@ def run_step(
         raise ValueError(f"--jobs must be 1 or more, not {jobs}")
     targets = {key: Target(key, {"work": work}) for key, work in calls.items()}
     header = {"system": step, "slice": journal.absolute().parent.name, "repeat": 1}
-    how = Calls(lambda _: _call, jobs=jobs, executor=executor)
-    job = Job(journal, header, targets, lambda: nullcontext(how))
+    how = Calls(_call, jobs=jobs, executor=executor)
+    job = Job(journal, header, targets, lambda _: nullcontext(how))
     entries = (job.do() if call else job.read()).entries
     return {key: entries.get(key, {"error": f"{step} has not run on it"}) for key in calls}
 
