@@ -9,7 +9,8 @@ import pytest
 from agents import flaws, journal, release, run
 from serving import STREAM, careful, events, streamed
 
-from sota_bench.runs.spending import Budget, BudgetLimits, Price, spending_in
+from sota_bench.runs.budget import Budget, BudgetLimits
+from sota_bench.runs.spending import Price, spending_in
 from sota_bench.runs.usage import usage_from
 
 PRICES = {"input": 3, "output": 15, "cached_input": 0.3}
@@ -169,6 +170,13 @@ def test_the_budget_holds_from_one_repeat_to_the_next(cli):
 def test_the_usage_of_a_failure_is_kept_when_it_is_asked_again(cli):
     release(reporting("python", flagged=None, error="Busy."), flaws(3), budget={"calls": 4})
     assert [run(cli)["calls"] for _ in range(2)] == [4, 8]
+
+
+def test_a_failure_before_any_report_is_charged_once_a_cost_is_known(cli):
+    command = f"mkdir crashed && exit 1; {reporting('command')['command']}"
+    release({"command": command}, flaws(5), budget={"cost": 0.3})
+    done = run(cli)
+    assert (done["failed"], done["answered"]) == (1, 2) and "cost: 0.3 of 0.3" in done["stopped"]
 
 
 def test_with_max_usage_not_even_the_first_target_overruns(cli):
