@@ -34,8 +34,8 @@ from sota_bench.core.rows import (
     with_row_ids,
 )
 from sota_bench.core.table import ANSWER_COLUMNS, Events
-from sota_bench.core.task import Context, Graded, Task, check_primary, find_task, task_for
-from sota_bench.core.units import Unit, by_id
+from sota_bench.core.task import Context, Task, check_primary, find_task, task_for
+from sota_bench.core.units import Unit, about, by_id
 from sota_bench.measure.comparison import Comparison, holm_corrected, paired
 from sota_bench.measure.confidence import UNTESTED
 from sota_bench.measure.scores import RepeatScores, Unscored
@@ -132,14 +132,13 @@ def with_events(lines: pd.DataFrame, events: Events) -> pd.DataFrame:
 
 def graded(
     task: Task, rows: Sequence[BenchEntry], answers: Mapping[str, Any], context: Context
-) -> Graded:
-    """The predictions for what `Task.read` gave, by row."""
-    ready = with_row_ids({k: each for k, each in answers.items() if isinstance(each, Prediction)})
-    if len(ready) == len(answers):
-        return Graded(ready)
-    others = {name: each for name, each in answers.items() if not isinstance(each, Prediction)}
-    found = task.evaluate(rows, others, context)
-    return Graded([*ready, *found.predictions], found.reasons)
+) -> tuple[Answers, Mapping[str, str]]:
+    """By row, the prediction for what `Task.read` gave, and its reason if the task gives one."""
+    if not (others := {k: each for k, each in answers.items() if type(each) is not Prediction}):
+        return answers, {}
+    found = task.evaluate(where(rows, is_scored(rows)), others, context)
+    ready = {name: each for name, each in answers.items() if name not in others}
+    return ready | by_id(found.predictions, "predictions"), found.reasons
 
 
 def as_repeats(runs: Iterable[Any]) -> list[Any]:
@@ -215,10 +214,14 @@ class Grader:
                 warn_of_strays(run, self.dataset)
             ignored = len(run) - strays - scored
             unscored.append(self._unscored._replace(ignored=ignored, strays=strays))
-        why = []
-        if table["remarks"].count() and isinstance(self.task, ExplainsMisses):
-            why = self.task.explanation(self.dataset, list(map(with_row_ids, answers)))
-        return RepeatScores(table, self.metrics, unscored, why)
+        return RepeatScores(table, self.metrics, unscored, self.explanation(answers))
+
+    def explanation(self, runs: Sequence[Answers]) -> list[str]:
+        """Why a system's findings on the rows earned less than they might, if the task can tell."""
+        has_remarks = any(each.remarks for run in runs for each in run.values())
+        if not (has_remarks and isinstance(self.task, ExplainsMisses)):
+            return []
+        return self.task.explanation(self.rows, about(self.rows, list(map(with_row_ids, runs))))
 
     def floors(self, context: Context, key: Sequence[BenchEntry] = ()) -> dict[str, RepeatScores]:
         """Score the task's floors, as if each were one more system.

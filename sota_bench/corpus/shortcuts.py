@@ -18,6 +18,7 @@ from sota_bench.slices.blinding import target_of
 _MOST_FOLDS = 20
 #: Enough to tell a share to about two points.
 _MOST_PAIRS = 2000
+_BLOCK = 250
 _WORD = r"[a-z]+|[^\w\s]"
 
 
@@ -63,8 +64,11 @@ def _remembered(counts: Any, order: Sequence[str]) -> Any:
     from sklearn.metrics.pairwise import cosine_similarity
 
     asked = np.argsort(order)
-    likeness = cosine_similarity(TfidfTransformer().fit_transform(counts)[asked])
-    return np.subtract(*np.split(np.tril(likeness, -1).max(axis=1)[np.argsort(asked)], 2))
+    inputs, likeness = TfidfTransformer().fit_transform(counts)[asked], []
+    for start in range(0, len(asked), _BLOCK):  # all at once, the matrix would take 128 MB
+        block = cosine_similarity(inputs[start : start + _BLOCK], inputs[: start + _BLOCK])
+        likeness.append(np.tril(block, start - 1).max(axis=1))
+    return np.subtract(*np.split(np.concatenate(likeness)[np.argsort(asked)], 2))
 
 
 def _learned(first: Any, second: Any, groups: list[str]) -> dict[str, Any]:

@@ -27,7 +27,7 @@ from sota_bench.core.rows import (
 )
 from sota_bench.core.targets import Target
 from sota_bench.core.task import Context, Task, task_for
-from sota_bench.core.units import by_id, scored_rows
+from sota_bench.core.units import scored_rows
 from sota_bench.formats.advice import advice, likely_columns
 from sota_bench.formats.exchange_key import KEY_FILE, KEYED_ID, stored_key
 from sota_bench.formats.inspect_log import MANIFESTS, is_inspect_log, read_logs
@@ -384,14 +384,7 @@ def graded_runs(
     runs = read_answers(source, dataset, context, cwe_map)
     if any(run.failures for run in runs):
         _warn_of_failures(source, runs)
-    return [_predictions(run, dataset, context) for run in runs]
-
-
-def _predictions(run: RecordedRun, dataset: Sequence[BenchEntry], context: Context) -> Answers:
-    if {Prediction}.issuperset(map(type, run.values())):
-        return run
-    found = graded(task_for(dataset), scored_rows(dataset), run, context)
-    return by_id(found.predictions, "predictions")
+    return [graded(task_for(dataset), dataset, run, context)[0] for run in runs]
 
 
 def read_predictions(

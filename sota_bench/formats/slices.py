@@ -6,7 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from itertools import chain
 from pathlib import Path
 from types import NoneType
@@ -111,6 +111,11 @@ class Slice(Rows, Tabular):
     def primary_metric(self) -> str:
         """The registered metric, or else the task's default for these rows."""
         return self.file.primary_metric(self)
+
+    @cached_property
+    def mistakes(self) -> list[str]:
+        """Those in its groups and twins, as the rows were when this was first asked for."""
+        return check_grouping(self)
 
     def of_split(self, split: str | None) -> "Slice":
         """The scored rows of one split, or with None a copy of all rows."""
@@ -431,5 +436,5 @@ def check_grouping(dataset: Sequence[BenchEntry]) -> list[str]:
 
 
 def warn_of_grouping(rows: Slice) -> None:
-    for mistake in check_grouping(rows):
+    for mistake in rows.mistakes:
         warnings.warn(f"{rows.name}: {mistake}", stacklevel=1)  # so that each is shown once

@@ -92,7 +92,8 @@ class Relabelling:
 def _flipped(answers: pd.DataFrame, lines: tuple[int, ...]) -> pd.DataFrame:
     is_flipped = answers.groupby(["repeat", "unit"]).cumcount().isin(lines)
     is_flaw = (answers["ground_truth"] == "vuln") != is_flipped
-    return answers.assign(ground_truth=np.where(is_flaw, "vuln", "secure"))
+    labels = np.array(["secure", "vuln"], object)[is_flaw.to_numpy(int)]
+    return answers.assign(ground_truth=pd.Series(labels, answers.index, object))
 
 
 def _mixed(now: Sums, flipped: list[Sums], ways: Numbers) -> Sums:

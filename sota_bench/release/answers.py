@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
+from itertools import chain, cycle
 from operator import attrgetter
 from typing import Any
 
@@ -14,10 +15,9 @@ import pandas as pd
 from sota_bench.core.capabilities import Classifies, ListsFlaws
 from sota_bench.core.metrics import event_columns
 from sota_bench.core.records import user_columns
-from sota_bench.core.rows import BenchEntry, Prediction
+from sota_bench.core.rows import Answers, BenchEntry, Prediction
 from sota_bench.core.severity import predicted_severities, reference_severity
 from sota_bench.core.table import runs_in
-from sota_bench.core.task import Graded
 from sota_bench.grading import objects
 from sota_bench.measure.scores import RepeatScores
 from sota_bench.release.selection import Selection
@@ -130,14 +130,15 @@ def recorded_replies(run: Mapping[str, Any], setup: Setup) -> Replies:
 
 
 def graded_table(
-    selection: Selection, graded: Sequence[Graded], replies: Sequence[Replies]
+    selection: Selection,
+    runs: Sequence[Answers],
+    reasons: Sequence[Mapping[str, str]],
+    replies: Sequence[Replies],
 ) -> pd.DataFrame:
     """One system's lines for the eligible rows, with the outcome and the reply on each."""
-    task, runs = selection.task, [{a.finding_id: a for a in each.predictions} for each in graded]
-    grader = selection.eligible_grader
+    task, grader = selection.task, selection.eligible_grader
     rows = list(map(grader.row, ids := grader.lines["finding_id"].tolist()))
-    given = [each for run in runs for each in zip(rows, map(run.get, ids), strict=True)]
-    reasons = (each.reasons.get(name) for each in graded for name in ids)
+    answers = list(chain.from_iterable(map(run.get, ids) for run in runs))
     said = pd.concat(
         (
             pd.DataFrame([*run.values()], [*run], [*_SAID, *SPENT], object).reindex(ids)
@@ -148,9 +149,11 @@ def graded_table(
     table = grader.table(runs)
     table = table.assign(
         headline=table["finding_id"].isin([row.finding_id for row in selection.rows]),
-        outcome=objects(task.outcome(row, a) if a else "unanswered" for row, a in given),
-        correct=[bool(answer and task.is_right(row, answer)) for row, answer in given],
-        reason=objects(map(_encodable, reasons)),
+        outcome=objects(
+            task.outcome(row, a) if a else "unanswered" for row, a in zip(cycle(rows), answers)
+        ),
+        correct=[bool(a and task.is_right(row, a)) for row, a in zip(cycle(rows), answers)],
+        reason=objects(_encodable(run.get(name)) for run in reasons for name in ids),
         **said[list(_SAID)].where(said.notna(), None),
         **said[list(SPENT)].astype(float),
     )

@@ -7,7 +7,7 @@ import datetime
 import json
 import warnings
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,7 @@ _NESTED = [
     *("judged", "findings", "counted", "finding_names", "decisions", "evidence"),
     *("value", "reply", "remarks"),
 ]
+_OF_SELECTION = ("given", "dataset_hash", "contamination", "after_the_fact")
 _KEYS = ["slice", "role", "system"]
 
 
@@ -165,9 +166,7 @@ def taken_over(file: str, release_file: Path, workspace: Path) -> Release | None
         with warnings.catch_warnings(action="ignore"):  # the release has given them already
             rows = open_slice(known.given, workspace, settings.columns)
         selection = select(rows, settings, settings.systems_on(known.given), known.memory)
-        kept = {key: getattr(known, key) for key in ("given", "contamination", "after_the_fact")}
-        selection = replace(selection, **kept)
-        vars(selection)["dataset_hash"] = known.dataset_hash  # or it would be computed again
+        selection = selection.amended(**{key: getattr(known, key) for key in _OF_SELECTION})
         own = {key[1:]: _nested(lines) for key, lines in parts.items() if key[0] == name}
         systems = {
             k: Answered(selection, own["system", k], origin, own.get(("with recalled", k)))

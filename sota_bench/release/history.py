@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -31,6 +32,7 @@ from sota_bench.storage.pins import (
     series,
     signed_delta,
 )
+from sota_bench.storage.tables import records_in
 
 Pins = dict[str, DeltaResult]
 ROLES = ("naive", "method")
@@ -39,10 +41,9 @@ _ONLY_IF_SET = ("sequence", "fixed_reference")
 
 def _graded_lines(run: pd.DataFrame, targets: Mapping[str, Target]) -> Iterator[dict[str, Any]]:
     """One run's predictions as JSON objects, in the order of their ids."""
-    cells = run[GRADED_FIELDS].sort_values("finding_id").astype(object)
-    for values in cells.where(cells.notna(), None).to_numpy().tolist():
-        line = {"target_id": targets[values[0]].target_id}
-        said = {k: v for k, v in zip(GRADED_FIELDS, values, strict=True) if v is not None}
+    cells = run[GRADED_FIELDS].dropna(axis="columns", how="all").astype(object)
+    for said in sorted(records_in(cells.where(cells.notna(), None)), key=itemgetter("finding_id")):
+        line = {"target_id": targets[said["finding_id"]].target_id}
         if "findings" in said:
             # These copies may be committed, and a message could describe an undisclosed flaw.
             said["findings"] = [each.to_dict() | {"message": ""} for each in said["findings"]]

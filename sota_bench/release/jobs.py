@@ -10,6 +10,7 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
+from sota_bench.core.rows import column
 from sota_bench.corpus.protocol import stored_pins
 from sota_bench.release.repeats import repeats_of
 from sota_bench.release.selection import Selection
@@ -71,7 +72,7 @@ class Work:
         self.settings, self.workspace, self.call = settings, workspace, call
         self._budget = Budget(settings.budget, settings.price_list)
         self._clones = Repositories.of_workspace(workspace, settings.repos)
-        self._runs: dict[tuple[str, str], list[Run]] = {}
+        self._runs: dict[tuple[str, ...], list[Run]] = {}
 
     @cached_property
     def pins(self) -> dict[str, DeltaResult]:
@@ -164,7 +165,8 @@ class Work:
 
     def runs(self, selection: Selection) -> list[Run]:
         """The runs of all the systems that are called."""
-        if (key := (selection.slice.name, selection.dataset_hash)) not in self._runs:
+        key = (selection.slice.name, *column(selection.rows, "finding_id"))
+        if key not in self._runs:
             self._runs[key] = list(self._runs_under(self.settings_for(selection), selection))
         return self._runs[key]
 

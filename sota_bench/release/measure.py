@@ -11,8 +11,7 @@ from typing import Any
 
 from sota_bench.core.capabilities import Classifies, HasCaveats
 from sota_bench.core.digests import digest
-from sota_bench.core.rows import BenchEntry
-from sota_bench.core.units import about
+from sota_bench.core.rows import Answers, BenchEntry
 from sota_bench.formats.slices import Slice
 from sota_bench.grading import Grader, warn_of_strays
 from sota_bench.measure.sensitivity import Relabelling
@@ -45,12 +44,15 @@ from sota_bench.runs.hosts import blocked_in
 from sota_bench.runs.modules import importing_from
 from sota_bench.runs.spending import spending_in
 from sota_bench.runs.system import Setup
-from sota_bench.source.remarks import explanation
 from sota_bench.storage.files import StrPath
 from sota_bench.storage.pins import pins_under
 from sota_bench.storage.registry import registered_slices
 from sota_bench.systems.base import BaseSystem
 from sota_bench.systems.recorded import RecordedSystem
+
+
+def _digests(run: Answers) -> list[str]:
+    return sorted(digest(prediction_record(each) | {"finding_id": k}) for k, each in run.items())
 
 
 def _graded(
@@ -63,16 +65,14 @@ def _graded(
 ) -> Answered:
     """Grade one system's runs. Recorded ones have no `origin`, and are known by their content."""
     graded = [selection.graded(each, selection.eligible, setup) for each in answers]
-    runs, with_recalled = [each.predictions for each in graded], None
-    if origin is None:
-        contents = [sorted(map(digest, map(prediction_record, run))) for run in runs]
-        origin = Origin(digest(contents)[:16])
+    runs, with_recalled = [run for run, _ in graded], None
+    origin = origin or Origin(digest(list(map(_digests, runs)))[:16])
     if selection.recalled:
         rows = [*selection.rows, *selection.recalled]
-        whole = (selection.graded(each, rows, setup).predictions for each in answers)
-        with_recalled = Grader(rows, selection.task).score(whole).answers
-    why = explanation(selection.rows, about(selection.rows, runs))
-    table = as_varying(graded_table(selection, graded, replies), varies)
+        whole = [selection.graded(each, rows, setup)[0] for each in answers]
+        with_recalled = Grader(rows, selection.task).table(whole)
+    why = selection.grader.explanation(runs)
+    table = as_varying(graded_table(selection, runs, [each for _, each in graded], replies), varies)
     return Answered(selection, table, replace(origin, explanation=why), with_recalled)
 
 

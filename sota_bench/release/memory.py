@@ -47,8 +47,8 @@ def _named_by(run: Run, answers: Mapping[str, Any]) -> Iterator[str]:
     """
     left = run.selection.eligible
     while left:
-        predictions = run.selection.graded(answers, left, run.setup).predictions
-        named = {each.finding_id for each in predictions if each.predicted_label == "vuln"}
+        predictions, _ = run.selection.graded(answers, left, run.setup)
+        named = {name for name, each in predictions.items() if each.predicted_label == "vuln"}
         if not named:
             return
         yield from named

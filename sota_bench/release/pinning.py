@@ -37,7 +37,9 @@ def _alone(result: SliceResult, method: str, settings: ReleaseFile) -> SliceResu
         contamination = None  # it is another model's cutoff that is missing
     return replace(
         result,
-        selection=replace(selection, systems=systems, contamination=contamination),
+        selection=selection.amended(
+            systems=systems, contamination=contamination, dataset_hash=selection.dataset_hash
+        ),
         systems={plain: result.systems[name] for name, plain in names.items()},
         comparisons={names[method]: result.comparisons[method]},
         models={plain: result.models[name] for name, plain in names.items()},

@@ -32,9 +32,9 @@ def _stored(system: BaseSystem, selection: Selection, work: Work) -> RepeatScore
         answers += [run.read(run.job.read()) for run in work.repeats(system, selection)]
         most = max(map(len, answers), default=0)
         whole = (each for each in answers if each and len(each) >= _WHOLE * most)
-        runs = [selection.graded(each, selection.rows, setup).predictions for each in whole]
+        runs = [selection.graded(each, selection.rows, setup)[0] for each in whole]
         if runs:
-            return selection.grader.score(runs)
+            return selection.grader.score_answers(runs)
     return None
 
 

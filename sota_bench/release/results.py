@@ -83,7 +83,7 @@ class SliceResult:
         listed = [each for each in self.selection.systems if each.name in names]
         return replace(
             self,
-            selection=replace(self.selection, systems=listed),
+            selection=self.selection.amended(systems=listed),
             systems={name: each for name, each in self.systems.items() if name in names},
             comparisons=comparisons,
             costs={name: cost for name, cost in self.costs.items() if name in names},

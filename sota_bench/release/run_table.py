@@ -9,6 +9,7 @@ from operator import attrgetter
 from typing import Any
 
 from sota_bench.core.capabilities import RunsCode
+from sota_bench.core.rows import with_row_ids
 from sota_bench.release.estimates import estimate, estimate_sentences
 from sota_bench.release.file import Given, located, read_release, selections_of
 from sota_bench.release.history import keep_latest
@@ -30,7 +31,6 @@ from sota_bench.runs.modules import importing_from
 from sota_bench.runs.spending import spending_in
 from sota_bench.runs.unanswered import Failures, cause_for, failure_sentences, leading_sentences
 from sota_bench.slices.halves import half_of
-from sota_bench.source.remarks import explanation
 from sota_bench.storage.files import StrPath
 from sota_bench.systems.recorded import RecordedSystem
 from sota_bench.text.display import Tabular
@@ -112,9 +112,9 @@ def _do(repeats: list[Run], *, grade: bool) -> list[str]:
     # Hearing how a system does on the drafts could sway the reviewer who confirms them.
     if isinstance(setup.task, RunsCode) or selection.is_drafted or not grade:
         return []
-    runs = [selection.graded(each, selection.eligible, setup).predictions for each in answers]
-    keep_latest(setup.workspace, setup.slice, repeats[0].system.name, runs)
-    why = explanation(selection.eligible, runs)
+    runs = [selection.graded(each, selection.eligible, setup)[0] for each in answers]
+    keep_latest(setup.workspace, setup.slice, repeats[0].system.name, list(map(with_row_ids, runs)))
+    why = selection.eligible_grader.explanation(runs)
     return [f"{repeats[0].job.title}: {each}" for each in why]
 
 

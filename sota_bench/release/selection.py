@@ -1,18 +1,19 @@
 """Which rows of a slice count for a release's model."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from sota_bench.core.capabilities import ListsFlaws
 from sota_bench.core.digests import digest
-from sota_bench.core.rows import BenchEntry
+from sota_bench.core.rows import Answers, BenchEntry, column
 from sota_bench.core.targets import Target
-from sota_bench.core.task import Context, Graded, Task
+from sota_bench.core.task import Context, Task
 from sota_bench.core.units import DRAFT, is_draft, live_rows, scored_rows
 from sota_bench.corpus.ledger import version_of
-from sota_bench.formats.slices import Slice, check_grouping, refuse_only_drafts
+from sota_bench.formats.slices import Slice, refuse_only_drafts
 from sota_bench.grading import Grader, by_unit, graded, units_of
 from sota_bench.provenance import filter_by_evidence_cutoff
 from sota_bench.release.settings import ReleaseFile
@@ -105,20 +106,21 @@ class Selection:
 
     def graded(
         self, answers: Mapping[str, Any], rows: list[BenchEntry], context: Context
-    ) -> Graded:
+    ) -> tuple[Answers, Mapping[str, str]]:
         """Grade one run on some rows. A finding on any other row of the slice takes no rank."""
-        wanted = {row.finding_id for row in rows}
+        wanted = set(column(rows, "finding_id"))
         own = {name: answer for name, answer in answers.items() if name in wanted}
-        return graded(self.task, scored_rows(self.everything), own, context)
+        return graded(self.task, self.everything, own, context)
+
+    def amended(self, **facts: Any) -> Self:
+        """A copy with the same rows and other facts. Unlike `replace`, it keeps what is cached."""
+        vars(copied := copy(self)).update(facts)
+        return copied
 
     def unsampled(self, settings: ReleaseFile) -> "Selection":
         """The selection that a release with no `sample` would have."""
         whole = settings.model_copy(update={"sample": None})
         return select(self.everything, whole, self.systems, self.memory)
-
-    @cached_property
-    def slips(self) -> list[str]:
-        return check_grouping(self.everything)
 
     @property
     def notes(self) -> list[str]:

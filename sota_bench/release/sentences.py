@@ -145,7 +145,7 @@ def slice_caveats(result: SliceResult) -> Iterator[str]:
         yield "not registered, so its metric was not fixed before the run."
     elif selection.after_the_fact:
         yield "analysed after the fact: the answers existed before the metric was chosen."
-    yield from selection.slips
+    yield from selection.everything.mistakes
     missing = ", ".join(
         f"{name} {round(count, 1):g}"
         for name, each in result.systems.items()

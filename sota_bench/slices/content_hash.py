@@ -5,6 +5,8 @@ import json
 from collections.abc import Iterable
 from operator import attrgetter
 
+from pydantic_core import to_json
+
 from sota_bench.core.rows import REQUIRED_FIELDS, BenchEntry
 
 #: The fields of sota_bench 0.1, which are hashed even where they are null.
@@ -22,7 +24,6 @@ _WHERE_SET = [
     *("required_evidence", "places", "fix_commits", "fixed_commit", "fixed_places"),
 ]
 _always, _where_set = attrgetter(*_ALWAYS), attrgetter(*_WHERE_SET)
-_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
 
 def _canonical_json(row: BenchEntry) -> bytes:
@@ -30,7 +31,11 @@ def _canonical_json(row: BenchEntry) -> bytes:
     for name, value in zip(_WHERE_SET, _where_set(row), strict=True):
         if value is not None:
             record[name] = dict(sorted(value.items())) if name == "source" else value
-    return _encode(record).encode("utf-8", "surrogatepass")
+    try:
+        return to_json(record)
+    except ValueError:  # it refuses half a surrogate pair, and otherwise gives the same bytes
+        text = json.dumps(record, ensure_ascii=False, separators=(",", ":"))
+        return text.encode("utf-8", "surrogatepass")
 
 
 def fingerprint_dataset(dataset: Iterable[BenchEntry]) -> str:

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
+from pydantic_core import from_json
+
 StrPath = str | os.PathLike[str]
 #: In bytes. docs/formats.md states these.
 MOST_DATA, MOST_SETTINGS = 2 << 30, 64 << 20
@@ -43,16 +45,12 @@ def parse_json(text: str, first_line: int = 1) -> Any:
 
 def json_lines(lines: Iterable[str]) -> Iterator[tuple[int, Any]]:
     """Each value of a JSONL file with its line number."""
-    decode = json.JSONDecoder().raw_decode  # twice as fast as `loads` on a tidy line
     for number, line in enumerate(lines, 1):
         try:
-            value, end = decode(line)
-        except ValueError:
-            end = -1
-        if end > 0 and line[end:] == "\n":
-            yield number, value
-        elif line.strip():
-            yield number, parse_json(line, number)
+            yield number, from_json(line)
+        except ValueError:  # the slower parser words the error, and takes half a surrogate pair
+            if line.strip():
+                yield number, parse_json(line, number)
 
 
 def json_text(value: Any) -> str:

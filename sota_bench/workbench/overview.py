@@ -47,7 +47,7 @@ def limits(release: Release) -> Iterator[str]:
 def warnings(release: Release) -> Iterator[str]:
     """What may have made the primary comparison unfair."""
     result = primary_slice(release)
-    for note in (*result.selection.slips, *fairness_notes(result)):
+    for note in (*result.selection.everything.mistakes, *fairness_notes(result)):
         yield f"{release.primary[0]}: {note}"
     if why := result.selection.contamination:
         yield f"The primary result is possibly contaminated: {why}."
