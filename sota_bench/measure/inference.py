@@ -188,6 +188,8 @@ class Sums:
 
     @cached_property
     def by_unit(self) -> Counts:
+        if self.runs == 1:  # a view, which saves a copy of every event
+            return Counts(lambda event: self.by_run[event][0])
         return Counts(lambda event: self.by_run[event].mean(axis=0))
 
     @cached_property

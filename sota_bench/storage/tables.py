@@ -5,7 +5,6 @@ the number of each record's line in the file, for messages.
 """
 
 import csv
-import io
 import os
 import re
 import warnings
@@ -187,7 +186,7 @@ def _in_file(
     else:
         return Found(json=iter(()))
     if not _JSON.match(line) and (suffix not in (".json", ".jsonl") or ids[0] in line):
-        return Found(_csv_cells("".join(head) + file.read(), header), is_text=True)
+        return Found(_csv_cells(chain(head, file), header), is_text=True)
     head.append(after := file.readline())
     if not (start := line.lstrip()).startswith("[") and (
         suffix == ".jsonl" or (start.startswith("{") and _is_record(line, ids, after))
@@ -216,13 +215,13 @@ def _starts(lines: list[str]) -> Iterator[int]:
             is_in_cell = not is_in_cell and bool(_OPENS_CELL.search(line))
 
 
-def _csv_lines(text: str, header: Header) -> Iterator[tuple[int, list[str]]]:
+def _csv_lines(lines: Iterator[str], header: Header) -> Iterator[tuple[int, list[str]]]:
     """The header and each row after it, with the number of the line on which it starts.
 
     `pandas.read_csv` tells no line numbers, and lets a stray quote swallow the rows after it.
     """
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-    lines, number = io.StringIO(text), 1
+    number = 1
     top, split = list(islice(lines, _TITLE_LINES)), partial(csv.reader, skipinitialspace=True)
     try:
         skipped, delimiter = header.best(
@@ -239,8 +238,8 @@ def _csv_lines(text: str, header: Header) -> Iterator[tuple[int, list[str]]]:
         raise ValueError(f"line {number}: not a readable table: {error}") from None
 
 
-def _csv_cells(text: str, header: Header) -> pd.DataFrame:
-    return _under_header(_csv_lines(text, header), header)
+def _csv_cells(lines: Iterator[str], header: Header) -> pd.DataFrame:
+    return _under_header(_csv_lines(lines, header), header)
 
 
 def _under_header(
@@ -294,7 +293,7 @@ def rows_of_table(
 ) -> Iterator[tuple[int, dict[str, str]]]:
     """Each line's number and filled cells, from a CSV or xlsx file with one of these columns."""
     header = Header(keys)
-    cells = _workbook_cells(path, header) if is_workbook(path) else _csv_cells(file.read(), header)
+    cells = _workbook_cells(path, header) if is_workbook(path) else _csv_cells(file, header)
     return zip(cells.index.tolist(), records_in(cells), strict=True)
 
 
