@@ -5,10 +5,10 @@ for it. Twins are on adjacent lines, with the vulnerable one first. No model tak
 """
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain, pairwise, repeat
+from itertools import pairwise
 from operator import attrgetter
 from types import SimpleNamespace
 from typing import Any
@@ -47,6 +47,45 @@ _UNANSWERED = SimpleNamespace(**dict.fromkeys(ANSWER_COLUMNS))
 def objects(values: Iterable[Any]) -> "pd.Series[Any]":
     """A column that holds the values as they are. pandas would convert texts and unpack tuples."""
     return pd.Series(as_column(values), dtype=object, copy=False)
+
+
+class RecordedRun(Mapping[str, Any]):
+    """By row, what the task read in a file. `failures` has an entry with an `error` for others.
+
+    It is held as a Series, since a large dict is slow to build and to search.
+    """
+
+    def __init__(
+        self, answers: "Mapping[str, Any] | pd.Series[Any]", failures: Mapping[str, Any]
+    ) -> None:
+        self.answers = as_series(answers) if isinstance(answers, Mapping) else answers
+        self.failures = {name: each for name, each in failures.items() if name not in self}
+
+    @cached_property
+    def _by_id(self) -> dict[str, Any]:
+        return dict(zip(self, self.answers.tolist(), strict=True))
+
+    def __getitem__(self, name: str) -> Any:
+        return self._by_id[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.answers.index.tolist())
+
+    def __len__(self) -> int:
+        return len(self.answers)
+
+
+def as_series(run: Mapping[str, Any]) -> "pd.Series[Any]":
+    """A run's answers, with the ids of their rows as the index."""
+    if isinstance(run, RecordedRun):
+        return run.answers
+    return objects(run.values()).set_axis(objects(run))
+
+
+def answers_to(ids: Column, run: Mapping[str, Any]) -> Column:
+    """The run's answer for each of these rows, or None. Rows in the same order need no search."""
+    found = as_series(run).reindex(pd.Index(ids, dtype=object, copy=False))
+    return as_column(found.where(found.notna(), None).to_numpy())
 
 
 def by_unit(rows: Sequence[BenchEntry]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -102,12 +141,12 @@ def row_lines(rows: Sequence[BenchEntry]) -> pd.DataFrame:
 
 def with_answers(lines: pd.DataFrame, runs: Sequence[Mapping[str, Prediction]]) -> pd.DataFrame:
     """The rows' lines once for each run, with its predictions, which are given by their ids."""
-    names = lines["finding_id"].tolist()
-    answers = objects(chain.from_iterable(map(run.get, names, repeat(_UNANSWERED)) for run in runs))
+    answers = np.concatenate([answers_to(lines["finding_id"].to_numpy(), run) for run in runs])
     # Many rows may share one prediction, whose fields are then read only once.
-    kinds, identities = pd.factorize(np.fromiter(map(id, answers.to_numpy()), np.uintp))
+    kinds, identities = pd.factorize(np.fromiter(map(id, answers), np.uintp))
     distinct = np.empty(len(identities), object)
     distinct[kinds] = answers
+    distinct[pd.isna(distinct)] = _UNANSWERED
     said = pd.DataFrame(
         dict.fromkeys(ANSWER_COLUMNS, objects(np.full(len(kinds), None))), copy=False
     )
@@ -134,8 +173,9 @@ def graded(
     task: Task, rows: Sequence[BenchEntry], answers: Mapping[str, Any], context: Context
 ) -> tuple[Answers, Mapping[str, str]]:
     """By row, the prediction for what `Task.read` gave, and its reason if the task gives one."""
-    if not (others := {k: each for k, each in answers.items() if type(each) is not Prediction}):
+    if {Prediction}.issuperset(map(type, as_series(answers).to_numpy())):
         return answers, {}
+    others = {name: each for name, each in answers.items() if type(each) is not Prediction}
     found = task.evaluate(where(rows, is_scored(rows)), others, context)
     ready = {name: each for name, each in answers.items() if name not in others}
     return ready | by_id(found.predictions, "predictions"), found.reasons
@@ -218,7 +258,7 @@ class Grader:
 
     def explanation(self, runs: Sequence[Answers]) -> list[str]:
         """Why a system's findings on the rows earned less than they might, if the task can tell."""
-        has_remarks = any(each.remarks for run in runs for each in run.values())
+        has_remarks = any(each.remarks for run in runs for each in as_series(run).to_numpy())
         if not (has_remarks and isinstance(self.task, ExplainsMisses)):
             return []
         return self.task.explanation(self.rows, about(self.rows, list(map(with_row_ids, runs))))

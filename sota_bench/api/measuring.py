@@ -10,7 +10,7 @@ from sota_bench.core.rows import Answers, BenchEntry, Prediction, column
 from sota_bench.core.units import by_id
 from sota_bench.formats.predictions import Repos, context_at, graded_runs
 from sota_bench.formats.slices import Slice, open_slice, refuse_only_drafts, warn_of_grouping
-from sota_bench.grading import Grader, as_repeats
+from sota_bench.grading import Grader, answers_to, as_repeats
 from sota_bench.measure.comparison import Comparison
 from sota_bench.measure.scores import RepeatScores, ScoreResult
 from sota_bench.storage.files import StrPath
@@ -118,7 +118,7 @@ class Study:
 
     def _read(self, source: Table) -> list[Answers]:
         runs = graded_runs(source, self.everything, self.context, self._cwe_map)
-        if not any(name in run for run in runs for name in column(self.rows, "finding_id")):
+        if not any(any(answers_to(column(self.rows, "finding_id"), run)) for run in runs):
             ids = ", ".join(repr(row.finding_id) for row in self.rows[:2])
             raise ValueError(
                 f"no prediction in {name_of(source)} names a row of {self.everything.name}, "

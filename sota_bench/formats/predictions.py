@@ -13,12 +13,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa  # type: ignore[import-untyped]
 from numpy.typing import NDArray
+from pyarrow.compute import index_in  # type: ignore[import-untyped]
 
 from sota_bench.core.capabilities import Classifies, ListsFlaws, TakesScanners
 from sota_bench.core.rows import (
     Answers,
     BenchEntry,
+    Column,
     Prediction,
     as_column,
     as_whole,
@@ -36,9 +39,9 @@ from sota_bench.formats.run_folder import in_order, repeats_in, run_files
 from sota_bench.formats.scanner_files import scanner_runs
 from sota_bench.formats.scanner_output import is_sarif, is_scanner_json
 from sota_bench.formats.slices import Slice, refuse_only_drafts
-from sota_bench.grading import graded
+from sota_bench.grading import RecordedRun, graded, objects
 from sota_bench.replies.parsing import UnreadableError
-from sota_bench.replies.predictions import RecordedRun, is_blank, is_failure, read_answer
+from sota_bench.replies.predictions import is_blank, is_failure, read_answer
 from sota_bench.runs.failures import cause_of
 from sota_bench.runs.journal import Entry, is_journal, read_journal
 from sota_bench.runs.unanswered import Failures, FailureWarning, leading_sentences, unreadable
@@ -133,25 +136,35 @@ def _read(task: Task, name: str, record: dict[str, Any], is_reply: bool, lists_f
     return replace(answer, reply=reply) if isinstance(answer, Prediction) else answer
 
 
+def _positions(given: Sequence[Any], ids: Column) -> NDArray[np.intp] | None:
+    """Where each given id is in the slice, or None if any of them is not exactly such an id."""
+    try:  # Arrow joins texts several times as fast as a dict does
+        found = index_in(pa.array(given, pa.large_string()), pa.array(ids, pa.large_string()))
+    except (TypeError, ValueError):
+        return None
+    return None if found.null_count else np.asarray(found.to_numpy())
+
+
 def _row_names(
     layout: Layout, dataset: Sequence[BenchEntry], workspace: Path
-) -> tuple[list[str], pd.DataFrame]:
-    """The id of each row that the table answers, and its line. A target may have several rows."""
-    ids, cells = set(column(dataset, "finding_id")), layout.cells
+) -> tuple[Column, NDArray[np.intp], pd.DataFrame]:
+    """The ids that may be answered, which of them each line answers, and those lines.
+
+    A line is repeated for each row of its target.
+    """
+    ids, cells = column(dataset, "finding_id"), layout.cells
     columns = [name for name in _IDS if name in cells]
-    if (
-        columns
-        and layout.is_text(columns[0])
-        and ids.issuperset(names := layout.values(columns[0]))
-    ):
-        return names, cells
+    if (positions := _positions(layout.values(columns[0] if columns else "id"), ids)) is not None:
+        return ids, positions, cells
+    known = set(ids)
     rows_of, named = cache(lambda: _rows_by_target(dataset, workspace)), []
     for number, record in zip(cells.index, records_in(cells[columns]), strict=True):
         try:
-            named.append(_named(record, ids, rows_of))
+            named.append(_named(record, known, rows_of))
         except ValueError as error:
             raise _on_line(layout, number, error, task_for(dataset)) from None
-    return list(chain(*named)), cells.iloc[np.repeat(range(len(named)), list(map(len, named)))]
+    positions, ids = pd.factorize(as_column(chain(*named)))
+    return ids, positions, cells.iloc[np.repeat(range(len(named)), list(map(len, named)))]
 
 
 def _on_line(layout: Layout, number: int, error: ValueError, task: Task) -> ValueError:
@@ -199,7 +212,7 @@ class _Failure(NamedTuple):
     entry: Entry
 
 
-def _read_lines(layout: Layout, names: list[str], task: Task) -> tuple[list[Any], NDArray[np.intp]]:
+def _read_lines(layout: Layout, names: Column, task: Task) -> tuple[list[Any], NDArray[np.intp]]:
     """The distinct answers or failures on the lines, and for each line which of them it has.
 
     A label does not depend on its row. So lines that say the same are read once, and share one
@@ -254,27 +267,31 @@ def _run(layout: Layout, dataset: Sequence[BenchEntry], workspace: Path) -> Reco
         layout = matched(layout, dataset)
     if _has_sides(layout):
         layout = _by_twin(layout, dataset)
-    names, cells = _row_names(layout, dataset, workspace)
-    distinct, kinds = _read_lines(replace(layout, cells=cells), names, task)
-    said = as_column(distinct)[kinds].tolist()
-    if len(answers := dict(zip(names, said, strict=True))) < len(names):
+    ids, positions, cells = _row_names(layout, dataset, workspace)
+    distinct, kinds = _read_lines(replace(layout, cells=cells), names := ids[positions], task)
+    if np.bincount(positions).max(initial=0) > 1:
         refuse_repeats(zip(cells.index, names, strict=True), place)
     if all(map(KEYED_ID.fullmatch, names)):
         raise ValueError(
             "these ids were emitted for another slice or with another key; work in the "
             f"folder where emit ran, or copy its {KEY_FILE} here"
         )
-    failed = np.flatnonzero(np.array([type(each) is _Failure for each in distinct])[kinds]).tolist()
-    failures = {names[at]: answers.pop(names[at]).entry for at in failed}
-    if blank := [at for at in failed if said[at].entry is _BLANK]:
+    has_failed = np.array([type(each) is _Failure for each in distinct], bool)[kinds]
+    failed = {at: distinct[kinds[at]].entry for at in np.flatnonzero(has_failed).tolist()}
+    if blank := [at for at, entry in failed.items() if entry is _BLANK]:
         where = f"{layout.found.name}, first on {place} {cells.index[blank[0]]}"
         warnings.warn(f"{len(blank)} predictions are blank, so unanswered ({where})", stacklevel=2)
+    lines = np.flatnonzero(~has_failed)
+    if not isinstance(task, ListsFlaws):  # findings rank in the file's order
+        lines = lines[np.argsort(positions[lines])]
+    answers = objects(as_column(distinct)[kinds[lines]]).set_axis(objects(ids[positions[lines]]))
+    run = RecordedRun(answers, {names[at]: entry for at, entry in failed.items()})
     if column(dataset, "supersedes").any():
         latest = latest_ids(dataset)
-        answers, failures = carried_over(answers, latest), carried_over(failures, latest)
+        run = RecordedRun(carried_over(run, latest), carried_over(run.failures, latest))
     if isinstance(task, ListsFlaws):
-        answers = _joined_by_tree(answers, dataset)
-    return RecordedRun(answers, failures)
+        run = RecordedRun(_joined_by_tree(run, dataset), run.failures)
+    return run
 
 
 def _repeats(layout: Layout) -> list[Layout]:

@@ -11,7 +11,7 @@ from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
-from sota_bench.replies.predictions import RecordedRun
+from sota_bench.grading import RecordedRun
 from sota_bench.runs.failures import cause_of
 from sota_bench.runs.journal import Entry
 from sota_bench.storage.files import StrPath

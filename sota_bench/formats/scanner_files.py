@@ -16,7 +16,7 @@ from sota_bench.formats.run_folder import skip
 from sota_bench.formats.scanner_answers import answers_by_row, tree_target
 from sota_bench.formats.scanner_fields import Scan
 from sota_bench.formats.scanner_output import check_scan, read_scan_file
-from sota_bench.replies.predictions import RecordedRun
+from sota_bench.grading import RecordedRun
 from sota_bench.slices.validation import sharing
 from sota_bench.source.files import read_all
 from sota_bench.source.paths import PathIndex

@@ -223,7 +223,7 @@ def count_relevant(metric: Metric, counts: Iterable[Counts]) -> int:
 def effective_groups(metric: Metric, systems: Sequence[Sums]) -> float:
     """Kish's effective number of groups: how many equal groups would tell as much."""
     sizes = (np.sum([s.by_group.sum_of(each) for s in systems], axis=0) for each in metric.trials)
-    return min(float(each.sum() ** 2 / (each**2).sum()) for each in sizes)
+    return min(float(each.sum() ** 2 / ((each**2).sum() or 1)) for each in sizes)
 
 
 class Variance(NamedTuple):
@@ -341,7 +341,8 @@ def contrast(metric: Metric, systems: Sequence[Sums], signs: Sequence[int]) -> C
     systems, bound = [each.in_scope for each in systems], metric.span * max(len(signs) / 2, 1)
     # One imagined disagreement each way: agreeing on a few units does not prove equality.
     smallest = min(float(s.totals.sum_of(each)) for s in systems for each in metric.trials)
-    over_groups = _jackknife(metric, systems, signs) + 2 / smallest**2
+    # A metric can be defined with no trials, as precision is if all findings lie on no row.
+    over_groups = _jackknife(metric, systems, signs) + 2 / smallest**2 if smallest else math.nan
     if (variance := _with_runs(metric, systems, over_groups)) is None:
         return Contrast(value, -bound, bound, systems[0].scope)
     margin = t_critical(DEFAULT_ALPHA, variance.df) * math.sqrt(variance.value)

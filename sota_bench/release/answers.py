@@ -18,10 +18,9 @@ from sota_bench.core.records import user_columns
 from sota_bench.core.rows import Answers, BenchEntry, Prediction
 from sota_bench.core.severity import predicted_severities, reference_severity
 from sota_bench.core.table import runs_in
-from sota_bench.grading import objects
+from sota_bench.grading import RecordedRun, objects
 from sota_bench.measure.scores import RepeatScores
 from sota_bench.release.selection import Selection
-from sota_bench.replies.predictions import RecordedRun
 from sota_bench.runs.failures import CAUSES
 from sota_bench.runs.journal import Entry, Journal
 from sota_bench.runs.runner import Job

@@ -25,7 +25,7 @@ _WHOLE = 0.9
 def _stored(system: BaseSystem, selection: Selection, work: Work) -> RepeatScores | None:
     """The scores of a system's answers so far. Any error is left for the release to report."""
     setup = work.setup(selection, system)
-    answers: list[dict[str, Any]] = []
+    answers: list[Mapping[str, Any]] = []
     with suppress(ValueError, OSError):
         if isinstance(system, RecordedSystem):
             answers += system.recorded(selection.everything, setup)

@@ -29,14 +29,6 @@ _SAID = {
 _values_of = attrgetter(*GRADED_FIELDS)
 
 
-class RecordedRun(dict[str, Any]):
-    """By row, what the task read. `failures` has an entry with an `error` for other rows."""
-
-    def __init__(self, answers: Mapping[str, Any], failures: Mapping[str, Any]) -> None:
-        super().__init__(answers)
-        self.failures = {name: each for name, each in failures.items() if name not in answers}
-
-
 def _findings(given: Any) -> tuple[Finding, ...] | None:
     """The located findings, or None. Other tools use this key for names or for prose."""
     is_located = isinstance(given, list) and all(isinstance(each, dict) for each in given)

@@ -39,7 +39,7 @@ class Pool(NamedTuple):
     lines: pd.DataFrame
 
 
-def _answers(system: BaseSystem, selection: Selection, work: Work) -> list[dict[str, Any]]:
+def _answers(system: BaseSystem, selection: Selection, work: Work) -> Sequence[Mapping[str, Any]]:
     """The stored answers of each of its runs."""
     with importing_from(work.workspace), warnings.catch_warnings(action="ignore"):
         if isinstance(system, RecordedSystem):

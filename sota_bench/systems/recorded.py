@@ -1,6 +1,6 @@
 """Answers that were made elsewhere."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -32,9 +32,9 @@ class RecordedSystem(BaseSystem):
     def load(self, setup: Setup, meter: Meter) -> Ask:
         raise TypeError("recorded answers are read, not called")
 
-    def recorded(self, rows: Sequence[BenchEntry], setup: Setup) -> list[dict[str, Any]]:
+    def recorded(self, rows: Sequence[BenchEntry], setup: Setup) -> list[Mapping[str, Any]]:
         """The answers of each repeat, by row."""
-        runs: list[dict[str, Any]] = []
+        runs: list[Mapping[str, Any]] = []
         cwe_map = self.cwe_map and setup.workspace / self.cwe_map
         for path in self.paths(setup.workspace, setup.slice):
             if isinstance(setup.task, HasCaseFolders):

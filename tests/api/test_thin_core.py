@@ -1,5 +1,6 @@
 """`compare` stays short enough to follow, and reads equal lines only once."""
 
+import json
 import pickle
 import runpy
 from copy import copy
@@ -7,10 +8,17 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from made import always, row, singles
 
 import sota_bench as sb
 from sota_bench.core.records import row_record
 from sota_bench.formats import read_predictions
+from sota_bench.grading import Grader
+from sota_bench.measure.breakdown import metrics_by
+from sota_bench.slices import content_hash
+from sota_bench.storage.files import json_lines
 
 BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "compare.py"))
 
@@ -26,7 +34,7 @@ def test_lines_that_say_the_same_keep_their_own_ids_and_numbers():
     Path("rows.csv").write_text("id,label\na,vuln\nb,secure\nc,vuln\n")
     Path("said.csv").write_text("id,prediction\nc,1\nb,0\na,1\n")
     rows = sb.load_slice("rows.csv")
-    said = [sb.Prediction("c", "vuln"), sb.Prediction("b", "secure"), sb.Prediction("a", "vuln")]
+    said = [sb.Prediction("a", "vuln"), sb.Prediction("b", "secure"), sb.Prediction("c", "vuln")]
     assert read_predictions("said.csv", rows) == said
     Path("said.csv").write_text('id,prediction,why\nc,1,"x\ny"\n\nb,maybe\na,maybe\n')
     with pytest.raises(ValueError, match="line 5: predicted_label must be"):
@@ -61,3 +69,20 @@ def test_records_that_share_no_keys_are_refused_before_they_fill_the_memory():
     Path("rows.jsonl").write_text("".join(f'{{"row{n}": "vuln"}}\n' for n in range(2001)))
     with pytest.raises(ValueError, match="2,001 different keys"):
         sb.load_slice("rows.jsonl")
+
+
+def test_events_that_are_held_in_a_byte_add_up_without_overflow():
+    rows = singles(300, 200)
+    answers = Grader(rows).score([always(rows, "vuln")]).answers
+    assert metrics_by(answers, "repeat", ["n_tp", "n_fp"]).loc[1].tolist() == [300, 200]
+
+
+@given(st.text(st.characters(codec=None, categories=["Cc", "Cs", "L", "P", "S", "Z"])))
+def test_a_rows_hash_is_that_of_the_json_which_the_standard_library_writes(text):
+    plain = content_hash._canonical_json(row("a", notes="NOTES"))
+    quoted = json.dumps(text, ensure_ascii=False).encode("utf-8", "surrogatepass")
+    assert content_hash._canonical_json(row("a", notes=text)) == plain.replace(b'"NOTES"', quoted)
+
+
+def test_a_line_with_half_a_surrogate_pair_is_still_read():
+    assert list(json_lines(['"\\ud83d"\n', "\n", "1\n"])) == [(1, "\ud83d"), (3, 1)]

@@ -408,3 +408,18 @@ def test_the_manual_lists_the_real_slices_repositories():
     assert {k: int(n) for k, n in listed} == Counter(
         r.repo for r in sb.load_slice("authz_history_v1")
     )
+
+
+@pytest.mark.parametrize("method_lines", [[99], [5]])
+def test_a_system_whose_findings_are_all_false_can_be_compared(method_lines):
+    Path("mine.slice.toml").write_text(
+        'format_version = 1\nregistered = 2026-12-27\nprimary_metric = "precision"\n'
+        "complete_key = true"
+    )
+    write_jsonl(Path("mine.jsonl"), [ONE, TWO])
+    for name, lines in (("naive", [99]), ("method", method_lines)):
+        findings = [{"path": "app.py", "line": line} for line in lines]
+        write_jsonl(Path(f"{name}.jsonl"), [{"finding_id": "one", "findings": findings}])
+    found = sb.compare("mine.jsonl", "naive.jsonl", "method.jsonl")
+    assert (found.primary.naive, found.interval["precision"]) == (0, [-1, 1])
+    assert found.verdict == "UNDERPOWERED" and json.dumps(found.to_dict(), allow_nan=False)

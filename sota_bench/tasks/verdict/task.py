@@ -151,7 +151,7 @@ class _Verdicts:
 def _of_rows(said: _Verdicts) -> Events:
     """An unanswered row is a miss or a false alarm."""
     flaw, secure = said.is_flaw, ~said.is_flaw
-    flagged, cleared, events = said.flagged, said.cleared, Events()
+    flagged, cleared, events = said.flagged.astype("int8"), said.cleared.astype("int8"), Events()
     # A row of several scans counts by the share of them that flagged it.
     if (counted := said.has("counted")).any():
         shares, strays = np.array(said.answers["counted"][counted].tolist()).T
@@ -244,7 +244,8 @@ def verdict_events(answers: pd.DataFrame, row_of: RowOf) -> Events:
 
 
 def _mean(*ways: Events) -> Events:
-    return {name: sum((way[name] for way in ways), np.zeros(1)) / len(ways) for name in ways[0]}
+    """Halves and quarters are exact in 32 bits, which saves memory."""
+    return {name: np.mean([way[name] for way in ways], axis=0, dtype="float32") for name in ways[0]}
 
 
 def _guessed(rows: pd.DataFrame, row_of: RowOf) -> dict[str, pd.DataFrame]:
