@@ -31,6 +31,7 @@ dependencies:
   - psutil>=5.9
   - pyarrow>=15
   - pydantic>=2.12
+  - pydantic-core>=2.41
   - pytest>=8
   - scikit-learn>=1.5
   - scipy>=1.11.1

@@ -8,7 +8,6 @@ from typer import Argument, Option, Typer
 from sota_bench.cli import options
 from sota_bench.cli.command import Command, Output, text_table
 from sota_bench.core.context import Limits
-from sota_bench.core.rows import PATCH_OUTCOMES
 
 steps = Typer(help="Generate patches for known flaws, and grade them by running tests.")
 
@@ -193,6 +192,7 @@ def evaluate(
     no_sandbox: NoSandbox = False,
 ) -> Output:
     """Grade the patches in runs/AGENT/ID/patch.diff, and also the true fix and the empty patch."""
+    from sota_bench.core.rows import PATCH_OUTCOMES
     from sota_bench.runs.cluster import connected
     from sota_bench.tasks import repair
     from sota_bench.tasks.repair.bounds import CEILING, FLOOR, is_suspect

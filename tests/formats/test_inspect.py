@@ -51,7 +51,7 @@ def test_two_logs_are_scored_and_compared(cli, tmp_path):
     compared = cli("compare", "mine.jsonl", naive.location, method.location, "--json").value
     assert compared["delta"]["pair_correct"] == 0.5
     assert cli("score", "mine.jsonl", naive.location, "--json").value["recall"] == 1
-    assert "2 epochs" in cli("score", "mine.jsonl", method.location).err
+    assert "2 runs or epochs" in cli("score", "mine.jsonl", method.location).err
 
 
 def test_samples_are_blind_and_leave_out_embargoed_rows(tmp_path):
