@@ -147,9 +147,8 @@ def with_answers(lines: pd.DataFrame, runs: Sequence[Mapping[str, Prediction]]) 
     distinct = np.empty(len(identities), object)
     distinct[kinds] = answers
     distinct[pd.isna(distinct)] = _UNANSWERED
-    said = pd.DataFrame(
-        dict.fromkeys(ANSWER_COLUMNS, objects(np.full(len(kinds), None))), copy=False
-    )
+    blank = objects(np.full(len(kinds), None))  # the fields that no answer has share it
+    said = pd.DataFrame(dict.fromkeys(ANSWER_COLUMNS, blank), copy=False)
     for name in ANSWER_COLUMNS:
         values = np.fromiter(map(attrgetter(name), distinct), float if name in _NUMBERS else object)
         if name in _NUMBERS or pd.notna(values).any():

@@ -1,4 +1,4 @@
-"""Answers as predictions: from JSONL, a JSON list, a table, a journal or a scanner's file."""
+"""Reading a system's answers from a table, or from a file of JSON records."""
 
 import os
 import re
@@ -6,7 +6,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import chain, count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ import pyarrow as pa  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 from pyarrow.compute import index_in  # type: ignore[import-untyped]
 
-from sota_bench.core.capabilities import Classifies, ListsFlaws, TakesScanners
+from sota_bench.core.capabilities import Classifies, ListsFlaws
 from sota_bench.core.rows import (
     Answers,
     BenchEntry,
@@ -28,22 +28,18 @@ from sota_bench.core.rows import (
     column,
     with_row_ids,
 )
-from sota_bench.core.targets import Target
 from sota_bench.core.task import Context, Task, task_for
-from sota_bench.core.units import scored_rows
 from sota_bench.formats.advice import advice, likely_columns
 from sota_bench.formats.exchange_key import KEY_FILE, KEYED_ID, stored_key
-from sota_bench.formats.inspect_log import MANIFESTS, is_inspect_log, read_logs
 from sota_bench.formats.positions import matched
-from sota_bench.formats.run_folder import in_order, repeats_in, run_files
-from sota_bench.formats.scanner_files import scanner_runs
-from sota_bench.formats.scanner_output import is_sarif, is_scanner_json
-from sota_bench.formats.slices import Slice, refuse_only_drafts
+from sota_bench.formats.readers import read_files
+from sota_bench.formats.run_folder import in_order
+from sota_bench.formats.slices import columns_for, refuse_only_drafts
 from sota_bench.grading import RecordedRun, graded, objects
 from sota_bench.replies.parsing import UnreadableError
 from sota_bench.replies.predictions import is_blank, is_failure, read_answer
 from sota_bench.runs.failures import cause_of
-from sota_bench.runs.journal import Entry, is_journal, read_journal
+from sota_bench.runs.journal import Entry
 from sota_bench.runs.unanswered import Failures, FailureWarning, leading_sentences, unreadable
 from sota_bench.slices.blinding import blind
 from sota_bench.slices.lineage import carried_over, latest_ids
@@ -51,13 +47,12 @@ from sota_bench.storage.decoding import INDEX
 from sota_bench.storage.files import StrPath
 from sota_bench.storage.repositories import Repositories
 from sota_bench.storage.tables import (
+    ID_COLUMNS,
     PREDICTION_COLUMNS,
     SIDES,
     Layout,
     Table,
     cells_of_records,
-    columns_in_force,
-    is_parquet,
     laid_out,
     name_of,
     open_table,
@@ -68,31 +63,11 @@ from sota_bench.storage.tables import (
 #: The user's clones, by OWNER/NAME.
 Repos = Mapping[str, StrPath]
 
-_IDS = ("finding_id", "target_id", "id")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".pq")
 _GRADED = {"predicted_label", "patch_outcome"}
 _ANSWERS = {"prediction", "prediction_before", "flagged", "findings", *_GRADED}
 _CONFIDENCE = re.compile(r"(\w+_)?(conf|confidence|prob|proba|probability)(_\w+)?", re.IGNORECASE)
 _BLANK = {"error": "the prediction is blank", "cause": "no_answer"}
-
-
-def _logged(
-    path: StrPath, entries: Mapping[str, Entry], targets: Mapping[str, Target], task: Task
-) -> RecordedRun:
-    """The run in a journal or an Inspect epoch. A failed call or unreadable reply is a failure."""
-    answers, failures = dict[str, Any](), dict[str, Entry]()
-    entries = {targets[k].target_id if k in targets else k: entry for k, entry in entries.items()}
-    if strays := entries.keys() - {t.target_id for t in targets.values()}:
-        warnings.warn(f"{len(strays)} answers in {path} are about no scored row", stacklevel=3)
-    for name, target in targets.items():
-        if "error" in (entry := entries.get(target.target_id, {})):
-            failures[name] = entry
-        elif "answer" in entry:
-            try:
-                answers[name] = task.read(name, entry["answer"])
-            except ValueError as error:
-                failures[name] = unreadable(entry["answer"], error)
-    return RecordedRun(answers, failures)
 
 
 def _rows_by_target(dataset: Sequence[BenchEntry], workspace: Path) -> dict[str, list[str]]:
@@ -153,7 +128,7 @@ def _row_names(
     A line is repeated for each row of its target.
     """
     ids, cells = column(dataset, "finding_id"), layout.cells
-    columns = [name for name in _IDS if name in cells]
+    columns = [name for name in ID_COLUMNS if name in cells]
     if (positions := _positions(layout.values(columns[0] if columns else "id"), ids)) is not None:
         return ids, positions, cells
     known = set(ids)
@@ -198,9 +173,9 @@ def _first_alike(layout: Layout) -> Iterable[int]:
     # As keys, 1 and true would be the same, and a list could not be one.
     keys: list[Iterable[Any]] = [
         layout.values(name) if layout.is_text(name) else map(repr, layout.values(name))
-        for name in layout.cells.columns.drop([INDEX, *_IDS], errors="ignore")
+        for name in layout.cells.columns.drop([INDEX, *ID_COLUMNS], errors="ignore")
     ]
-    if len(ids := layout.cells.columns.intersection(list(_IDS))) > 1 or not keys:
+    if len(ids := layout.cells.columns.intersection(list(ID_COLUMNS))) > 1 or not keys:
         keys += [layout.cells[name].isna().tolist() for name in ids]
     said = keys[0] if len(keys) == 1 else zip(*keys, strict=True)
     return map(dict[Any, int]().setdefault, said, count())
@@ -319,13 +294,9 @@ def _warn_of_confidence(layout: Layout) -> None:
             )
 
 
-def _columns(dataset: Sequence[BenchEntry]) -> dict[str, str]:
-    return {**(dataset.file.columns if isinstance(dataset, Slice) else {}), **columns_in_force()}
-
-
 def _listed(source: Table, dataset: Sequence[BenchEntry], workspace: Path) -> list[RecordedRun]:
-    columns = _columns(dataset)
-    with open_table(source, _IDS, "prediction", columns) as found:
+    columns = columns_for(dataset)
+    with open_table(source, ID_COLUMNS, "prediction", columns) as found:
         layout = laid_out(found, columns, PREDICTION_COLUMNS)
         if isinstance(task_for(dataset), Classifies) and not layout.has("score"):
             _warn_of_confidence(layout)
@@ -336,46 +307,15 @@ def _is_table_file(path: Path) -> bool:
     return path.suffix.lower() in _TABLE_SUFFIXES and path.is_file()
 
 
-def are_scans(source: Path, dataset: Sequence[BenchEntry]) -> bool:
-    """Whether a file, or a folder's files, are a scanner's output and not predictions.
-
-    The content is examined only for an audit, since verdicts in JSON may be under `findings` too.
-    """
-    if not isinstance(task := task_for(dataset), TakesScanners):
-        return False
-    ids = [*_IDS, *(theirs for theirs, ours in _columns(dataset).items() if ours == "id")]
-    is_audit, files = isinstance(task, ListsFlaws), run_files(source)
-    return any(is_sarif(file) or (is_audit and is_scanner_json(file, ids)) for file in files)
-
-
 def read_answers(
     source: Table, dataset: Sequence[BenchEntry], context: Context, cwe_map: StrPath | None = None
 ) -> list[RecordedRun]:
     """For each repeat, what the task reads of each row's reply, or of a scanner's findings."""
     refuse_only_drafts(dataset)
-    workspace = context.workspace
+    read_table = partial(_listed, dataset=dataset, workspace=context.workspace)
     if not isinstance(source, str | os.PathLike) or _is_table_file(Path(source)):
-        return _listed(source, dataset, workspace)
-    files, task, targets = run_files(Path(source)), task_for(dataset), cache(lambda: blind(dataset))
-    if isinstance(task, TakesScanners) and are_scans(Path(source), dataset):
-        return scanner_runs(Path(source), files, scored_rows(dataset), task, context, cwe_map)
-    logs = [file for file in files if not is_parquet(file) and is_inspect_log(file)]
-    known = {*targets(), *(each.target_id for each in targets().values())} if logs else set()
-    epochs, found = read_logs(logs, known), {}
-    for file in files:
-        if file in epochs:
-            found[file] = [_logged(file, each, targets(), task) for each in epochs[file]]
-        elif file in logs or (logs and file.name in MANIFESTS):
-            continue
-        elif not is_parquet(file) and is_journal(file):
-            found[file] = [_logged(file, read_journal(file).entries, targets(), task)]
-        else:
-            try:
-                found[file] = _listed(file, dataset, workspace)
-            except ValueError as error:
-                hint = f"\nIf it holds no predictions, move it out of {source}."
-                raise ValueError(f"{error}{hint * (len(files) > 1)}") from None
-    return repeats_in(found, {row.finding_id for row in dataset})
+        return read_table(source)
+    return read_files(Path(source), dataset, context, cwe_map, read_table)
 
 
 def _warn_of_failures(source: Table, runs: Sequence[RecordedRun]) -> None:

@@ -135,6 +135,11 @@ class Slice(Rows, Tabular):
         return f"<p>{len(self):,} rows, of which the first:</p>{html_table(frame)}"
 
 
+def columns_for(dataset: Sequence[BenchEntry]) -> dict[str, str]:
+    """Our names for the user's columns, in the answers to these rows."""
+    return {**(dataset.file.columns if isinstance(dataset, Slice) else {}), **columns_in_force()}
+
+
 def refuse_only_drafts(dataset: Sequence[BenchEntry]) -> None:
     has_drafts = DRAFT in column(dataset, "verified_state") and any(map(is_draft, dataset))
     if has_drafts and not scored_rows(dataset):

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from sota_bench.formats.predictions import are_scans
+from sota_bench.formats.readers import are_scans
 from sota_bench.formats.slices import Slice
 from sota_bench.release.selection import Selection
 from sota_bench.release.settings import ReleaseFile

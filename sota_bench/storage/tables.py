@@ -54,6 +54,8 @@ SHORT = {
     "predicted_label": "prediction",
     "flagged": "prediction",
 }
+#: Those that can say which row a prediction is about. The first that is filled counts.
+ID_COLUMNS = ("finding_id", "target_id", "id")
 SLICE_COLUMNS = frozenset({"id", "label", "pair", "code", "before", "after", *FIELD_TYPES})
 PREDICTION_COLUMNS = frozenset(
     {
