@@ -86,3 +86,8 @@ def test_a_rows_hash_is_that_of_the_json_which_the_standard_library_writes(text)
 
 def test_a_line_with_half_a_surrogate_pair_is_still_read():
     assert list(json_lines(['"\\ud83d"\n', "\n", "1\n"])) == [(1, "\ud83d"), (3, 1)]
+
+
+def test_nan_in_json_is_no_value_as_it_is_in_a_table():
+    Path("said.jsonl").write_text('{"id": "a", "prediction": "vuln", "score": NaN}\n')
+    assert read_predictions("said.jsonl", [row("a")]) == [sb.Prediction("a", "vuln")]
