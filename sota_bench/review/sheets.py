@@ -1,6 +1,5 @@
 """Review in a spreadsheet: rows go out in the queue's order, and come back as decisions."""
 
-import math
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -115,7 +114,8 @@ def export_sheet(review: Review, path: StrPath, *, blind: bool = True) -> int:
     mask = Mask(state.rows.values()) if blind and not is_audit else None
     if not (records := [_cells(review, state.rows[name], mask, is_audit) for name in order]):
         raise ValueError(f"{review.slice.name} has no row that is open to review")
-    table = pd.DataFrame(records, dtype=object).replace({math.nan: ""})
+    blank = {name: "" for each in records for name in each}
+    table = pd.DataFrame([blank | each for each in records], dtype=object)
     if tables.is_workbook(path):
         _write_workbook(table, path)
     else:
