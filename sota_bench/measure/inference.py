@@ -205,8 +205,9 @@ class Sums:
         """Those of the mean run."""
         return Counts(lambda event: self.run_totals[event].mean())
 
-    @cached_property
+    @property
     def without_each_unit(self) -> Counts:
+        """Not kept, since it would be as large as the events themselves."""
         return _less(self.totals, self.by_unit)
 
     @cached_property
