@@ -82,7 +82,7 @@ _LIKE = {
 _TOO_SURE = "so the interval may be far too narrow"
 _LEFT_OUT = "pair_correct leaves them out"
 #: The rows of a file, and the numbers of their lines.
-_Read = tuple["Slice", Sequence[int]]
+_Read = tuple["Slice", Iterable[int]]
 
 
 class Slice(Rows, Tabular):
@@ -265,11 +265,12 @@ def _rows_of_table(layout: Layout, file: SliceFile) -> _Read:
     if code:
         fields, left_out = with_sources(fields, layout, code)
     _require(fields, "ground_truth", "label")
-    numbers = fields.index.tolist()
-    return Slice(_checked(_filled_columns(fields), numbers), file, None, left_out), numbers
+    return Slice(
+        _checked(_filled_columns(fields), fields.index), file, None, left_out
+    ), fields.index
 
 
-def _checked(columns: Fields, numbers: Sequence[int]) -> Fields:
+def _checked(columns: Fields, numbers: Iterable[int]) -> Fields:
     try:
         return checked_fields(columns, TASKS)
     except ValueError:
@@ -286,7 +287,7 @@ def _require(fields: pd.DataFrame, name: str, short: str) -> None:
 
 def _fields(layout: Layout) -> pd.DataFrame:
     """The table with our columns under their full names, and their values of the right types."""
-    numbers = layout.cells.index.tolist()
+    numbers = layout.cells.index
     columns = {name: layout.values(name) for name in layout.cells.columns if name != INDEX}
     columns |= {name: _plain(each) for name, each in columns.items() if not layout.is_text(name)}
     for short, name in _SHORT_NAMES.items():
@@ -307,7 +308,7 @@ def _fields(layout: Layout) -> pd.DataFrame:
     for name, values in columns.items():
         if name in FIELD_TYPES and (name not in _TEXT_FIELDS or not layout.found.is_text):
             columns[name] = _converted(values, partial(_typed, name), numbers)
-    return cells_of(columns, layout.cells.index)
+    return cells_of(columns, numbers)
 
 
 def _plain(values: list[Any]) -> list[Any]:
@@ -315,7 +316,7 @@ def _plain(values: list[Any]) -> list[Any]:
     return [as_whole(each) if each == each else None for each in values]
 
 
-def _converted(values: list[Any], convert: Callable[[Any], Any], numbers: list[int]) -> list[Any]:
+def _converted(values: list[Any], convert: Callable[[Any], Any], numbers: pd.Index) -> list[Any]:
     """Convert a column's values. Each distinct one is converted only once."""
     is_hashable = {list, dict}.isdisjoint(map(type, values))
     once = lru_cache(None, typed=True)(convert) if is_hashable else convert

@@ -8,6 +8,7 @@ import csv
 import os
 import re
 import warnings
+from array import array
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -252,7 +253,7 @@ def _under_header(
     names, width = list(map(column_name, titles)), len(titles)
     if repeated := [name for name in names if name and names.count(name) > 1]:
         raise ValueError(f"line {number}: two columns are named {repeated[0]}")
-    numbers, texts = list[int](), list[str]()
+    numbers, texts = array("q"), list[str]()
     for number, row in rows:
         if len(row) != width:
             if "".join(row[width:]).strip() and not ragged:
@@ -268,9 +269,9 @@ def _under_header(
                 (t.removeprefix(CODE_GUARD) for t in texts[at::width]), object
             )
     cells[is_blank] = None
-    table = pd.DataFrame(cells, np.array(numbers, int), names, dtype=object, copy=False)
+    table = pd.DataFrame(cells, np.array(numbers), names, dtype=object, copy=False)
     kept = [at for at, name in enumerate(names) if name or (header.hints and not at)]
-    return table.iloc[np.flatnonzero(~is_blank.all(axis=1)), kept]
+    return table.loc[~is_blank.all(axis=1)].take(kept, axis="columns")
 
 
 def _workbook_cells(path: StrPath, header: Header) -> pd.DataFrame:
