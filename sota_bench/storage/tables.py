@@ -271,7 +271,7 @@ def _under_header(
     cells[is_blank] = None
     table = pd.DataFrame(cells, np.array(numbers), names, dtype=object, copy=False)
     kept = [at for at, name in enumerate(names) if name or (header.hints and not at)]
-    return table.loc[~is_blank.all(axis=1)].take(kept, axis="columns")
+    return table.take(np.flatnonzero(~is_blank.all(axis=1))).take(kept, axis="columns")
 
 
 def _workbook_cells(path: StrPath, header: Header) -> pd.DataFrame:
