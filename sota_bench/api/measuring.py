@@ -9,7 +9,13 @@ from typing import Any, TypeAlias, TypeGuard, cast
 from sota_bench.core.rows import Answers, BenchEntry, Prediction, column
 from sota_bench.core.units import by_id
 from sota_bench.formats.predictions import Repos, context_at, graded_runs
-from sota_bench.formats.slices import Slice, open_slice, refuse_only_drafts, warn_of_grouping
+from sota_bench.formats.slices import (
+    NO_FILE,
+    Slice,
+    open_slice,
+    refuse_only_drafts,
+    warn_of_grouping,
+)
 from sota_bench.grading import Grader, answers_to, as_repeats
 from sota_bench.measure.comparison import Comparison
 from sota_bench.measure.scores import RepeatScores, ScoreResult
@@ -54,7 +60,7 @@ def load_slice(
         >>> [(row.finding_id, row.ground_truth, row.extra) for row in rows]
         [('a-before', 'vuln', {'app': 'web'}), ('a-after', 'secure', {'app': 'web'})]
     """
-    if isinstance(dataset, Slice):
+    if isinstance(dataset, Slice) and dataset.file is not NO_FILE:
         rows = dataset
     elif is_table(dataset):
         rows = open_slice(dataset, Path(workspace), columns)

@@ -359,9 +359,9 @@ class Rows(UserList[BenchEntry]):
 
     @cached_property
     def data(self) -> list[BenchEntry]:  # type: ignore[override]
-        # The list can be changed, after which the columns would be wrong.
-        size, columns, self.columns = len(self), self.columns, {}
-        return from_columns(BenchEntry, columns, size)
+        self.data = from_columns(BenchEntry, self.columns, len(self))
+        self.columns = {}  # the list can be changed, after which they would be wrong
+        return self.data
 
     def __len__(self) -> int:
         return len(self.columns["finding_id"] if self.columns else self.data)

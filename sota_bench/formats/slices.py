@@ -81,6 +81,8 @@ _LIKE = {
 }
 _TOO_SURE = "so the interval may be far too narrow"
 _LEFT_OUT = "pair_correct leaves them out"
+#: That of a list of rows, or of a part of a slice such as `rows[:10]`.
+NO_FILE = SliceFile("the rows", Path(), None)
 #: The rows of a file, and the numbers of their lines.
 _Read = tuple["Slice", Iterable[int]]
 
@@ -91,13 +93,12 @@ class Slice(Rows, Tabular):
     def __init__(
         self,
         rows: Iterable[BenchEntry] | Fields = (),
-        file: SliceFile | None = None,
+        file: SliceFile = NO_FILE,
         task: Task | None = None,
         left_out: Mapping[int, str] | None = None,
     ) -> None:
         super().__init__(rows)
-        self.file = file or SliceFile("the rows", Path(), None)
-        self.task = task or task_for(self)
+        self.file, self.task = file, task or task_for(self)
         #: The id of each record of the file that gave no row, by its number there.
         self.left_out = left_out or {}
         #: Whether the task made these rows, which are then not those of the file.
@@ -119,7 +120,7 @@ class Slice(Rows, Tabular):
 
     def of_split(self, split: str | None) -> "Slice":
         """The scored rows of one split, or with None a copy of all rows."""
-        rows = self.columns or self if split is None else of_split(self, split)
+        rows = (self.columns or self) if split is None else of_split(self, split)
         part = Slice(rows, self.file, self.task, self.left_out)
         part.is_derived = self.is_derived
         return part

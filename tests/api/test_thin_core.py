@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from made import always, row, singles
+from made import always, row, singles, twins
 
 import sota_bench as sb
 from sota_bench.core.records import row_record
@@ -91,3 +91,8 @@ def test_a_line_with_half_a_surrogate_pair_is_still_read():
 def test_nan_in_json_is_no_value_as_it_is_in_a_table():
     Path("said.jsonl").write_text('{"id": "a", "prediction": "vuln", "score": NaN}\n')
     assert read_predictions("said.jsonl", [row("a")]) == [sb.Prediction("a", "vuln")]
+
+
+def test_a_part_of_a_slice_is_checked_like_any_list():
+    with pytest.warns(UserWarning, match="no other row has the `pair_id` of 1 row"):
+        sb.load_slice(sb.load_slice(twins(4))[1:])
