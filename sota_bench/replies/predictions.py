@@ -61,8 +61,7 @@ def _label_in(cell: Any) -> Any:
 
 
 def _prediction(finding_id: str, record: Mapping[str, Any]) -> Prediction:
-    # Python writes NaN into JSON for no value.
-    given = {name: each for name, each in record.items() if each not in NOT_GIVEN and each == each}
+    given = {name: value for name, value in record.items() if value not in NOT_GIVEN}
     if "patch_outcome" in given:
         return patch_prediction(finding_id, given["patch_outcome"])
     if "prediction" in given and "flagged" not in given:

@@ -88,11 +88,6 @@ def test_a_line_with_half_a_surrogate_pair_is_still_read():
     assert list(json_lines(['"\\ud83d"\n', "\n", "1\n"])) == [(1, "\ud83d"), (3, 1)]
 
 
-def test_nan_in_json_is_no_value_as_it_is_in_a_table():
-    Path("said.jsonl").write_text('{"id": "a", "prediction": "vuln", "score": NaN}\n')
-    assert read_predictions("said.jsonl", [row("a")]) == [sb.Prediction("a", "vuln")]
-
-
 def test_a_part_of_a_slice_is_checked_like_any_list():
     with pytest.warns(UserWarning, match="no other row has the `pair_id` of 1 row"):
         sb.load_slice(sb.load_slice(twins(4))[1:])
