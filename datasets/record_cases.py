@@ -10,11 +10,10 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from sota_bench.core.records import row_record, sparse_row
+from sota_bench.core.records import row_record
 from sota_bench.core.rows import BenchEntry
-from sota_bench.formats.vul4py import Meta
+from sota_bench.formats.vul4py import Meta, case_row
 from sota_bench.storage.files import jsonl_text, write_atomically
-from sota_bench.storage.repositories import repo_key
 from sota_bench.storage.settings import read_json, validated
 from sota_bench.tasks.repair.identities import bare_id, short_id
 from sota_bench.tasks.repair.real_case import Check
@@ -36,16 +35,7 @@ def record_of(folder: Path) -> Record:
 
 
 def row_of(record: Record) -> BenchEntry:
-    return sparse_row(
-        finding_id=record.vuln_id,
-        ground_truth="vuln",
-        task="repair",
-        repo=repo_key(record.repo_url),
-        group=repo_key(record.repo_url),
-        fp_killer=f"The tests of the fix, {record.fix_commit}",
-        evidence_date=record.fix_date or None,
-        source_digest=record.digest,
-    )
+    return case_row(record, evidence_date=record.fix_date or None, source_digest=record.digest)
 
 
 def write_slice(rows_file: Path, folders: Iterable[Path]) -> None:

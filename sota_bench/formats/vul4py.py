@@ -131,19 +131,22 @@ def read_fixes(path: StrPath) -> list[Fix]:
     return read_rows(path, ["vuln_id"], fix, lambda each: each.vuln_id)
 
 
+def case_row(fix: Fix, **fields: Any) -> BenchEntry:
+    """The row that stands for this fix in a slice of repair cases, with any further fields."""
+    return sparse_row(
+        finding_id=fix.vuln_id,
+        ground_truth="vuln",
+        task="repair",
+        repo=repo_key(fix.repo_url),
+        group=repo_key(fix.repo_url),
+        fp_killer=f"The tests of the fix, {fix.fix_commit}",
+        **fields,
+    )
+
+
 def import_vul4py(path: StrPath, workspace: StrPath = ".") -> list[BenchEntry]:
     """Register the CSV's rows as a slice of repair cases, before any of them is prepared."""
-    rows = [
-        sparse_row(
-            finding_id=fix.vuln_id,
-            ground_truth="vuln",
-            task="repair",
-            repo=repo_key(fix.repo_url),
-            group=repo_key(fix.repo_url),
-            fp_killer=f"The tests of the fix, {fix.fix_commit}",
-        )
-        for fix in read_fixes(path)
-    ]
+    rows = list(map(case_row, read_fixes(path)))
     store_import(workspace, NAME, rows, metric="fix_rate", description="Real flaws, to be patched.")
     return rows
 
