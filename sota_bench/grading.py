@@ -27,10 +27,9 @@ from sota_bench.core.rows import (
     as_column,
     column,
     is_live,
-    is_scored,
     is_set,
     names_in,
-    where,
+    where_scored,
     with_row_ids,
 )
 from sota_bench.core.table import ANSWER_COLUMNS, Events
@@ -175,7 +174,7 @@ def graded(
     if {Prediction}.issuperset(map(type, as_series(answers).to_numpy())):
         return answers, {}
     others = {name: each for name, each in answers.items() if type(each) is not Prediction}
-    found = task.evaluate(where(rows, is_scored(rows)), others, context)
+    found = task.evaluate(where_scored(rows), others, context)
     ready = {name: each for name, each in answers.items() if name not in others}
     return ready | by_id(found.predictions, "predictions"), found.reasons
 
@@ -203,7 +202,7 @@ class Grader:
             by_id(self.dataset, "dataset")  # names the repeated id
         self.task, live = task or task_for(self.dataset), int(is_live(self.dataset).sum())
         #: Those that are scored.
-        self.rows = where(self.dataset, is_scored(self.dataset))
+        self.rows = where_scored(self.dataset)
         self.lines = row_lines(self.rows)
         # A slice may mix verdicts on code with verdicts on records.
         self._tasks = list(map(find_task, dict.fromkeys(column(self.rows, "task")) or [None]))
@@ -268,7 +267,7 @@ class Grader:
         `key` is the whole slice, if some of its rows are left out. Floors then get the same
         allowance for those rows as systems do.
         """
-        left_out = [row for row in where(key, is_scored(key)) if row.finding_id not in self._by_id]
+        left_out = [row for row in where_scored(key) if row.finding_id not in self._by_id]
         runs = self.task.floors(self.rows, replace(context, left_out=left_out))
         return {name: self.score(each) for name, each in runs.items()} | self.guesses
 

@@ -413,3 +413,8 @@ def is_live(rows: Sequence[BenchEntry]) -> Mask:
 def is_scored(rows: Sequence[BenchEntry]) -> Mask:
     """For each row, whether it is live, and labelled as vulnerable or secure."""
     return is_live(rows) & np.isin(column(rows, "ground_truth"), list(PREDICTED_LABELS))
+
+
+def where_scored(rows: Sequence[BenchEntry]) -> Sequence[BenchEntry]:
+    """The scored rows. Those of a table are still not built."""
+    return where(rows, is_scored(rows))

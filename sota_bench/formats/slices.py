@@ -32,10 +32,9 @@ from sota_bench.core.rows import (
     checked_fields,
     column,
     column_name,
-    is_scored,
     names_in,
     on_line,
-    where,
+    where_scored,
 )
 from sota_bench.core.task import TASKS, Task, all_tasks, find_task, task_for
 from sota_bench.core.units import DRAFT, is_draft, of_split, scored_rows
@@ -266,9 +265,8 @@ def _rows_of_table(layout: Layout, file: SliceFile) -> _Read:
     if code:
         fields, left_out = with_sources(fields, layout, code)
     _require(fields, "ground_truth", "label")
-    return Slice(
-        _checked(_filled_columns(fields), fields.index), file, None, left_out
-    ), fields.index
+    columns = _checked(_filled_columns(fields), fields.index)
+    return Slice(columns, file, left_out=left_out), fields.index
 
 
 def _checked(columns: Fields, numbers: Iterable[int]) -> Fields:
@@ -425,7 +423,7 @@ def check_grouping(dataset: Sequence[BenchEntry]) -> list[str]:
 
     Returns a sentence for each kind of mistake, with a row that shows it and the remedy.
     """
-    scored = where(dataset, is_scored(dataset))
+    scored = where_scored(dataset)
     fields = ("finding_id", "ground_truth", "repo", "extra")
     rows = pd.DataFrame(
         {name: objects(column(scored, name)) for name in fields}
