@@ -2,7 +2,7 @@
 
 import os
 
-from sota_bench.core.records import numbered_entries, validate_entry
+from sota_bench.core.records import checked_records, validate_entry
 from sota_bench.core.rows import (
     CVSS_BANDS,
     GROUND_TRUTH_VALUES,
@@ -10,6 +10,7 @@ from sota_bench.core.rows import (
     VERTICALS,
     BenchEntry,
     Prediction,
+    Rows,
 )
 from sota_bench.storage.files import StrPath, json_lines, reading
 from sota_bench.storage.registry import slice_at
@@ -42,4 +43,4 @@ def load_dataset(path: StrPath) -> list[BenchEntry]:
     if not os.path.exists(path):
         path = slice_at(path) or path
     with reading(path) as file:
-        return numbered_entries(json_lines(file))
+        return list(Rows(checked_records(json_lines(file))[0]))

@@ -1,7 +1,7 @@
 """Labelled rows as JSON objects, and their fields by name."""
 
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
-from itertools import islice, repeat
+from itertools import chain, islice, repeat
 from operator import attrgetter, itemgetter
 from typing import Any
 
@@ -10,6 +10,7 @@ from sota_bench.core.rows import (
     FIELD_TYPES,
     REQUIRED_FIELDS,
     BenchEntry,
+    Fields,
     checked_fields,
     column_name,
     from_columns,
@@ -21,8 +22,8 @@ _UNHASHED = ("extra", "line_unknown")
 _BATCH = 500
 
 
-def _whole_entries(rows: Sequence[Any]) -> list[BenchEntry]:
-    """Check and build rows from JSON objects that have all required fields and no unknown one."""
+def _whole_columns(rows: Sequence[Any]) -> Fields:
+    """The checked columns of JSON objects that have all required fields and no unknown one."""
     if not all(map(isinstance, rows, repeat(dict))):
         raise ValueError(f"a row must be a JSON object, not {rows[0]!r:.80}")
     present = set().union(*rows)
@@ -35,12 +36,12 @@ def _whole_entries(rows: Sequence[Any]) -> list[BenchEntry]:
         raise ValueError(f"missing required field {missing}") from None
     optional = {name: [row.get(name) for row in rows] for name in present - REQUIRED_FIELDS}
     columns = {**dict(zip(REQUIRED_FIELDS, values, strict=True)), **optional}
-    return from_columns(BenchEntry, checked_fields(columns, TASKS), len(rows))
+    return checked_fields(columns, TASKS)
 
 
 def validate_entry(d: dict[str, Any]) -> BenchEntry:
     """Build a row, refusing unknown or absent keys, wrong types and unknown words."""
-    return _whole_entries([d])[0]
+    return from_columns(BenchEntry, _whole_columns([d]), 1)[0]
 
 
 def sparse_row(**fields: Any) -> BenchEntry:
@@ -48,19 +49,27 @@ def sparse_row(**fields: Any) -> BenchEntry:
     return validate_entry(BLANK_ROW | fields)
 
 
-def numbered_entries(numbered: Iterable[tuple[int, Any]]) -> list[BenchEntry]:
-    """The rows of a file of whole JSON objects, each of which is given with its line's number."""
-    entries: list[BenchEntry] = []
-    remaining = iter(numbered)
-    while batch := list(islice(remaining, _BATCH)):
+def checked_records(numbered: Iterable[tuple[int, Any]]) -> tuple[Fields, list[int]]:
+    """The columns of a file of whole JSON objects, and the numbers of their lines.
+
+    They are checked in batches, since all the objects at once would take far more memory.
+    """
+    batches, numbers, remaining = list[Fields](), list[int](), iter(numbered)
+    while batch := dict(islice(remaining, _BATCH)):
+        numbers += batch
         try:
-            entries += _whole_entries([row for _, row in batch])
+            batches.append(_whole_columns(list(batch.values())))
         except ValueError:
-            for number, row in batch:
+            for number, row in batch.items():
                 with on_line(number):
                     validate_entry(row)
             raise
-    return entries
+
+    def joined(name: str) -> list[Any]:
+        parts = (each.get(name) or [None] * len(each["finding_id"]) for each in batches)
+        return list(chain.from_iterable(parts))
+
+    return {name: joined(name) for name in REQUIRED_FIELDS.union(*batches)}, numbers
 
 
 def row_record(entry: BenchEntry, *, extra: bool = True) -> dict[str, Any]:

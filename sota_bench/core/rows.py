@@ -345,26 +345,35 @@ def with_row_ids(answers: Mapping[str, Prediction]) -> list[Prediction]:
 
 
 class Rows(UserList[BenchEntry]):
-    """A list of rows, or the checked columns of a table, from which it builds them at first use.
+    """A list of rows, or the checked columns of a file, from which it builds them at first use.
 
     Scoring reads only a few fields, through `column`, and so never builds a large table's rows.
     """
 
     def __init__(self, rows: Iterable[BenchEntry] | Fields = ()) -> None:
-        self.columns: dict[str, Column] = {}
+        self._columns: dict[str, Column] = {}
         if isinstance(rows, Mapping):
-            self.columns = {name: as_column(each) for name, each in rows.items()}
+            self._columns = {name: as_column(each) for name, each in rows.items()}
         else:
             self.data = list(rows)
 
     @cached_property
+    def _built(self) -> list[BenchEntry]:
+        return from_columns(BenchEntry, self._columns, len(self._columns["finding_id"]))
+
+    @cached_property
     def data(self) -> list[BenchEntry]:  # type: ignore[override]
-        self.data = from_columns(BenchEntry, self.columns, len(self))
-        self.columns = {}  # the list can be changed, after which they would be wrong
-        return self.data
+        return list(self._built)
+
+    @property
+    def columns(self) -> Mapping[str, Column]:
+        """The columns that it was made from, unless somebody has changed the list since."""
+        if self._columns and "data" in vars(self) and self.data != self._built:
+            self._columns = {}
+        return self._columns
 
     def __len__(self) -> int:
-        return len(self.columns["finding_id"] if self.columns else self.data)
+        return len(self.data if "data" in vars(self) else self._columns["finding_id"])
 
     def __iter__(self) -> Iterator[BenchEntry]:
         return iter(self.data)
@@ -375,9 +384,9 @@ class Rows(UserList[BenchEntry]):
 
 
 def column(rows: Sequence[BenchEntry], name: str) -> Column:
-    """One field of every row."""
-    if isinstance(rows, Rows) and rows.columns:
-        return rows.columns[name] if name in rows.columns else _blanks(name, len(rows))
+    """One field of every row. The array may be shared, so copy it before changing it."""
+    if isinstance(rows, Rows) and (columns := rows.columns):
+        return columns[name] if name in columns else _blanks(name, len(rows))
     return as_column(map(attrgetter(name), rows))
 
 

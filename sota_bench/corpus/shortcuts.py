@@ -9,8 +9,8 @@ import numpy as np
 import scipy  # which loads `stats` only when it is needed
 
 from sota_bench.core.flaw_classes import AUTHORIZATION_WORDS
-from sota_bench.core.rows import BenchEntry
-from sota_bench.core.units import Unit, is_pair, scored_rows
+from sota_bench.core.rows import BenchEntry, where_scored
+from sota_bench.core.units import Unit, is_pair
 from sota_bench.grading import units_of
 from sota_bench.measure.inference import DEFAULT_ALPHA, mcnemar_exact
 from sota_bench.slices.blinding import target_of
@@ -102,7 +102,7 @@ def shortcut_picks(dataset: Sequence[BenchEntry]) -> list[dict[str, Any]]:
     Of more than 2,000 pairs, that many are drawn, and the same ones each time.
     """
     # The pairs of an audit share their two trees, and a shortcut picks between those only once.
-    twins = filter(is_pair, units_of(scored_rows(dataset)))
+    twins = filter(is_pair, units_of(where_scored(dataset)))
     if not (pairs := list({_sources(p): p for p in twins if all(r.source for r in p)}.values())):
         return []
     if sampled_from := len(pairs) if len(pairs) > _MOST_PAIRS else 0:

@@ -120,7 +120,7 @@ def _flaw(record: Cells) -> Cells:
 
 def as_audit_rows(layout: Layout) -> Layout:
     """The table with a row of an audit for each flaw. Repositories are its groups."""
-    numbers, records = layout.cells.index.tolist(), records_in(layout.cells)
+    numbers, records = layout.cells.index.tolist(), list(records_in(layout.cells))
     first_spelling: dict[tuple[str, str], Cells] = {}
     for at, number in enumerate(numbers):
         if not is_whole(layout.objects.get(number)):

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from sota_bench.core.capabilities import Classifies, HasCaseFolders, OpensSlices, TakesSettings
-from sota_bench.core.records import numbered_entries, row_record, user_columns
+from sota_bench.core.records import checked_records, row_record, user_columns
 from sota_bench.core.rows import (
     BLANK_ROW,
     FIELD_TYPES,
@@ -230,14 +230,8 @@ def _read_rows(found: Found, file: SliceFile) -> _Read:
         values = chain([first], found.json)
         named = REQUIRED_FIELDS & first[1].keys() if isinstance(first[1], dict) else ()
         if 2 * len(named) > len(REQUIRED_FIELDS):
-            numbers = list[int]()
-
-            def noted() -> Iterable[tuple[int, Any]]:
-                for each in values:
-                    numbers.append(each[0])
-                    yield each
-
-            return Slice(numbered_entries(noted()), file), numbers
+            columns, numbers = checked_records(values)
+            return Slice(columns, file), numbers
         found = replace(found, json=values)
     elif not len(found.cells):
         raise ValueError("the slice has no rows")

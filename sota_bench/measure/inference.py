@@ -108,7 +108,7 @@ def group_numbers(units: Numbers, groups: "pd.Series[str]") -> Numbers:
     """
     first_lines = np.full(units.max(initial=-1) + 1, len(units))
     np.minimum.at(first_lines, units, np.arange(len(units)))
-    named, names = pd.factorize(groups.iloc[first_lines])
+    named, names = pd.factorize(groups.to_numpy()[first_lines])
     return np.where(named < 0, len(names) + np.cumsum(named < 0) - 1, named)
 
 

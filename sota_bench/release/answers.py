@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from itertools import chain, cycle
-from operator import attrgetter
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -15,10 +14,10 @@ import pandas as pd
 from sota_bench.core.capabilities import Classifies, ListsFlaws
 from sota_bench.core.metrics import event_columns
 from sota_bench.core.records import user_columns
-from sota_bench.core.rows import Answers, BenchEntry, Prediction
+from sota_bench.core.rows import Answers, BenchEntry, Prediction, column
 from sota_bench.core.severity import predicted_severities, reference_severity
 from sota_bench.core.table import runs_in
-from sota_bench.grading import RecordedRun, objects
+from sota_bench.grading import RecordedRun, answers_to, by_unit, objects
 from sota_bench.measure.scores import RepeatScores
 from sota_bench.release.selection import Selection
 from sota_bench.runs.failures import CAUSES
@@ -136,8 +135,8 @@ def graded_table(
 ) -> pd.DataFrame:
     """One system's lines for the eligible rows, with the outcome and the reply on each."""
     task, grader = selection.task, selection.eligible_grader
-    rows = list(map(grader.row, ids := grader.lines["finding_id"].tolist()))
-    answers = list(chain.from_iterable(map(run.get, ids) for run in runs))
+    rows = list(map(grader.row, ids := grader.lines["finding_id"].to_numpy()))
+    answers = np.concatenate([answers_to(ids, run) for run in runs])
     said = pd.concat(
         (
             pd.DataFrame([*run.values()], [*run], [*_SAID, *SPENT], object).reindex(ids)
@@ -147,12 +146,12 @@ def graded_table(
     )
     table = grader.table(runs)
     table = table.assign(
-        headline=table["finding_id"].isin([row.finding_id for row in selection.rows]),
+        headline=table["finding_id"].isin(column(selection.rows, "finding_id")),
         outcome=objects(
             task.outcome(row, a) if a else "unanswered" for row, a in zip(cycle(rows), answers)
         ),
         correct=[bool(a and task.is_right(row, a)) for row, a in zip(cycle(rows), answers)],
-        reason=objects(_encodable(run.get(name)) for run in reasons for name in ids),
+        reason=objects(map(_encodable, np.concatenate([answers_to(ids, run) for run in reasons]))),
         **said[list(_SAID)].where(said.notna(), None),
         **said[list(SPENT)].astype(float),
     )
@@ -200,9 +199,9 @@ def _for_users(answered: Answered) -> pd.DataFrame:
 
 def _row_columns(rows: Sequence[BenchEntry], taken: Sequence[str]) -> pd.DataFrame:
     """The rows' own fields, and then the user's columns."""
-    ours = {name: objects(map(attrgetter(name), rows)) for name in _ROW_FIELDS}
+    ours = {name: objects(column(rows, name)) for name in _ROW_FIELDS}
     ours = {"true_severity": objects(map(reference_severity, rows))} | ours
-    theirs = _as_columns(objects(row.extra or None for row in rows))
+    theirs = _as_columns(objects(column(rows, "extra")))
     columns = ours | user_columns({*taken, *ours}, {str(k): v for k, v in theirs.items()})
     return pd.DataFrame(columns, copy=False).infer_objects()
 
@@ -228,9 +227,8 @@ def answers_frame(
         shares = table.filter(["n_tp", "n_tn"]).sum(axis=1)
         if not shares.isin([0, 1]).all():
             table["correct"] = shares
-    grader = selection.eligible_grader
-    rows = list(map(grader.row, grader.lines["finding_id"].tolist()))
-    of_rows = _row_columns(rows, list(table.columns)).take(np.arange(len(table)) % len(rows))
+    rows = selection.eligible_grader.rows
+    of_rows = _row_columns(rows, list(table.columns)).take(np.resize(by_unit(rows)[0], len(table)))
     return table.join(of_rows.reset_index(drop=True))
 
 

@@ -82,7 +82,8 @@ def _tables(result: SliceResult) -> Iterator[tuple[str, str, pd.DataFrame]]:
 
 def _flat(table: pd.DataFrame) -> pd.DataFrame:
     encode = json.JSONEncoder(default=asdict).encode
-    texts = {name: table[name].map(encode, na_action="ignore").astype(object) for name in _NESTED}
+    used = (name for name in _NESTED if table[name].notna().any())
+    texts = {name: table[name].map(encode, na_action="ignore").astype(object) for name in used}
     return table.astype(dict.fromkeys(event_columns(table), float)).assign(**texts)
 
 
@@ -110,7 +111,7 @@ def _read(file: str) -> pd.DataFrame:
     table = pd.read_parquet(file)
     for name, column in table.select_dtypes(["object", "string"]).items():
         codes, texts = pd.factorize(column)
-        table[name] = pd.Series(np.append(texts.to_numpy(object), [None])[codes], dtype=object)
+        table[name] = objects(np.append(texts.to_numpy(object), [None])[codes])
     return table
 
 

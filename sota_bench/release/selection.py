@@ -1,6 +1,6 @@
 """Which rows of a slice count for a release's model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,10 +8,10 @@ from typing import Any, Self
 
 from sota_bench.core.capabilities import ListsFlaws
 from sota_bench.core.digests import digest
-from sota_bench.core.rows import Answers, BenchEntry, column
+from sota_bench.core.rows import Answers, BenchEntry, column, is_live, where, where_scored
 from sota_bench.core.targets import Target
 from sota_bench.core.task import Context, Task
-from sota_bench.core.units import DRAFT, is_draft, live_rows, scored_rows
+from sota_bench.core.units import DRAFT, is_draft, scored_rows
 from sota_bench.corpus.ledger import version_of
 from sota_bench.formats.slices import Slice, refuse_only_drafts
 from sota_bench.grading import Grader, by_unit, graded, units_of
@@ -54,22 +54,22 @@ class Selection:
 
     slice: SliceFile
     everything: Slice = field(repr=False)
-    eligible: list[BenchEntry] = field(repr=False)
-    rows: list[BenchEntry] = field(repr=False)
+    eligible: Sequence[BenchEntry] = field(repr=False)
+    rows: Sequence[BenchEntry] = field(repr=False)
     left_out: dict[str, int]
     contamination: str | None
     #: Naive first.
     systems: list[BaseSystem] = field(repr=False)
     #: The rows that the memory control set aside. They are asked about, but do not count.
-    recalled: list[BenchEntry] = field(repr=False)
+    recalled: Sequence[BenchEntry] = field(repr=False)
     memory: Memory | None
     after_the_fact: bool = False
     #: The slice as the release file writes it.
     given: str = ""
 
     @property
-    def asked(self) -> list[BenchEntry]:
-        return [*self.eligible, *self.recalled]
+    def asked(self) -> Sequence[BenchEntry]:
+        return [*self.eligible, *self.recalled] if self.recalled else self.eligible
 
     @property
     def is_drafted(self) -> bool:
@@ -83,7 +83,7 @@ class Selection:
     @cached_property
     def targets(self) -> dict[str, Target]:
         """By row, the target of each row that is asked about."""
-        asked = {row.finding_id for row in self.asked}
+        asked = set(column(self.asked, "finding_id"))
         return {k: t for k, t in identities(self.task, self.everything).items() if k in asked}
 
     @cached_property
@@ -105,12 +105,12 @@ class Selection:
         return self.grader if is_same else Grader(self.eligible, self.task)
 
     def graded(
-        self, answers: Mapping[str, Any], rows: list[BenchEntry], context: Context
+        self, answers: Mapping[str, Any], rows: Sequence[BenchEntry], context: Context
     ) -> tuple[Answers, Mapping[str, str]]:
         """Grade one run on some rows. A finding on any other row of the slice takes no rank."""
-        wanted = set(column(rows, "finding_id"))
-        own = {name: answer for name, answer in answers.items() if name in wanted}
-        return graded(self.task, self.everything, own, context)
+        if not (wanted := set(column(rows, "finding_id"))).issuperset(answers):
+            answers = {name: answer for name, answer in answers.items() if name in wanted}
+        return graded(self.task, self.everything, answers, context)
 
     def amended(self, **facts: Any) -> Self:
         """A copy with the same rows and other facts. Unlike `replace`, it keeps what is cached."""
@@ -132,13 +132,13 @@ class Selection:
         ]
 
 
-def _in_split(rows: list[BenchEntry], split: str | None) -> list[BenchEntry]:
-    return [row for row in rows if split in (None, row.split)]
+def _in_split(rows: Sequence[BenchEntry], split: str | None) -> Sequence[BenchEntry]:
+    return rows if split is None else where(rows, column(rows, "split") == split)
 
 
 def _after_cutoff(
-    rows: list[BenchEntry], split: str | None, settings: ReleaseFile
-) -> tuple[list[BenchEntry], str | None]:
+    rows: Sequence[BenchEntry], split: str | None, settings: ReleaseFile
+) -> tuple[Sequence[BenchEntry], str | None]:
     """The rows to ask about, and why the model may have seen them."""
     if settings.model_cutoff is None:
         return rows, "the model's training cutoff is not given"
@@ -151,7 +151,7 @@ def _after_cutoff(
     return newer, None
 
 
-def _sampled(rows: list[BenchEntry], size: int) -> list[BenchEntry]:
+def _sampled(rows: Sequence[BenchEntry], size: int) -> Sequence[BenchEntry]:
     """Chosen by hash, so that nobody picks them, and a larger sample holds the smaller one."""
     units = sorted(units_of(rows), key=lambda unit: digest(unit[0].pair_id or unit[0].finding_id))
     chosen = {row.finding_id for unit in units[:size] for row in unit}
@@ -159,8 +159,8 @@ def _sampled(rows: list[BenchEntry], size: int) -> list[BenchEntry]:
 
 
 def _after_control(
-    rows: list[BenchEntry], memory: Memory | None, settings: ReleaseFile
-) -> tuple[list[BenchEntry], str | None]:
+    rows: Sequence[BenchEntry], memory: Memory | None, settings: ReleaseFile
+) -> tuple[Sequence[BenchEntry], str | None]:
     """The rows to set aside, with their twins, and why a model may remember the others."""
     if memory is None:
         return [], None
@@ -176,8 +176,8 @@ def _after_control(
 
 
 def _shown_to_all(
-    rows: list[BenchEntry], task: Task, systems: list[BaseSystem]
-) -> list[BenchEntry]:
+    rows: Sequence[BenchEntry], task: Task, systems: list[BaseSystem]
+) -> Sequence[BenchEntry]:
     """A flaw that the plain call is not shown would be a free win for an agent."""
     has_plain_call = any(isinstance(s, StrategySystem) or s.fetch_source for s in systems)
     if not (has_plain_call and isinstance(task, ListsFlaws)):
@@ -187,9 +187,9 @@ def _shown_to_all(
     return shown
 
 
-def _without(rows: list[BenchEntry], others: list[BenchEntry]) -> list[BenchEntry]:
+def _without(rows: Sequence[BenchEntry], others: Sequence[BenchEntry]) -> Sequence[BenchEntry]:
     names = {row.finding_id for row in others}
-    return [row for row in rows if row.finding_id not in names]
+    return [row for row in rows if row.finding_id not in names] if names else rows
 
 
 def with_drafts(everything: Slice) -> Slice:
@@ -210,9 +210,9 @@ def select(
     memory: Memory | None = None,
 ) -> Selection:
     found = everything.file
-    live, scored = live_rows(everything), scored_rows(everything)
+    live, scored = where(everything, is_live(everything)), where_scored(everything)
     refuse_only_drafts(everything)
-    drafts = sum(map(is_draft, live))
+    drafts = sum(map(is_draft, where(live, column(live, "verified_state") == DRAFT)))
     by_unit(scored)  # refuses broken twins before any call is paid for
     split = found.registration.headline_split if found.registration else None
     if split and (leaks := leaks_across_splits(scored)):

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
-from sota_bench.core.rows import BenchEntry
+from sota_bench.core.rows import BenchEntry, column
 
 #: The `verified_state` of a row that a review made.
 REVIEWED = "reviewed"
@@ -18,7 +18,8 @@ def _input(row: BenchEntry) -> object:
 
 def latest_ids(dataset: Sequence[BenchEntry]) -> dict[str, str]:
     """For each corrected row's id, the id of its last correction."""
-    superseded = {row.supersedes for row in dataset}
+    if not (superseded := set(column(dataset, "supersedes")) - {None}):
+        return {}
     older = {row.finding_id: row for row in dataset if row.finding_id in superseded}
     latest = {}
     for tip in (row for row in dataset if row.supersedes and row.finding_id not in superseded):

@@ -88,13 +88,11 @@ def cells_of_records(records: Sequence[Mapping[str, Any]], numbers: Sequence[int
     return cells_of({name: [each.get(name) for each in records] for name in names}, numbers)
 
 
-def records_in(cells: pd.DataFrame) -> list[dict[str, Any]]:
+def records_in(cells: pd.DataFrame) -> Iterator[dict[str, Any]]:
     """The filled cells of each line, by their columns' names."""
     names = cells.columns.tolist()
-    return [
-        {name: cell for name, cell in zip(names, line, strict=True) if cell is not None}
-        for line in cells.to_numpy(object).tolist()
-    ]
+    for line in map(np.ndarray.tolist, cells.to_numpy(object)):
+        yield {name: cell for name, cell in zip(names, line, strict=True) if cell is not None}
 
 
 @dataclass(frozen=True)

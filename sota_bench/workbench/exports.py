@@ -39,14 +39,16 @@ def _without_formulas(frame: pd.DataFrame) -> pd.DataFrame:
 
     def guarded(values: pd.Series) -> pd.Series:
         kind = pd.api.types.infer_dtype(values)
-        if kind in _NUMBERS or not values.count():
+        if kind in _NUMBERS or values.isna().all():
             return values
-        if kind == "string":  # most texts start with a letter, and need no closer look
-            doubtful = values.str.match(r"\W", na=False)
-            return values.mask(doubtful, values[doubtful].map(as_text_in_csv))
-        return values.map(lambda value: str(as_text_in_csv(value)), na_action="ignore")
+        texts = values if kind == "string" else values.map(str, na_action="ignore")
+        # Most cells start with a letter or a bracket, and need no closer look.
+        if not (doubtful := texts.str.match(r"[^\w\[]", na=False)).any():
+            return texts
+        return texts.mask(doubtful, values[doubtful].map(lambda each: str(as_text_in_csv(each))))
 
-    return pd.DataFrame({as_text_in_csv(name): guarded(values) for name, values in frame.items()})
+    columns = {as_text_in_csv(name): guarded(values) for name, values in frame.items()}
+    return pd.DataFrame(columns, copy=False)
 
 
 def _failed_repairs(answers: pd.DataFrame) -> pd.DataFrame:
