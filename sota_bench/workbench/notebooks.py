@@ -76,6 +76,7 @@ class _Kernel(KernelManager):
     def kernel_spec(self) -> KernelSpec:
         launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
         options = [f"--IPKernelApp.exec_lines={_START}", "--log-level=CRITICAL"]
+        options.append("--HistoryManager.hist_file=:memory:")  # not among the user's own commands
         return KernelSpec(argv=[*launch, *options], language="python")
 
     def client(self, **options: Any) -> Any:

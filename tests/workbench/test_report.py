@@ -25,6 +25,7 @@ from sota_bench.release import measure, open_release
 measure.measure = None
 print("Graded once:", len(open_release(release_file, call=call_systems).answers()))
 print("Transport:", ipykernel.get_connection_info(unpack=True)["transport"])
+print("History:", get_ipython().history_manager.hist_file)
 print("my own <cell>")
 display(SVG('<svg xmlns="http://www.w3.org/2000/svg" width="37" height="9"></svg>'))
 altair.Chart(altair.InlineData([{}]), title="a bare chart").mark_point()
@@ -143,6 +144,7 @@ def test_text_stays_text_and_a_users_report_is_their_own(browser, large_report):
     assert page.inner_text(".lead").startswith(f"{HOSTILE} is better than naive")
     text = page.inner_text("main")
     assert "my own <cell>" in text and "Graded once: 12000\nTransport: ipc" in text
+    assert "History: :memory:" in text  # a report's cells stay out of the user's IPython history
     assert page.evaluate("document.querySelector('main img').naturalWidth") == 37
     assert "a bare chart" in page.locator(".chart").last.text_content()
     assert not any(word in text for word in ("shortcut", "authz_v1", "ZeroPath", "Over releases"))
