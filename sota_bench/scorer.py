@@ -13,7 +13,7 @@ from sota_bench.measure.scores import (
 )
 
 #: Raise this whenever the same answers would get another score, interval or verdict.
-SCORER_VERSION = "4"
+SCORER_VERSION = "5"
 
 
 def is_right(row: BenchEntry, answer: Prediction) -> bool:

@@ -69,6 +69,8 @@ class Metric:
     tested: bool = False
     #: What it counts, for sentences.
     unit: str = "unit"
+    #: Whether it is a share of its trials without being a rate. It then gets Wilson's interval too.
+    is_proportion: bool = False
 
     def value(self, totals: Counts) -> float | None:
         """The metric for one set of sums, or None if it is undefined for them."""

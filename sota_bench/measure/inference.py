@@ -342,7 +342,7 @@ def contrast(metric: Metric, systems: Sequence[Sums], signs: Sequence[int]) -> C
     systems, bound = [each.in_scope for each in systems], metric.span * max(len(signs) / 2, 1)
     # One imagined disagreement each way: agreeing on a few units does not prove equality.
     smallest = min(float(s.totals.sum_of(each)) for s in systems for each in metric.trials)
-    # A metric can be defined with no trials, as precision is if all findings lie on no row.
+    # A plugin's metric may be defined even where it has no trials.
     over_groups = _jackknife(metric, systems, signs) + 2 / smallest**2 if smallest else math.nan
     if (variance := _with_runs(metric, systems, over_groups)) is None:
         return Contrast(value, -bound, bound, systems[0].scope)
@@ -355,7 +355,7 @@ def _rate_interval(metric: Metric, system: Sums, rate: float) -> tuple[float, fl
     """Wilson's interval, on the effective size if units share groups or are repeated."""
     size = float(system.totals.sum_of(metric.trials[0]))
     if system.runs == 1 and system.groups.max() + 1 == len(system.groups):
-        return wilson(round(rate * size) / round(size), size, t_critical(DEFAULT_ALPHA, math.inf))
+        return wilson(rate, size, t_critical(DEFAULT_ALPHA, math.inf))
     if (variance := _with_runs(metric, [system], _jackknife(metric, [system], [1]))) is None:
         return 0.0, 1.0
     effective = min(size, rate * (1 - rate) / variance.value) if variance.value > 1e-15 else size
@@ -368,7 +368,7 @@ def interval(metric: Metric, system: Sums) -> tuple[float, float] | None:
         return None
     tested = system.in_scope
     # Wilson's interval narrows towards a rate of 0 or 1, and the allowance for replies must not.
-    if metric.is_rate and not (tested.varies and tested.scope == "these"):
+    if (metric.is_rate or metric.is_proportion) and not (tested.varies and tested.scope == "these"):
         return _rate_interval(metric, tested, value)
     lowest, highest = (-1, 1) if metric.span == 2 else (0, metric.span)
     found = contrast(metric, [system], [1])

@@ -17,7 +17,7 @@ SCORER_VERSION_UNSET = "unset"
 DATASET_HASH_UNHASHED = "legacy-unhashed"
 
 _METRIC_MAPS = ("naive_metrics", "method_metrics", "delta")
-_OUR_SCORERS = {"1", "2", "3", "4"}
+_OUR_SCORERS = {"1", "2", "3", "4", "5"}
 
 
 @dataclass(frozen=True)

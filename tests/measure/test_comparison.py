@@ -128,15 +128,16 @@ def golden():
         **{f"{name} low, one group": low for name, (low, _) in few.interval.items()},
         **{f"{name} low, runs differ": low for name, (low, _) in unsteady.interval.items()},
         "beats chance": result.beats_chance,
+        "precision of the method, low": result.method.interval_of("precision")[0],
         **{f"{name} delta": value for name, value in result.delta.items()},
         **{f"{name} low": low for name, (low, _) in result.interval.items()},
         **{f"{each.metric} verdict": each.verdict for each in result.tested},
     }
 
 
-@pytest.mark.parametrize("version", ["1", "2", "3", SCORER_VERSION])
+@pytest.mark.parametrize("version", ["1", "2", "3", "4", SCORER_VERSION])
 def test_results_change_only_with_the_scorer_version(version):
-    """Version 2 changed only unsteady runs, 3 only audits, and 4 only slices of few groups."""
+    """Version 2 changed only unsteady runs, 3 audits, 4 slices of few groups, and 5 precision."""
     stored = json.loads((FROZEN / f"scorer-{version}.json").read_text())
     # The metrics of other tasks used to be listed too, with no value.
     now = golden()

@@ -9,6 +9,7 @@ from sota_bench.core.metrics import NEGATIVES, POSITIVES, Metric, ratio
 
 PAIRS: tuple[str, ...] = ("pairs",)
 _RIGHT, _BY_CLASS, _ALL = ("tp", "tn"), (POSITIVES, NEGATIVES), ((*POSITIVES, *NEGATIVES),)
+_FLAGGED = ("tp", "fp", "stray")
 _COUNTED = (POSITIVES, NEGATIVES, PAIRS, ("controls",))
 #: Skipping a row never helps on these events, since an unanswered row counts as an fp or an fn.
 _PRIMARY_EVENTS = ("pair_correct", "pair_grounded", "tp", "tn", "fp", "fn")
@@ -65,7 +66,8 @@ VERDICT_METRICS: dict[str, Metric] = {
     "recall": _ratio("Recall", "tp", POSITIVES, tested=True),
     "specificity": _ratio("Specificity", "tn", NEGATIVES, tested=True),
     "fp_rate": _ratio("False positive rate", "fp", NEGATIVES, lower_is_better=True),
-    "precision": Metric("Precision", metrics.precision, _RIGHT, (("tp", "fp"),)),
+    "precision": Metric("Precision", metrics.precision, _RIGHT, (_FLAGGED,), is_proportion=True),
+    # Counting stray findings as trials would make this interval too narrow at a low recall.
     "f1": Metric("F1", metrics.f1, _RIGHT, (("tp", "fp", "fn"),)),
     "f2": Metric("F2", partial(metrics.f_of_findings, 2), _RIGHT, _ALL),
     "f3": Metric("F3", partial(metrics.f_of_findings, 3), _RIGHT, _ALL),
