@@ -7,7 +7,6 @@ from typing import Any
 from sota_bench.findings import Finding
 from sota_bench.formats.sarif_rules import Rule, Rules, item, property_cwes
 from sota_bench.formats.scanner_fields import (
-    BANDS,
     EMPTY,
     Json,
     Scan,
@@ -79,7 +78,8 @@ class _Run:
         for key in ("toolExecutionNotifications", "toolConfigurationNotifications"):
             for each in invocation.each(key):
                 kind, locations = kinds.find(each.at("descriptor")), each.each("locations")
-                level = each.get("level") or levels.get(kind.id) or kind.level or "warning"
+                given = each.get("level") or levels.get(kind.id) or kind.level or "warning"
+                level = str(given).strip().lower()
                 text = _message(each.at("message"), kind) or kind.id
                 # Semgrep reports success even when it could load no rule.
                 if level == "error" and not locations:
@@ -113,7 +113,7 @@ class _Run:
                 own += self._rules.taxon_cwes(taxon)
             cwes = tuple(dict.fromkeys(own + rule.implied_cwes)) if own else cwes
             band = band_of(result.at("properties").get("security-severity")) or band
-        band = band or BANDS.get(get("level") or self._default_level(result, rule), "medium")
+        band = band or band_of(get("level") or self._default_level(result, rule)) or "medium"
         message = _message(result.at("message"), rule)
         for location in result.each("locations") or [EMPTY]:
             physical = location.at("physicalLocation")

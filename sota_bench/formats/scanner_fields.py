@@ -15,7 +15,7 @@ from sota_bench.findings import Finding
 from sota_bench.source.paths import FILE_SCHEME, is_absolute
 from sota_bench.storage.files import StrPath
 
-BANDS = {
+_BANDS = {
     "critical": "critical",
     **dict.fromkeys(("high", "error"), "high"),
     **dict.fromkeys(("medium", "moderate", "warning"), "medium"),
@@ -117,7 +117,7 @@ def band_of(value: Any) -> str | None:
         return None
     word = str(value).lower().rstrip(". ").strip()
     try:
-        return BANDS.get(word) or BANDS[severity_band(float(word))]
+        return _BANDS.get(word) or _BANDS[severity_band(float(word))]
     except ValueError:
         return None
 

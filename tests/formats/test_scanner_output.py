@@ -283,6 +283,8 @@ def test_semgrep_leaves_out_ignored_results_and_survives_an_unreadable_file():
         ({"kind": "review"}, {"defaultConfiguration": {"level": "error"}}, "low"),
         ({}, {"defaultConfiguration": {"level": "error"}}, "high"),
         ({"level": "note"}, {"defaultConfiguration": {"level": "error"}}, "low"),
+        ({"level": "ERROR "}, {}, "high"),
+        ({}, {"defaultConfiguration": {"level": "Note"}}, "low"),
         ({"level": "note"}, {"properties": {"security-severity": "9.0"}}, "critical"),
         ({"level": "error"}, {"properties": {"security-severity": 0}}, "low"),
         ({"level": "error"}, {"properties": {"security-severity": "NaN"}}, "high"),
@@ -323,6 +325,7 @@ LOOP = {"A": {"uri": "a/", "uriBaseId": "B"}, "B": {"uri": "b/", "uriBaseId": "A
     [
         (sarif(invocations=FAILED), "executionSuccessful is false"),
         (sarif(invocations=NO_RULES), "failed: 'bad rule'"),
+        (sarif(invocations=[{"toolExecutionNotifications": [{"level": "ERROR"}]}]), "failed"),
         (sarif(results=None), "results is null or missing"),
         (sarif(externalPropertyFileReferences={"results": [{}]}), "in other files"),
         ({"version": "2.1.0", "runs": None}, 'list under "runs"'),
