@@ -4,13 +4,14 @@ import json
 import pickle
 import runpy
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from made import always, row, singles, twins
+from made import always, row, singles, twins, write_jsonl
 
 import sota_bench as sb
 from sota_bench.core.records import row_record
@@ -63,6 +64,22 @@ def test_a_slice_works_as_a_list_and_is_scored_as_it_is_after_a_change():
     assert rows[:1] + rows[1:] == list(rows[:1]) + rows[1:] == rows
     del rows[2]
     assert (len(rows), sb.score(rows, flagged).recall) == (2, 1)
+
+
+def test_a_jsonl_slice_that_was_read_is_still_scored_as_it_is_after_a_change():
+    write_jsonl(Path("rows.jsonl"), singles(2, 2))
+    rows = sb.load_slice("rows.jsonl")
+    flagged = always(rows, "vuln")
+    assert sb.score(rows, flagged).precision == 0.5
+    rows[3] = replace(rows[3], ground_truth="vuln")
+    assert sb.score(rows, flagged).precision == 0.75
+
+
+def test_a_field_that_only_one_line_of_a_long_file_has_stays_on_its_row():
+    rows = singles(700, 700)
+    rows[900] = replace(rows[900], family="rare")
+    write_jsonl(Path("rows.jsonl"), rows)
+    assert sb.load_slice("rows.jsonl") == sb.load_dataset("rows.jsonl") == rows
 
 
 def test_records_that_share_no_keys_are_refused_before_they_fill_the_memory():
