@@ -50,11 +50,16 @@ def field_cwes(value: Any) -> tuple[str, ...]:
     return cwe_ids([f"CWE-{part}" if str(part).strip().isdecimal() else part for part in parts])
 
 
+def plain_key(key: Any) -> str:
+    """A key in lower case and without separators, so that `file_path` is `filePath`."""
+    return str(key).lower().replace("_", "").replace("-", "")
+
+
 def plain_keys(record: Mapping[Any, Any]) -> dict[str, Any]:
-    """A record with its keys in lower case and without separators, so `file_path` is `filePath`."""
+    """A record under its plain keys. Of two that become one, the first that is filled counts."""
     fields: dict[str, Any] = {}
     for key, value in record.items():
-        name = str(key).lower().replace("_", "").replace("-", "")
+        name = plain_key(key)
         fields[name] = fields.get(name) or value
     return fields
 

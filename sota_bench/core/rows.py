@@ -366,14 +366,19 @@ class Rows(UserList[BenchEntry]):
         return list(self._built)
 
     @property
+    def is_built(self) -> bool:
+        """Whether it holds its rows as objects."""
+        return "data" in vars(self)
+
+    @property
     def columns(self) -> Mapping[str, Column]:
         """The columns that it was made from, unless somebody has changed the list since."""
-        if self._columns and "data" in vars(self) and self.data != self._built:
+        if self._columns and self.is_built and self.data != self._built:
             self._columns = {}
         return self._columns
 
     def __len__(self) -> int:
-        return len(self.data if "data" in vars(self) else self._columns["finding_id"])
+        return len(self.data if self.is_built else self._columns["finding_id"])
 
     def __iter__(self) -> Iterator[BenchEntry]:
         return iter(self.data)
@@ -403,10 +408,10 @@ def names_in(rows: Sequence[BenchEntry], name: str) -> Column:
 
 
 def where(rows: Sequence[BenchEntry], kept: Mask) -> Sequence[BenchEntry]:
-    """The rows for which `kept` is true. Those of a table are still not built."""
+    """The rows for which `kept` is true. No row is built for this, and none is built again."""
     if kept.all():
         return rows
-    if isinstance(rows, Rows) and rows.columns:
+    if isinstance(rows, Rows) and not rows.is_built:
         return Rows({name: each[kept] for name, each in rows.columns.items()})
     return list(compress(rows, kept))
 

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from sota_bench.findings import KEYS, cwe_ids, field_cwes
+from sota_bench.findings import KEYS, cwe_ids, field_cwes, plain_key
 from sota_bench.formats.scanner_fields import EMPTY, Json, band_of
 
 _ALWAYS = frozenset({"equal", "superset"})
@@ -51,7 +51,7 @@ def property_cwes(properties: Json) -> tuple[str, ...]:
     for key, value in properties.items():
         if key == "tags":
             found += cwe_ids(value)
-        elif key.lower().replace("_", "").replace("-", "") in KEYS["cwes"]:
+        elif plain_key(key) in KEYS["cwes"]:
             found += field_cwes(value)
     return found
 

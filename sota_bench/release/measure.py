@@ -13,7 +13,7 @@ from sota_bench.core.capabilities import Classifies, HasCaveats
 from sota_bench.core.digests import digest
 from sota_bench.core.rows import Answers, BenchEntry
 from sota_bench.formats.slices import Slice
-from sota_bench.grading import Grader, as_series, warn_of_strays
+from sota_bench.grading import Grader, warn_of_strays
 from sota_bench.measure.sensitivity import Relabelling
 from sota_bench.release.answers import (
     Answered,
@@ -52,8 +52,7 @@ from sota_bench.systems.recorded import RecordedSystem
 
 
 def _digests(run: Answers) -> list[str]:
-    answers = as_series(run).items()
-    return sorted(digest(prediction_record(each) | {"finding_id": k}) for k, each in answers)
+    return sorted(digest(prediction_record(each) | {"finding_id": k}) for k, each in run.items())
 
 
 def _graded(

@@ -15,6 +15,7 @@ from made import always, row, singles, twins, write_jsonl
 
 import sota_bench as sb
 from sota_bench.core.records import row_record
+from sota_bench.core.rows import where_scored
 from sota_bench.formats import read_predictions
 from sota_bench.grading import Grader
 from sota_bench.measure.breakdown import metrics_by
@@ -73,6 +74,14 @@ def test_a_jsonl_slice_that_was_read_is_still_scored_as_it_is_after_a_change():
     assert sb.score(rows, flagged).precision == 0.5
     rows[3] = replace(rows[3], ground_truth="vuln")
     assert sb.score(rows, flagged).precision == 0.75
+
+
+def test_a_part_of_a_slice_shares_the_rows_that_are_built():
+    first, *others = singles(2, 2)
+    write_jsonl(Path("rows.jsonl"), [replace(first, excluded_from_scoring=True), *others])
+    rows = sb.load_slice("rows.jsonl")
+    assert where_scored(rows) == others
+    assert rows[1] is where_scored(rows)[0]
 
 
 def test_a_field_that_only_one_line_of_a_long_file_has_stays_on_its_row():
